@@ -1,0 +1,35 @@
+"""What generated code imports. Each helper is a plain Python function that Numba can also compile."""
+
+from s2s.runtime.arithmetic import add_any_order, nonzero, scale, select, unsigned
+from s2s.runtime.atomics import atomic_add, atomic_take
+from s2s.runtime.shapes import check_extent, common_extent, convert, overlap, placeholder, same_view
+from s2s.runtime.tape import lane, new_lanes, new_tape, open_lane, pop, push, rewind
+from s2s.runtime.tape_type import TAPE
+from s2s.runtime.threads import chunk_start, run_chunks, thread_count
+
+__all__ = [
+    "TAPE",
+    "add_any_order",
+    "atomic_add",
+    "atomic_take",
+    "check_extent",
+    "chunk_start",
+    "common_extent",
+    "convert",
+    "lane",
+    "new_lanes",
+    "new_tape",
+    "nonzero",
+    "open_lane",
+    "overlap",
+    "placeholder",
+    "pop",
+    "push",
+    "rewind",
+    "run_chunks",
+    "same_view",
+    "scale",
+    "select",
+    "thread_count",
+    "unsigned",
+]

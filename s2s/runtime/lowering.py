@@ -1,0 +1,134 @@
+"""How a Python twin gets its compiled form, and the pieces of LLVM IR that several helpers share.
+
+A helper's IR is emitted at each call site. Unlike `@overload`, that costs no compile of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.imputils import lower_builtin
+from numba.core.typing.templates import AbstractTemplate, Signature, infer_global
+
+WORD = cgutils.intp_t
+BYTES = cgutils.voidptr_t
+INT = cgutils.int32_t
+VOID = ir.VoidType()
+
+# Numba puts its fast-math flags on each instruction that has none. This flag means nothing outside a division,
+# so it keeps an instruction strict in any caller.
+STRICT = ("arcp",)
+
+Typer = Callable[..., Signature | None]
+Emitter = Callable[[Any, ir.IRBuilder, Signature, Sequence[ir.Value]], ir.Value | None]
+
+
+def lowers(twin: Callable[..., Any], typer: Typer) -> Callable[[Emitter], Emitter]:
+    """Make the decorated emitter the compiled form of `twin`.
+
+    `typer(typing_context, *argument_types)` gives the signature, or None if there is none. Numba casts the
+    arguments to that signature before the emitter sees them. The emitter returns a new reference, or nothing.
+    """
+
+    def generic(template: Any, args: Sequence[types.Type], keywords: dict[str, types.Type]) -> Signature | None:
+        return None if keywords else typer(template.context, *args)
+
+    def register(emit: Emitter) -> Emitter:
+        def lower(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+            result = emit(context, builder, signature, args)
+            return context.get_dummy_value() if result is None else result
+
+        template = type(f"{twin.__name__}_template", (AbstractTemplate,), {"key": twin, "generic": generic})
+        infer_global(twin, types.Function(template))
+        lower_builtin(twin, types.VarArg(types.Any))(lower)
+        return emit
+
+    return register
+
+
+def on_integers(result: types.Type) -> Typer:
+    """The typer of a helper that takes only integers, each as an `intp`."""
+
+    def typer(typing: Any, *args: types.Type) -> Signature | None:
+        return result(*[types.intp] * len(args)) if all(map(is_integer, args)) else None
+
+    return typer
+
+
+def is_integer(kind: types.Type) -> bool:
+    return isinstance(kind, types.Integer | types.Boolean)
+
+
+def named_type(kind: types.Type) -> types.Type:
+    """The type that an argument such as `float64` or `np.float64` stands for."""
+    if isinstance(kind, types.NumberClass | types.TypeRef):
+        return kind.instance_type
+    return kind.dtype if isinstance(kind, types.DType) else kind
+
+
+def converts(typing: Any, source: types.Type, target: types.Type) -> bool:
+    return typing.can_convert(source, target) is not None
+
+
+def raise_if(context: Any, builder: ir.IRBuilder, condition: ir.Value, error: type[Exception], message: str) -> None:
+    with builder.if_then(condition, likely=False):
+        context.call_conv.return_user_exc(builder, error, (message,))
+
+
+def call_symbol(builder: ir.IRBuilder, name: str, result: ir.Type, *args: ir.Value) -> ir.Value:
+    """Call a C function by name, which keeps the caller cacheable."""
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(builder.bitcast(function, kind.as_pointer()), args)
+
+
+def link_symbol(module: ir.Module, name: str) -> ir.Value:
+    """The address of data that the process has registered with LLVM under `name`."""
+    return module.globals.get(name) or ir.GlobalVariable(module, ir.ArrayType(WORD, 0), name)
+
+
+def private_function(module: ir.Module, name: str, kind: ir.FunctionType, emit: Callable[..., None]) -> ir.Function:
+    """An out-of-line function of this module. `emit(builder, *arguments)` writes its body on first use."""
+    if name not in module.globals:
+        function = ir.Function(module, kind, name)
+        function.linkage = "internal"
+        function.attributes.add("noinline")
+        emit(ir.IRBuilder(function.append_basic_block("entry")), *function.args)
+    return module.globals[name]
+
+
+@contextmanager
+def loop_while(builder: ir.IRBuilder, condition: Callable[[], ir.Value]) -> Iterator[None]:
+    test, body, done = (builder.append_basic_block(name) for name in ("while", "do", "done"))
+    builder.branch(test)
+    builder.position_at_end(test)
+    builder.cbranch(condition(), body, done)
+    builder.position_at_end(body)
+    yield
+    builder.branch(test)
+    builder.position_at_end(done)
+
+
+class Fields:
+    """Named fields of a C struct in memory. `fields[name]` loads, and assigning to it stores."""
+
+    def __init__(self, builder: ir.IRBuilder, layout: dict[str, ir.Type], pointer: ir.Value | None = None) -> None:
+        """View the memory at `pointer`, or fresh stack space."""
+        struct = ir.LiteralStructType(list(layout.values()))
+        self._builder, self._names = builder, list(layout)
+        pointer = cgutils.alloca_once(builder, struct) if pointer is None else pointer
+        self._struct = builder.bitcast(pointer, struct.as_pointer())
+        self.pointer = builder.bitcast(pointer, BYTES)
+
+    def address(self, name: str) -> ir.Value:
+        return cgutils.gep_inbounds(self._builder, self._struct, 0, self._names.index(name))
+
+    def __getitem__(self, name: str) -> ir.Value:
+        return self._builder.load(self.address(name))
+
+    def __setitem__(self, name: str, value: ir.Value) -> None:
+        self._builder.store(value, self.address(name))

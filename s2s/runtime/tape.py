@@ -1,0 +1,168 @@
+"""A growing stack of saved values of any type, written once and read backwards any number of times.
+
+    push(tape, float64, x)
+    rewind(tape)
+    x = pop(tape, float64)
+
+A tape has one read cursor, so one thread uses it at a time. A parallel loop gives each chunk a lane: a tape of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.typing import Signature
+
+from s2s.runtime import tape_storage as storage
+from s2s.runtime.lowering import BYTES, WORD, converts, is_integer, lowers, named_type, on_integers, raise_if
+from s2s.runtime.tape_type import TAPE
+
+_NO_LANE = "the tape has no such lane"
+
+
+@dataclass(slots=True, eq=False)
+class Tape:
+    """The tape of code that runs as Python."""
+
+    values: list[Any] = field(default_factory=list)
+    cursor: int = 0
+
+
+def new_tape() -> Tape:
+    return Tape()
+
+
+def push(tape: Tape, kind: Any, value: Any) -> None:
+    """Append `value`, cast to the Numba type `kind`. What it refers to lives as long as the tape."""
+    if isinstance(kind, types.Number | types.Boolean):
+        kind = np.dtype(str(types.unliteral(kind))).type
+    if isinstance(kind, type) and issubclass(kind, np.generic) and value is not None:
+        value = np.asarray(value).astype(kind)[()]
+    tape.values.append(value)
+
+
+def rewind(tape: Tape) -> None:
+    """Put the read cursor after the last value."""
+    tape.cursor = len(tape.values)
+
+
+def pop(tape: Tape, kind: Any) -> Any:
+    """Move the cursor back over one value, which was pushed as `kind`, and return it. The tape keeps it too."""
+    if tape.cursor == 0:
+        raise IndexError("pop from a tape that is read to its start")
+    tape.cursor -= 1
+    return tape.values[tape.cursor]
+
+
+def new_lanes(n: int) -> Tape:
+    """A tape with `n` slots for other tapes."""
+    return Tape([None] * n)
+
+
+def open_lane(lanes: Tape, k: int) -> Tape:
+    """Put a new tape in slot `k` and return it. Threads may open different slots at once."""
+    if not 0 <= k < len(lanes.values):
+        raise IndexError(_NO_LANE)
+    lanes.values[k] = Tape()
+    return lanes.values[k]
+
+
+def lane(lanes: Tape, k: int) -> Tape:
+    """The tape in slot `k`, or an empty one if the slot was never opened."""
+    if not 0 <= k < len(lanes.values):
+        raise IndexError(_NO_LANE)
+    return lanes.values[k] or Tape()
+
+
+@lowers(new_tape, lambda typing: TAPE())
+def _new_tape(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    return storage.allocate(context, builder, WORD(storage.FIRST_CAPACITY))
+
+
+def _type_push(typing: Any, tape: types.Type, kind: types.Type, value: types.Type) -> Signature | None:
+    fits = tape == TAPE and converts(typing, value, named_type(kind))
+    return types.none(tape, kind, named_type(kind)) if fits else None
+
+
+@lowers(push, _type_push)
+def _push(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
+    tape, _, value = args
+    meminfos = [meminfo for _, meminfo in context.nrt.get_meminfos(builder, signature.args[2], value)]
+    header = storage.header_of(context, builder, tape)
+    links = len(meminfos) * storage.LINK_SIZE
+    start = storage.extend(context, builder, header, links + context.get_abi_sizeof(value.type))
+    builder.store(value, storage.at(builder, header["buffer"], builder.add(start, WORD(links)), value.type), align=1)
+    for position, meminfo in enumerate(meminfos):
+        storage.acquire(builder, meminfo)
+        storage.write_link(builder, header, builder.add(start, WORD(position * storage.LINK_SIZE)), meminfo)
+
+
+@lowers(rewind, lambda typing, tape: types.none(tape) if tape == TAPE else None)
+def _rewind(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
+    header = storage.header_of(context, builder, args[0])
+    header["cursor"] = header["size"]
+
+
+@lowers(pop, lambda typing, tape, kind: Signature(named_type(kind), (tape, kind), None) if tape == TAPE else None)
+def _pop(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    header = storage.header_of(context, builder, args[0])
+    stored = context.get_value_type(signature.return_type)
+    start = builder.sub(header["cursor"], WORD(context.get_abi_sizeof(stored)))
+    value = builder.load(storage.at(builder, header["buffer"], start, stored), align=1)
+    meminfos = context.nrt.get_meminfos(builder, signature.return_type, value)
+    header["cursor"] = builder.sub(start, WORD(len(meminfos) * storage.LINK_SIZE))
+    for _, meminfo in meminfos:
+        storage.acquire(builder, meminfo)
+    return value
+
+
+@lowers(new_lanes, on_integers(TAPE))
+def _new_lanes(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    count = builder.select(cgutils.is_neg_int(builder, args[0]), WORD(0), args[0])
+    too_many = builder.icmp_signed(">", count, WORD(types.intp.maxval // (2 * storage.LINK_SIZE)))
+    raise_if(context, builder, too_many, MemoryError, "too many lanes")
+    size = builder.mul(count, WORD(storage.LINK_SIZE))
+    lanes = storage.allocate(context, builder, size)
+    header = storage.header_of(context, builder, lanes)
+    header["size"] = size
+    with cgutils.for_range(builder, count) as loop:
+        storage.write_link(builder, header, builder.mul(loop.index, WORD(storage.LINK_SIZE)), BYTES(None))
+    return lanes
+
+
+def _type_lane(typing: Any, lanes: types.Type, k: types.Type) -> Signature | None:
+    return TAPE(lanes, types.intp) if lanes == TAPE and is_integer(k) else None
+
+
+def _slot(context: Any, builder: ir.IRBuilder, lanes: ir.Value, k: ir.Value) -> ir.Value:
+    """The address of the meminfo in link `k`."""
+    header = storage.header_of(context, builder, lanes)
+    count = builder.udiv(header["size"], WORD(storage.LINK_SIZE))
+    raise_if(context, builder, builder.icmp_unsigned(">=", k, count), IndexError, _NO_LANE)
+    link = storage.at(builder, header["buffer"], builder.mul(k, WORD(storage.LINK_SIZE)), storage.LINK)
+    return cgutils.gep_inbounds(builder, link, 0, 1)
+
+
+@lowers(open_lane, _type_lane)
+def _open_lane(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    slot = _slot(context, builder, *args)
+    tape = storage.allocate(context, builder, WORD(storage.FIRST_CAPACITY))
+    storage.release(builder, builder.load(slot))
+    storage.acquire(builder, builder.extract_value(tape, 0))
+    builder.store(builder.extract_value(tape, 0), slot)
+    return tape
+
+
+@lowers(lane, _type_lane)
+def _lane(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    meminfo = builder.load(_slot(context, builder, *args))
+    storage.acquire(builder, meminfo)
+    tape = cgutils.alloca_once_value(builder, cgutils.make_anonymous_struct(builder, [meminfo]))
+    with builder.if_then(cgutils.is_null(builder, meminfo), likely=False):
+        builder.store(storage.allocate(context, builder, WORD(0)), tape)
+    return builder.load(tape)
