@@ -2,12 +2,16 @@
 
 from s2s.runtime.arithmetic import add_any_order, nonzero, scale, select, unsigned
 from s2s.runtime.atomics import atomic_add, atomic_take
+from s2s.runtime.pool import scratch, scratch_zeros
 from s2s.runtime.shapes import check_extent, common_extent, convert, overlap, placeholder, same_view
 from s2s.runtime.tape import lane, new_lanes, new_tape, open_lane, pop, push, rewind
 from s2s.runtime.tape_type import TAPE
 from s2s.runtime.threads import chunk_start, run_chunks, thread_count
+from s2s.runtime.trigonometry import SMALL_ANGLE
+from s2s.runtime.vector_math import cos, cos_small, exp, log, sin, sin_small, tanh
 
 __all__ = [
+    "SMALL_ANGLE",
     "TAPE",
     "add_any_order",
     "atomic_add",
@@ -16,7 +20,11 @@ __all__ = [
     "chunk_start",
     "common_extent",
     "convert",
+    "cos",
+    "cos_small",
+    "exp",
     "lane",
+    "log",
     "new_lanes",
     "new_tape",
     "nonzero",
@@ -29,7 +37,12 @@ __all__ = [
     "run_chunks",
     "same_view",
     "scale",
+    "scratch",
+    "scratch_zeros",
     "select",
+    "sin",
+    "sin_small",
+    "tanh",
     "thread_count",
     "unsigned",
 ]

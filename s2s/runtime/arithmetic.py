@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typing import Signature
 
-from s2s.runtime.lowering import STRICT, Typer, lowers, on_integers, raise_if
+from s2s.runtime.lowering import STRICT, STRICT_COMPARISON, Typer, lowers, on_integers, raise_if
 
 
 def scale(d: Any, p: Any) -> Any:
@@ -61,7 +61,7 @@ def _is_zero(builder: ir.IRBuilder, kind: types.Type, value: ir.Value) -> ir.Val
         )
         return builder.and_(real, imag)
     if isinstance(kind, types.Float):
-        return builder.fcmp_ordered("==", value, value.type(0), flags=STRICT)
+        return builder.fcmp_ordered("==", value, value.type(0), flags=STRICT_COMPARISON)
     return builder.icmp_unsigned("==", value, value.type(0))
 
 

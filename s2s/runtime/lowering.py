@@ -5,6 +5,7 @@ A helper's IR is emitted at each call site. Unlike `@overload`, that costs no co
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -19,9 +20,9 @@ BYTES = cgutils.voidptr_t
 INT = cgutils.int32_t
 VOID = ir.VoidType()
 
-# Numba puts its fast-math flags on each instruction that has none. This flag means nothing outside a division,
-# so it keeps an instruction strict in any caller.
-STRICT = ("arcp",)
+# Numba puts its fast-math flags on each instruction that has none. An empty flag keeps one strict in any caller.
+STRICT = ("",)
+STRICT_COMPARISON = ("arcp",)  # llvmlite wants a real flag here; this one affects only division
 
 Typer = Callable[..., Signature | None]
 Emitter = Callable[[Any, ir.IRBuilder, Signature, Sequence[ir.Value]], ir.Value | None]
@@ -91,13 +92,19 @@ def link_symbol(module: ir.Module, name: str) -> ir.Value:
     return module.globals.get(name) or ir.GlobalVariable(module, ir.ArrayType(WORD, 0), name)
 
 
+def define(module: ir.Module, name: str, kind: ir.FunctionType, emit: Callable[..., None]) -> ir.Function:
+    """A new function, whose body `emit(builder, *arguments)` writes."""
+    function = ir.Function(module, kind, name)
+    emit(ir.IRBuilder(function.append_basic_block("entry")), *function.args)
+    return function
+
+
 def private_function(module: ir.Module, name: str, kind: ir.FunctionType, emit: Callable[..., None]) -> ir.Function:
-    """An out-of-line function of this module. `emit(builder, *arguments)` writes its body on first use."""
+    """An out-of-line function of this module, defined on first use."""
     if name not in module.globals:
-        function = ir.Function(module, kind, name)
+        function = define(module, name, kind, emit)
         function.linkage = "internal"
         function.attributes.add("noinline")
-        emit(ir.IRBuilder(function.append_basic_block("entry")), *function.args)
     return module.globals[name]
 
 
@@ -111,6 +118,23 @@ def loop_while(builder: ir.IRBuilder, condition: Callable[[], ir.Value]) -> Iter
     yield
     builder.branch(test)
     builder.position_at_end(done)
+
+
+def try_lock(builder: ir.IRBuilder, lock: ir.Value) -> ir.Value:
+    return cgutils.is_null(builder, builder.atomic_rmw("xchg", lock, WORD(1), "acquire"))
+
+
+def unlock(builder: ir.IRBuilder, lock: ir.Value) -> None:
+    builder.store_atomic(WORD(0), lock, "release", WORD.width // 8)
+
+
+@contextmanager
+def locked(builder: ir.IRBuilder, lock: ir.Value) -> Iterator[None]:
+    """Hold a spin lock around a few instructions."""
+    with loop_while(builder, lambda: builder.not_(try_lock(builder, lock))):
+        call_symbol(builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", INT)
+    yield
+    unlock(builder, lock)
 
 
 class Fields:

@@ -60,7 +60,7 @@ def pop(tape: Tape, kind: Any) -> Any:
 
 
 def new_lanes(n: int) -> Tape:
-    """A tape with `n` slots for other tapes."""
+    """A tape with `n` slots for other tapes. Nothing is pushed on it."""
     return Tape([None] * n)
 
 
@@ -96,26 +96,29 @@ def _push(context: Any, builder: ir.IRBuilder, signature: Signature, args: Seque
     header = storage.header_of(context, builder, tape)
     links = len(meminfos) * storage.LINK_SIZE
     start = storage.extend(context, builder, header, links + context.get_abi_sizeof(value.type))
-    builder.store(value, storage.at(builder, header["buffer"], builder.add(start, WORD(links)), value.type), align=1)
+    builder.store(value, storage.offset(builder, start, links, value.type), align=1)
     for position, meminfo in enumerate(meminfos):
         storage.acquire(builder, meminfo)
-        storage.write_link(builder, header, builder.add(start, WORD(position * storage.LINK_SIZE)), meminfo)
+        storage.write_link(builder, header, storage.offset(builder, start, position * storage.LINK_SIZE), meminfo)
 
 
 @lowers(rewind, lambda typing, tape: types.none(tape) if tape == TAPE else None)
 def _rewind(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
     header = storage.header_of(context, builder, args[0])
-    header["cursor"] = header["size"]
+    header["cursor"], header["cursor_floor"] = header["top"], header["floor"]
 
 
 @lowers(pop, lambda typing, tape, kind: Signature(named_type(kind), (tape, kind), None) if tape == TAPE else None)
 def _pop(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
     header = storage.header_of(context, builder, args[0])
     stored = context.get_value_type(signature.return_type)
-    start = builder.sub(header["cursor"], WORD(context.get_abi_sizeof(stored)))
-    value = builder.load(storage.at(builder, header["buffer"], start, stored), align=1)
+    size = context.get_abi_sizeof(stored)
+    if size == 0:  # it would step back from the floor of a segment where `push` started none
+        return stored(None)
+    end = storage.cursor(context, builder, header)
+    value = builder.load(storage.offset(builder, end, -size, stored), align=1)
     meminfos = context.nrt.get_meminfos(builder, signature.return_type, value)
-    header["cursor"] = builder.sub(start, WORD(len(meminfos) * storage.LINK_SIZE))
+    header["cursor"] = storage.offset(builder, end, -size - len(meminfos) * storage.LINK_SIZE)
     for _, meminfo in meminfos:
         storage.acquire(builder, meminfo)
     return value
@@ -126,12 +129,11 @@ def _new_lanes(context: Any, builder: ir.IRBuilder, signature: Signature, args: 
     count = builder.select(cgutils.is_neg_int(builder, args[0]), WORD(0), args[0])
     too_many = builder.icmp_signed(">", count, WORD(types.intp.maxval // (2 * storage.LINK_SIZE)))
     raise_if(context, builder, too_many, MemoryError, "too many lanes")
-    size = builder.mul(count, WORD(storage.LINK_SIZE))
-    lanes = storage.allocate(context, builder, size)
+    lanes = storage.allocate(context, builder, builder.mul(count, WORD(storage.LINK_SIZE)))
     header = storage.header_of(context, builder, lanes)
-    header["size"] = size
-    with cgutils.for_range(builder, count) as loop:
-        storage.write_link(builder, header, builder.mul(loop.index, WORD(storage.LINK_SIZE)), BYTES(None))
+    with cgutils.for_range(builder, count):
+        storage.write_link(builder, header, header["top"], BYTES(None))
+        header["top"] = storage.offset(builder, header["top"], storage.LINK_SIZE)
     return lanes
 
 
@@ -142,9 +144,9 @@ def _type_lane(typing: Any, lanes: types.Type, k: types.Type) -> Signature | Non
 def _slot(context: Any, builder: ir.IRBuilder, lanes: ir.Value, k: ir.Value) -> ir.Value:
     """The address of the meminfo in link `k`."""
     header = storage.header_of(context, builder, lanes)
-    count = builder.udiv(header["size"], WORD(storage.LINK_SIZE))
+    count = builder.udiv(storage.distance(builder, header["floor"], header["top"]), WORD(storage.LINK_SIZE))
     raise_if(context, builder, builder.icmp_unsigned(">=", k, count), IndexError, _NO_LANE)
-    link = storage.at(builder, header["buffer"], builder.mul(k, WORD(storage.LINK_SIZE)), storage.LINK)
+    link = storage.offset(builder, header["floor"], builder.mul(k, WORD(storage.LINK_SIZE)), storage.LINK)
     return cgutils.gep_inbounds(builder, link, 0, 1)
 
 

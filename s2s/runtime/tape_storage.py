@@ -1,7 +1,8 @@
 """The memory behind a compiled tape.
 
-One allocation holds the meminfo, a header and a small first buffer. Values lie in the buffer end to end, unaligned.
-Each reference that the tape owns is a link in that same buffer, and the links form a chain for the destructor.
+One allocation holds the meminfo, a header and a small first segment. Later segments double in size and come from the
+pool, so growing copies nothing and a repeated call reuses the memory. Values lie end to end, unaligned, and never span
+two segments. Each reference that the tape owns is a link among them, and the links form a chain for the destructor.
 """
 
 from __future__ import annotations
@@ -11,16 +12,22 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from s2s.runtime.lowering import BYTES, VOID, WORD, Fields, call_symbol, loop_while, private_function, raise_if
+from s2s.runtime import allocator, native
+from s2s.runtime.lowering import BYTES, VOID, WORD, Fields, call_symbol, define, loop_while, raise_if
 
 FIRST_CAPACITY = 256
-LINK = ir.LiteralStructType([WORD, BYTES])  # the offset of the link before, and a meminfo or null
-LINK_SIZE = 2 * WORD.width // 8
-NO_LINK = WORD(-1)
+SMALLEST_SEGMENT = 1 << 11
+LARGEST_SEGMENT = 1 << 23
 
-# `size`, `capacity`, `cursor` and `last_link` are byte offsets into `buffer`. `heap` is the buffer once it has grown.
-_HEADER = {"buffer": BYTES, "size": WORD, "capacity": WORD, "cursor": WORD, "last_link": WORD, "heap": BYTES}
+LINK = ir.LiteralStructType([BYTES, BYTES])  # the link before or null, and a meminfo or null
+LINK_SIZE = 2 * WORD.width // 8
+
+# The last segment runs from `floor` to `limit` and is full up to `top`. The cursor's segment starts at `cursor_floor`.
+_HEADER = dict.fromkeys(("top", "limit", "floor", "cursor", "cursor_floor", "last_link"), BYTES)
 _HEADER_SIZE = len(_HEADER) * WORD.width // 8
+# Just below the floor of a later segment: the link that owns it, and where the segment before it was left.
+_PREFIX = {"link": LINK, "floor": BYTES, "top": BYTES}
+_PREFIX_SIZE = 2 * LINK_SIZE
 
 
 def header_of(context: Any, builder: ir.IRBuilder, tape: ir.Value) -> Fields:
@@ -28,41 +35,46 @@ def header_of(context: Any, builder: ir.IRBuilder, tape: ir.Value) -> Fields:
 
 
 def allocate(context: Any, builder: ir.IRBuilder, capacity: ir.Value) -> ir.Value:
-    """An empty tape with room for `capacity` bytes."""
-    destructor = private_function(
-        builder.module, "s2s_tape_destroy", ir.FunctionType(VOID, [BYTES, WORD, BYTES]), _destroy
-    )
-    meminfo = context.nrt.meminfo_alloc_dtor(builder, builder.add(capacity, WORD(_HEADER_SIZE)), destructor)
-    tape = cgutils.make_anonymous_struct(builder, [meminfo])
-    header = header_of(context, builder, tape)
-    header["buffer"] = builder.gep(header.pointer, [WORD(_HEADER_SIZE)])
-    header["size"] = header["cursor"] = WORD(0)
-    header["capacity"] = capacity
-    header["last_link"] = NO_LINK
-    header["heap"] = BYTES(None)
-    return tape
+    """An empty tape whose first segment has `capacity` bytes."""
+    meminfo = native.call_published(context, builder, "s2s_tape_new", BYTES, capacity)
+    _check_memory(context, builder, meminfo)
+    return cgutils.make_anonymous_struct(builder, [meminfo])
 
 
 def extend(context: Any, builder: ir.IRBuilder, header: Fields, size: int) -> ir.Value:
-    """Add `size` bytes to the end of the tape, and give their offset."""
-    start = header["size"]
-    end = builder.add(start, WORD(size))
-    with builder.if_then(builder.icmp_unsigned(">", end, header["capacity"]), likely=False):
-        grow = private_function(builder.module, "s2s_tape_grow", ir.FunctionType(BYTES, [BYTES, WORD]), _grow)
-        failed = cgutils.is_null(builder, builder.call(grow, [header.pointer, end]))
-        raise_if(context, builder, failed, MemoryError, "no memory is left for the values that the derivative saves")
-    header["size"] = end
+    """Add `size` bytes to the end of the tape, and give their address."""
+    top, before = header["top"], builder.block
+    with builder.if_then(builder.icmp_unsigned(">", offset(builder, top, size), header["limit"]), likely=False):
+        floor = native.call_published(context, builder, "s2s_tape_grow", BYTES, header.pointer, WORD(size))
+        _check_memory(context, builder, floor)
+        grown = builder.block
+    start = _merge(builder, (top, before), (floor, grown))
+    header["top"] = offset(builder, start, size)
     return start
 
 
-def at(builder: ir.IRBuilder, buffer: ir.Value, offset: ir.Value, kind: ir.Type) -> ir.Value:
-    return builder.bitcast(builder.gep(buffer, [offset], inbounds=True), kind.as_pointer())
+def cursor(context: Any, builder: ir.IRBuilder, header: Fields) -> ir.Value:
+    """The address just after the next value to be read."""
+    here, before = header["cursor"], builder.block
+    with builder.if_then(builder.icmp_unsigned("==", here, header["cursor_floor"]), likely=False):
+        top = native.call_published(context, builder, "s2s_tape_step_back", BYTES, header.pointer)
+        stepped = builder.block
+    return _merge(builder, (here, before), (top, stepped))
 
 
-def write_link(builder: ir.IRBuilder, header: Fields, offset: ir.Value, meminfo: ir.Value) -> None:
+def offset(builder: ir.IRBuilder, pointer: ir.Value, size: int | ir.Value, kind: ir.Type = BYTES.pointee) -> ir.Value:
+    """The address `size` bytes on, as that of a `kind`."""
+    return builder.bitcast(builder.gep(pointer, [WORD(size) if isinstance(size, int) else size]), kind.as_pointer())
+
+
+def distance(builder: ir.IRBuilder, low: ir.Value, high: ir.Value) -> ir.Value:
+    return builder.sub(builder.ptrtoint(high, WORD), builder.ptrtoint(low, WORD))
+
+
+def write_link(builder: ir.IRBuilder, header: Fields, address: ir.Value, meminfo: ir.Value) -> None:
     link = cgutils.make_anonymous_struct(builder, [header["last_link"], builder.bitcast(meminfo, BYTES)])
-    builder.store(link, at(builder, header["buffer"], offset, LINK), align=1)
-    header["last_link"] = offset
+    builder.store(link, builder.bitcast(address, LINK.as_pointer()), align=1)
+    header["last_link"] = address
 
 
 def acquire(builder: ir.IRBuilder, meminfo: ir.Value) -> None:
@@ -79,25 +91,74 @@ def release(builder: ir.IRBuilder, meminfo: ir.Value) -> None:
         call_symbol(builder, "NRT_MemInfo_release", VOID, meminfo)
 
 
+def _merge(builder: ir.IRBuilder, *incoming: tuple[ir.Value, ir.Block]) -> ir.Value:
+    merged = builder.phi(BYTES)
+    for value, block in incoming:
+        merged.add_incoming(value, block)
+    return merged
+
+
+def _check_memory(context: Any, builder: ir.IRBuilder, pointer: ir.Value) -> None:
+    message = "no memory is left for the values that the derivative saves"
+    raise_if(context, builder, cgutils.is_null(builder, pointer), MemoryError, message)
+
+
+def _new(builder: ir.IRBuilder, capacity: ir.Value) -> None:
+    destroy = define(builder.module, "s2s_tape_destroy", ir.FunctionType(VOID, [BYTES, WORD, BYTES]), _destroy)
+    meminfo = call_symbol(builder, "NRT_MemInfo_alloc_dtor", BYTES, builder.add(capacity, WORD(_HEADER_SIZE)), destroy)
+    with builder.if_then(cgutils.is_not_null(builder, meminfo)):
+        header = Fields(builder, _HEADER, call_symbol(builder, "NRT_MemInfo_data", BYTES, meminfo))
+        floor = offset(builder, header.pointer, _HEADER_SIZE)
+        header["top"] = header["floor"] = header["cursor"] = header["cursor_floor"] = floor
+        header["limit"], header["last_link"] = offset(builder, floor, capacity), BYTES(None)
+    builder.ret(meminfo)
+
+
 def _grow(builder: ir.IRBuilder, pointer: ir.Value, needed: ir.Value) -> None:
-    """Move to a buffer of twice the needed size and return it. On failure, return null and change nothing."""
+    """Start a segment with room for `needed` bytes and return its floor. On failure, return null and change nothing."""
     header = Fields(builder, _HEADER, pointer)
-    capacity, heap = builder.add(needed, needed), header["heap"]
-    buffer = call_symbol(builder, "PyMem_RawRealloc", BYTES, heap, capacity)
-    with builder.if_then(cgutils.is_not_null(builder, buffer)):
-        with builder.if_then(cgutils.is_null(builder, heap)):
-            cgutils.raw_memcpy(builder, buffer, header["buffer"], header["size"], 1)
-        header["buffer"] = header["heap"] = buffer
-        header["capacity"] = capacity
-    builder.ret(buffer)
+    size = builder.mul(builder.add(distance(builder, header["floor"], header["limit"]), WORD(_PREFIX_SIZE)), WORD(2))
+    for comparison, bound in (
+        ("<", WORD(SMALLEST_SEGMENT)),
+        (">", WORD(LARGEST_SEGMENT)),
+        ("<", builder.add(needed, WORD(_PREFIX_SIZE))),
+    ):
+        size = builder.select(builder.icmp_unsigned(comparison, size, bound), bound, size)
+    data = cgutils.alloca_once(builder, BYTES)
+    meminfo = call_symbol(builder, allocator.ALLOCATE, BYTES, size, WORD(0), data)
+    with builder.if_then(cgutils.is_null(builder, meminfo)):
+        builder.ret(meminfo)
+    prefix = Fields(builder, _PREFIX, builder.load(data))
+    write_link(builder, header, prefix.pointer, meminfo)
+    prefix["floor"], prefix["top"] = header["floor"], header["top"]
+    header["floor"], header["limit"] = (offset(builder, prefix.pointer, end) for end in (_PREFIX_SIZE, size))
+    builder.ret(header["floor"])
+
+
+def _step_back(builder: ir.IRBuilder, pointer: ir.Value) -> None:
+    """Move the cursor's floor to the segment before, and return that segment's top."""
+    header = Fields(builder, _HEADER, pointer)
+    prefix = Fields(builder, _PREFIX, offset(builder, header["cursor_floor"], -_PREFIX_SIZE))
+    header["cursor_floor"] = prefix["floor"]
+    builder.ret(prefix["top"])
 
 
 def _destroy(builder: ir.IRBuilder, pointer: ir.Value, size: ir.Value, info: ir.Value) -> None:
+    """The link that owns a segment is the first in it, so the chain has left a segment by the time that it is freed."""
     header = Fields(builder, _HEADER, pointer)
-    with loop_while(builder, lambda: builder.icmp_signed("!=", header["last_link"], NO_LINK)):
-        link = builder.load(at(builder, header["buffer"], header["last_link"], LINK), align=1)
+    with loop_while(builder, lambda: cgutils.is_not_null(builder, header["last_link"])):
+        link = builder.load(builder.bitcast(header["last_link"], LINK.as_pointer()), align=1)
         header["last_link"] = builder.extract_value(link, 0)
         release(builder, builder.extract_value(link, 1))
-    with builder.if_then(cgutils.is_not_null(builder, header["heap"])):
-        call_symbol(builder, "PyMem_RawFree", VOID, header["heap"])
     builder.ret_void()
+
+
+def _set_up() -> None:
+    module = ir.Module("s2s_tape")
+    define(module, "s2s_tape_new", ir.FunctionType(BYTES, [WORD]), _new)
+    define(module, "s2s_tape_grow", ir.FunctionType(BYTES, [BYTES, WORD]), _grow)
+    define(module, "s2s_tape_step_back", ir.FunctionType(BYTES, [BYTES]), _step_back)
+    native.publish(module)
+
+
+_set_up()

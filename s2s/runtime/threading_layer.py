@@ -16,6 +16,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.np.ufunc import parallel
 
+from s2s.runtime import native
 from s2s.runtime.lowering import BYTES, INT, VOID, WORD, Fields, link_symbol, raise_if
 
 _SYMBOL = "s2s_threading_layer"
@@ -49,13 +50,10 @@ def _after_fork() -> None:
 
 
 _table = _Table(start=ctypes.cast(_start, ctypes.c_void_p).value)
+native.keep_forever((_table, _start))
 llvm.add_symbol(_SYMBOL, ctypes.addressof(_table))
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
-
-
-def _load() -> None:
-    """Cached code refers to this function, so that loading it imports this module."""
 
 
 def table(builder: ir.IRBuilder) -> Fields:
@@ -64,7 +62,7 @@ def table(builder: ir.IRBuilder) -> Fields:
 
 def thread_count(context: Any, builder: ir.IRBuilder) -> ir.Value:
     """Start the layer if need be, and give the number of threads that the calling thread may use."""
-    context.active_code_library._reload_init.add(_load)
+    native.import_on_load(context)
     layer = table(builder)
 
     def not_ready() -> ir.Value:

@@ -26,10 +26,12 @@ from s2s.runtime.lowering import (
     Fields,
     call_symbol,
     is_integer,
-    loop_while,
+    locked,
     lowers,
     on_integers,
     private_function,
+    try_lock,
+    unlock,
 )
 
 # What the threads of one launch share. `failed` is the lowest chunk that has raised, or `count`; `lock` guards it.
@@ -152,11 +154,9 @@ def _work(context: Any, chunk: ir.Function, builder: ir.IRBuilder, *parameters: 
             builder, chunk, types.none, (types.intp, types.voidptr), (loop.index, job["arguments"])
         )
         with builder.if_then(status.is_error, likely=False):
-            with loop_while(builder, lambda: builder.not_(_try_lock(builder, job.address("lock")))):
-                pass
-            with builder.if_then(builder.icmp_signed("<", loop.index, job["failed"])):
-                job["failed"], job["code"], job["exception"] = loop.index, status.code, status.excinfoptr
-            _unlock(builder, job.address("lock"))
+            with locked(builder, job.address("lock")):
+                with builder.if_then(builder.icmp_signed("<", loop.index, job["failed"])):
+                    job["failed"], job["code"], job["exception"] = loop.index, status.code, status.excinfoptr
     builder.ret_void()
 
 
@@ -176,7 +176,7 @@ def _launch(context: Any, builder: ir.IRBuilder, worker: ir.Value, data: ir.Valu
     with builder.if_then(exclusive):
         # A thread that Python does not know is one of the layer's own, inside a `prange`.
         run_here_if(cgutils.is_null(builder, call_symbol(builder, "PyGILState_GetThisThreadState", BYTES)))
-        run_here_if(builder.not_(_try_lock(builder, layer.address("busy"))))
+        run_here_if(builder.not_(try_lock(builder, layer.address("busy"))))
 
     # A chunk needs the GIL to print, so let go of it, whether or not this thread holds it.
     python = context.get_python_api(builder)
@@ -185,15 +185,7 @@ def _launch(context: Any, builder: ir.IRBuilder, worker: ir.Value, data: ir.Valu
     pointers = [builder.bitcast(pointer, BYTES) for pointer in (worker, address, extent, step, data)]
     builder.call(layer["parallel_for"], [*pointers, WORD(0), WORD(1), threads])
     with builder.if_then(exclusive):
-        _unlock(builder, layer.address("busy"))
+        unlock(builder, layer.address("busy"))
     python.restore_thread(state)
     python.gil_release(gil)
     builder.ret_void()
-
-
-def _try_lock(builder: ir.IRBuilder, lock: ir.Value) -> ir.Value:
-    return cgutils.is_null(builder, builder.atomic_rmw("xchg", lock, WORD(1), "acquire"))
-
-
-def _unlock(builder: ir.IRBuilder, lock: ir.Value) -> None:
-    builder.store_atomic(WORD(0), lock, "release", WORD.width // 8)

@@ -178,3 +178,22 @@ def test_placeholders_can_be_saved_and_passed_through_python():
 def test_a_value_of_the_wrong_type_does_not_compile():
     with pytest.raises(numba.TypingError):
         njit(lambda: push(new_tape(), VECTOR, 1.0))()
+
+
+NOTHING = types.Tuple(())
+WIDE = types.UniTuple(types.float64, 300)
+
+
+def test_values_of_no_size_and_values_larger_than_a_segment():
+    @njit
+    def run(wide):
+        tape = new_tape()
+        push(tape, NOTHING, ())
+        push(tape, WIDE, wide)
+        push(tape, NOTHING, ())
+        push(tape, np.int8, 5)
+        rewind(tape)
+        return pop(tape, np.int8), pop(tape, NOTHING), pop(tape, WIDE), pop(tape, NOTHING)
+
+    wide = tuple(map(float, range(300)))
+    assert run(wide) == (5, (), wide, ())

@@ -1,0 +1,80 @@
+"""Arrays for saved values and hidden shadows. The memory of large ones is reused from call to call."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.typing import Signature
+
+from s2s.runtime import allocator, native
+from s2s.runtime.lowering import BYTES, WORD, is_integer, lowers, named_type, raise_if
+
+_TOO_BIG = "array is too big; `arr.size * arr.dtype.itemsize` is larger than the maximum possible size."
+
+
+def scratch(shape: Any, dtype: Any) -> Any:
+    """`np.empty(shape, dtype)`. The dtype may be Numba's or NumPy's."""
+    return np.empty(shape, _numpy_dtype(dtype))
+
+
+def scratch_zeros(shape: Any, dtype: Any) -> Any:
+    """`np.zeros(shape, dtype)`."""
+    return np.zeros(shape, _numpy_dtype(dtype))
+
+
+def _numpy_dtype(dtype: Any) -> Any:
+    if not isinstance(dtype, types.Type):
+        return dtype
+    return dtype.dtype if isinstance(dtype, types.Record) else str(dtype)
+
+
+def _type_scratch(typing: Any, shape: types.Type, dtype: types.Type) -> Signature | None:
+    extents = list(shape) if isinstance(shape, types.BaseTuple) else [shape]
+    element = named_type(dtype)
+    if not all(map(is_integer, extents)) or not isinstance(element, types.Number | types.Boolean | types.Record):
+        return None
+    return Signature(types.Array(element, len(extents), "C"), (shape, dtype), None)
+
+
+def _extents(context: Any, builder: ir.IRBuilder, kind: types.Type, shape: ir.Value) -> list[ir.Value]:
+    if not isinstance(kind, types.BaseTuple):
+        return [context.cast(builder, shape, kind, types.intp)]
+    parts = zip(cgutils.unpack_tuple(builder, shape, len(kind)), kind, strict=True)
+    return [context.cast(builder, extent, part, types.intp) for extent, part in parts]
+
+
+def _scratch(
+    zeroed: bool, context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    kind, extents = signature.return_type, _extents(context, builder, signature.args[0], args[0])
+    itemsize = WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
+    size, count, strides = itemsize, WORD(1), []
+    negative = overflow = cgutils.false_bit
+    for extent in reversed(extents):
+        strides.append(size)
+        size, wrapped = cgutils.unpack_tuple(builder, builder.smul_with_overflow(size, extent), 2)
+        count = builder.mul(count, extent)
+        negative, overflow = builder.or_(negative, cgutils.is_neg_int(builder, extent)), builder.or_(overflow, wrapped)
+    raise_if(context, builder, negative, ValueError, "negative dimensions not allowed")
+    raise_if(context, builder, overflow, ValueError, _TOO_BIG)
+
+    data = cgutils.alloca_once(builder, BYTES)
+    meminfo = native.call_published(context, builder, allocator.ALLOCATE, BYTES, size, WORD(int(zeroed)), data)
+    raise_if(
+        context, builder, cgutils.is_null(builder, meminfo), MemoryError, "Allocation failed (probably too large)."
+    )
+    array = context.make_array(kind)(context, builder)
+    array.meminfo, array.nitems, array.itemsize = meminfo, count, itemsize
+    array.data = builder.bitcast(builder.load(data), array.data.type)
+    array.shape = cgutils.pack_array(builder, extents, WORD)
+    array.strides = cgutils.pack_array(builder, strides[::-1], WORD)
+    return array._getvalue()
+
+
+lowers(scratch, _type_scratch)(partial(_scratch, False))
+lowers(scratch_zeros, _type_scratch)(partial(_scratch, True))

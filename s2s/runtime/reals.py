@@ -1,0 +1,105 @@
+"""LLVM floats with Python's operators, so that a numerical kernel reads as its formula.
+
+Every operation rounds exactly as written, whatever fast-math flags the calling function has.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from llvmlite import ir
+from llvmlite.ir.instructions import FastMathFlags
+from numba.core import cgutils
+
+from s2s.runtime.lowering import STRICT, STRICT_COMPARISON
+
+
+def has_fma(context: Any) -> bool:
+    triple, _, features = context.codegen().magic_tuple()
+    return triple.startswith(("aarch64", "arm64", "powerpc64", "ppc64")) or "+fma" in features.split(",")
+
+
+class _NoFastMath(FastMathFlags):
+    """Numba adds its flags to each call that returns a float, even to one that has flags already."""
+
+    def add(self, flag: str) -> None:
+        pass
+
+
+@dataclass(frozen=True, slots=True)
+class Real:
+    builder: ir.IRBuilder
+    value: ir.Value
+    fused: bool  # whether the CPU has a fused multiply-add
+
+    @property
+    def width(self) -> int:
+        return 64 if isinstance(self.value.type, ir.DoubleType) else 32
+
+    @property
+    def bits(self) -> ir.Value:
+        return self.builder.bitcast(self.value, ir.IntType(self.width))
+
+    def like(self, other: Real | ir.Value | float) -> Real:
+        """A number, or an LLVM float, as a `Real`. A number takes this one's precision."""
+        if isinstance(other, Real):
+            return other
+        return Real(self.builder, other if isinstance(other, ir.Value) else self.value.type(float(other)), self.fused)
+
+    def from_bits(self, bits: ir.Value) -> Real:
+        return self.like(self.builder.bitcast(bits, self.value.type))
+
+    def __add__(self, other: Real | float) -> Real:
+        return self.like(self.builder.fadd(self.value, self.like(other).value, flags=STRICT))
+
+    def __sub__(self, other: Real | float) -> Real:
+        return self.like(self.builder.fsub(self.value, self.like(other).value, flags=STRICT))
+
+    def __mul__(self, other: Real | float) -> Real:
+        return self.like(self.builder.fmul(self.value, self.like(other).value, flags=STRICT))
+
+    def __truediv__(self, other: Real | float) -> Real:
+        return self.like(self.builder.fdiv(self.value, self.like(other).value, flags=STRICT))
+
+    def __neg__(self) -> Real:
+        return self.like(self.builder.fneg(self.value))
+
+    def __abs__(self) -> Real:
+        return self.call(f"llvm.fabs.f{self.width}")
+
+    def __lt__(self, other: Real | float) -> ir.Value:
+        return self.builder.fcmp_ordered("<", self.value, self.like(other).value, flags=STRICT_COMPARISON)
+
+    def __gt__(self, other: Real | float) -> ir.Value:
+        return self.builder.fcmp_ordered(">", self.value, self.like(other).value, flags=STRICT_COMPARISON)
+
+    def call(self, name: str, *others: Real | float) -> Real:
+        """An intrinsic or a C function of this value and the others."""
+        args = [self.value, *(self.like(other).value for other in others)]
+        kind = ir.FunctionType(self.value.type, [arg.type for arg in args])
+        result = self.builder.call(cgutils.get_or_insert_function(self.builder.module, kind, name), args)
+        result.fastmath = _NoFastMath()
+        return self.like(result)
+
+    def times_plus(self, factor: Real | float, term: Real | float) -> Real:
+        """`self * factor + term`, rounded once if the CPU can."""
+        return self.call(f"llvm.fma.f{self.width}", factor, term) if self.fused else self * factor + term
+
+    def unless(self, condition: ir.Value, other: Real | float) -> Real:
+        return self.like(self.builder.select(condition, self.like(other).value, self.value))
+
+    def flip_sign(self, bits: ir.Value) -> Real:
+        """Negate where the top one of `bits` is set."""
+        sign = self.builder.and_(bits, bits.type(1 << self.width - 1))
+        return self.from_bits(self.builder.xor(self.bits, sign))
+
+    def polynomial(self, coefficients: Sequence[float]) -> Real:
+        """Lowest power first. Estrin's scheme keeps the chain of dependent operations short, for scalar loops."""
+        terms, power = [self.like(coefficient) for coefficient in coefficients], self
+        while len(terms) > 1:
+            pairs = [power.times_plus(high, low) for low, high in zip(terms[::2], terms[1::2], strict=False)]
+            terms = pairs + terms[2 * len(pairs) :]
+            power = power * power if len(terms) > 1 else power
+        return terms[0]

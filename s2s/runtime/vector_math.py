@@ -1,0 +1,82 @@
+"""Elementary functions of a float32 or a float64, inlined so that a loop over them can vectorise.
+
+Each is within 2 ULP, never raises, and gives the same bits in scalar and in vector code. Integers count as float64.
+Libraries such as SVML and SLEEF are no substitute: they are calls, and round differently in a loop's remainder.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import types
+from numba.core.typing import Signature
+
+from s2s.runtime import exponentials, trigonometry
+from s2s.runtime.lowering import is_integer, lowers
+from s2s.runtime.reals import Real, has_fma
+
+Twin = Callable[[Any], Any]
+
+
+def _type_unary(typing: Any, x: types.Type) -> Signature | None:
+    if is_integer(x):
+        return types.float64(types.float64)
+    return x(x) if x in (types.float32, types.float64) else None
+
+
+def _compiled_as(kernel: Callable[[Real], Real]) -> Callable[[Twin], Twin]:
+    def emit(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+        return kernel(Real(builder, args[0], has_fma(context))).value
+
+    def register(twin: Twin) -> Twin:
+        lowers(twin, _type_unary)(emit)
+        return twin
+
+    return register
+
+
+def _quietly(function: np.ufunc, x: Any) -> Any:
+    with np.errstate(all="ignore"):
+        return function(x if isinstance(x, np.float32) else float(x))
+
+
+@_compiled_as(exponentials.exp)
+def exp(x: Any) -> Any:
+    return _quietly(np.exp, x)
+
+
+@_compiled_as(exponentials.log)
+def log(x: Any) -> Any:
+    return _quietly(np.log, x)
+
+
+@_compiled_as(exponentials.tanh)
+def tanh(x: Any) -> Any:
+    return _quietly(np.tanh, x)
+
+
+@_compiled_as(trigonometry.sin_small)
+def sin_small(x: Any) -> Any:
+    """The sine where |x| <= SMALL_ANGLE, NaN where x is not finite, and anything at all elsewhere."""
+    return _quietly(np.sin, x)
+
+
+@_compiled_as(trigonometry.cos_small)
+def cos_small(x: Any) -> Any:
+    """The cosine where |x| <= SMALL_ANGLE, NaN where x is not finite, and anything at all elsewhere."""
+    return _quietly(np.cos, x)
+
+
+@_compiled_as(trigonometry.sin)
+def sin(x: Any) -> Any:
+    """`sin_small`, with a branch to the C library for larger angles. The branch keeps a loop scalar."""
+    return _quietly(np.sin, x)
+
+
+@_compiled_as(trigonometry.cos)
+def cos(x: Any) -> Any:
+    """`cos_small`, with a branch to the C library for larger angles. The branch keeps a loop scalar."""
+    return _quietly(np.cos, x)
