@@ -79,28 +79,32 @@ def exp(x: Real) -> Real:
     # 2**n is applied in two halves, as it may not be a normal number itself.
     half = builder.lshr(biased, biased.type(1))
     first, second = _power_of_two(x, half), _power_of_two(x, builder.sub(biased, half))
-    return (q.times_plus(first, first) * second).unless(outside, x.like(0).unless(x > 0, math.inf))
+    return (q.times_plus(first, first) * second).unless_rarely(outside, x.like(0).unless(x > 0, math.inf))
 
 
 def log(x: Real) -> Real:
     builder, form = x.builder, _FORMATS[x.width]
     subnormal = x < 2.0 ** (1 - form.bias)
-    bits = (x * x.like(1).unless(subnormal, 2.0**form.mantissa)).bits
+    large = 2.0**form.mantissa
+    bits = x.unless_rarely(subnormal, x * large).bits
     # x = 2**n * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
     lowest = x.like(math.sqrt(0.5)).bits
     bits = builder.add(bits, builder.sub(x.like(1).bits, lowest))
     f = x.from_bits(builder.add(builder.and_(bits, bits.type(2**form.mantissa - 1)), lowest)) - 1
     # Few CPUs convert vectors of 64-bit integers, so the exponent is put in the low bits of a large float instead.
-    large = 2.0**form.mantissa
     n = x.from_bits(builder.or_(builder.lshr(bits, bits.type(form.mantissa)), x.like(large).bits))
-    n -= x.like(large + form.bias).unless(subnormal, large + form.bias + form.mantissa)
+    n -= x.like(large + form.bias).unless_rarely(subnormal, large + form.bias + form.mantissa)
     # log(1 + f) = 2 atanh(s), and 2 s = f - s f.
     s = f / (f + 2)
     z = s * s
     small = s.times_plus(z.times_plus(z.polynomial(form.log), -f), n * form.ln2[1])
     result = n.times_plus(form.ln2[0], f + small)
-    special = x.unless(x < math.inf, -math.inf).unless(x < 0, math.nan)
-    return special.unless(builder.and_(x > 0, x < math.inf), result)
+    zero = builder.icmp_unsigned("==", abs(x).bits, bits.type(0))
+    special = x.unless_rarely(zero, -math.inf).unless_rarely(x < 0, math.nan)
+    # Positive and finite: the bits lie strictly between those of zero and infinity.
+    one = bits.type(1)
+    outside = builder.icmp_unsigned(">=", builder.sub(x.bits, one), builder.sub(x.like(math.inf).bits, one))
+    return result.unless_rarely(outside, special)
 
 
 def tanh(x: Real) -> Real:

@@ -13,7 +13,7 @@ from llvmlite import ir
 from llvmlite.ir.instructions import FastMathFlags
 from numba.core import cgutils
 
-from s2s.runtime.lowering import STRICT, STRICT_COMPARISON
+from s2s.runtime.lowering import INT, STRICT, STRICT_COMPARISON
 
 
 def has_fma(context: Any) -> bool:
@@ -89,6 +89,13 @@ class Real:
 
     def unless(self, condition: ir.Value, other: Real | float) -> Real:
         return self.like(self.builder.select(condition, self.like(other).value, self.value))
+
+    def unless_rarely(self, condition: ir.Value, other: Real | float) -> Real:
+        """`unless`, with a hint that lets scalar code predict the condition instead of waiting for it."""
+        result = self.unless(condition, other)
+        weights = ["branch_weights", INT(1), INT(10_000)]
+        result.value.set_metadata("prof", self.builder.module.add_metadata(weights))
+        return result
 
     def flip_sign(self, bits: ir.Value) -> Real:
         """Negate where the top one of `bits` is set."""
