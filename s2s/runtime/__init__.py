@@ -2,8 +2,10 @@
 
 from s2s.runtime.arithmetic import add_any_order, nonzero, scale, select, unsigned
 from s2s.runtime.atomics import atomic_add, atomic_take
+from s2s.runtime.captures import captured
 from s2s.runtime.pool import scratch, scratch_zeros
 from s2s.runtime.shapes import check_extent, common_extent, convert, overlap, placeholder, same_view
+from s2s.runtime.special import polygamma
 from s2s.runtime.tape import lane, new_lanes, new_tape, open_lane, pop, push, rewind
 from s2s.runtime.tape_type import TAPE
 from s2s.runtime.threads import chunk_start, run_chunks, thread_count
@@ -16,6 +18,7 @@ __all__ = [
     "add_any_order",
     "atomic_add",
     "atomic_take",
+    "captured",
     "check_extent",
     "chunk_start",
     "common_extent",
@@ -31,6 +34,7 @@ __all__ = [
     "open_lane",
     "overlap",
     "placeholder",
+    "polygamma",
     "pop",
     "push",
     "rewind",

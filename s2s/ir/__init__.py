@@ -1,0 +1,1 @@
+"""The typed intermediate representation: nodes, operations, a builder, a printer and a verifier."""

@@ -1,0 +1,222 @@
+"""The nodes of the IR.
+
+A function is a block of statements with structured control flow. Variables may be assigned many times. Most passes
+want *normal form*, which `optimize.normalize` gives: every operand is an atom, and a variable is either a *value*,
+assigned once and used only below that in its own block, or a *cell*, which carries a value out of a branch or round a
+loop and appears only in plain copies.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from s2s.errors import Error, Span
+from s2s.ir.types import Type
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Var:
+    """A variable, known by identity. The name is a hint, and a temporary's is none of the user's."""
+
+    name: str
+    type: Type
+    temporary: bool = False
+
+    def fresh(self) -> Var:
+        return Var(self.name, self.type, self.temporary)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Const:
+    """Anything known while compiling: a number, a string, a dtype, a module, a function, a global array."""
+
+    value: Any
+    type: Type
+    name: str = ""
+
+    @property
+    def key(self) -> Hashable:
+        plain = isinstance(self.value, (int, float, complex, str, np.generic))
+        return id(self.type), repr(self.value) if plain else id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Const) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+
+class Form(enum.Enum):
+    """How an operation is written in Python."""
+
+    CALL = enum.auto()  # target(*args), or an operator where target is one
+    METHOD = enum.auto()  # args[0].target(*args[1:])
+    ATTRIBUTE = enum.auto()  # args[0].target
+    SUBSCRIPT = enum.auto()  # args[0][...], where target is the pattern of the index
+    DISPLAY = enum.auto()  # a tuple, list, set or dict of args; target is its class
+    SPECIAL = enum.auto()  # target names an entry of the emitter's table
+
+
+@dataclass(frozen=True, slots=True)
+class Op:
+    """An operation, with all that the analyses may assume of it. With no flag set it is a pure function."""
+
+    form: Form
+    target: Any
+    keywords: tuple[str, ...] = ()  # the names of the last arguments
+    reads: bool = False  # reads the memory of its arguments
+    writes: bool = False  # may overwrite the memory of its arguments
+    view: bool = False  # gives a view of its array arguments; the same operation on their shadows gives its shadow
+    aliases: bool = False  # its result and its arguments may come to hold each other, in ways unknown
+    external: bool = False  # prints, draws a random number or depends on the thread: runs once, in its place
+    raises: bool = False
+    refusal: Error | None = field(default=None, compare=False)  # what to say if active data reaches it
+
+
+@dataclass(frozen=True, slots=True)
+class Apply:
+    op: Op
+    args: tuple[Any, ...]  # atoms in normal form, and expressions once they are folded for emission
+
+
+Atom = Var | Const
+Expr = Var | Const | Apply
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """Why a statement exists: the user's line, whether it belongs to that line's derivative, and any remark."""
+
+    span: Span | None = None
+    derived: bool = False
+    note: str = ""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Symbol:
+    """The identity of a function within a program."""
+
+    name: str
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Assign:
+    target: Var
+    value: Any  # an Expr
+    at: Site
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Store:
+    """`array[index] = value` for one element, or `+=` with `add`."""
+
+    array: Any
+    index: tuple[Any, ...]
+    value: Any
+    at: Site
+    add: bool = False
+    atomic: bool = False
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Call:
+    """With `chunks`, the first argument is a count, and the function runs on threads once for each number below it."""
+
+    targets: tuple[Var, ...]
+    function: Symbol
+    args: tuple[Any, ...]
+    at: Site
+    chunks: bool = False
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Raise:
+    exception: Const
+    args: tuple[Any, ...]
+    at: Site
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class If:
+    test: Any
+    then: Block
+    orelse: Block
+    at: Site
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class For:
+    """A loop over `range(start, stop, step)`, or the same numbers `backwards`.
+
+    It ends early if the cell `proceed` is false at the end of the body. The forward and the reverse loop that come
+    from one primal loop share its `label`.
+    """
+
+    index: Var
+    start: Any
+    stop: Any
+    step: Any
+    body: Block
+    at: Site
+    proceed: Any = None
+    parallel: bool = False
+    backwards: bool = False
+    label: object = None
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class While:
+    """Repeats the body while the cell `proceed` is true."""
+
+    proceed: Any
+    body: Block
+    at: Site
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Save:
+    """Keeps a value for the matching `Restore`. `differentiate.storage` decides where, and removes both."""
+
+    value: Var
+    slot: Symbol
+    at: Site
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Restore:
+    target: Var
+    slot: Symbol
+    at: Site
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Joint:
+    """A forward sweep together with its reverse sweep: what it saves lives no longer than it does."""
+
+    body: Block
+    at: Site
+
+
+Stmt = Assign | Store | Call | Raise | If | For | While | Save | Restore | Joint
+Block = tuple[Stmt, ...]
+Loop = For | While
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    params: tuple[Var, ...]
+    body: Block
+    results: tuple[Any, ...]
+    at: Site = Site()
+    overlaps: tuple[frozenset[Var], ...] | None = None  # the parameters that may share memory; None for any
+    boundscheck: bool = False
+    native: Apply | None = None  # for an array function: NumPy's own, on `params`, to call where nothing is active
+    doc: str = ""
+
+
+Program = Mapping[Symbol, Function]

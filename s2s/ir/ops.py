@@ -1,0 +1,92 @@
+"""The operations that the compiler itself gives a meaning to."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+
+from s2s import runtime
+from s2s.ir.nodes import Apply, Const, Form, Op, Stmt
+
+
+@functools.cache
+def pure(function: Any) -> Op:
+    """A function of scalars that never raises."""
+    return Op(Form.CALL, function)
+
+
+def view(pattern: tuple[str, ...]) -> Op:
+    """A subscript that gives a view.
+
+    Each entry is "i" for an integer, "n" for a new axis, or a slice with a letter for each part that is given, as in
+    "a:b:c", "::" and ":b:". The integers and the parts follow the array as operands, in order.
+    """
+    return Op(Form.SUBSCRIPT, pattern, view=True)
+
+
+def is_op(expr: Any, *candidates: Op) -> bool:
+    return isinstance(expr, Apply) and expr.op in candidates
+
+
+def applied(statement: Stmt) -> Apply | None:
+    """The operation that a statement assigns, if it is one."""
+    value = getattr(statement, "value", None)
+    return value if isinstance(value, Apply) else None
+
+
+def is_literal(expr: Any, value: Any) -> bool:
+    return isinstance(expr, Const) and isinstance(expr.value, (int, float, complex, np.number)) and expr.value == value
+
+
+ADD, SUB, MUL, DIV, NEG = map(pure, (operator.add, operator.sub, operator.mul, operator.truediv, operator.neg))
+EQ, NE, LT, NOT, FLOORDIV = map(pure, (operator.eq, operator.ne, operator.lt, operator.not_, operator.floordiv))
+MIN, MAX, MOD, CONJUGATE = pure(min), pure(max), pure(operator.mod), pure(np.conj)
+REAL, IMAG = Op(Form.ATTRIBUTE, "real"), Op(Form.ATTRIBUTE, "imag")
+SELECT = pure(runtime.select)
+CAST = Op(Form.SPECIAL, "cast")  # (value, Const(type))
+PICK = Op(Form.SPECIAL, "pick")  # (index, *scalars)
+TRIPS = Op(Form.SPECIAL, "trips")  # (start, stop, step): the length of the range
+NONZERO = Op(Form.CALL, runtime.nonzero, raises=True)  # a divisor under Python's error model
+UNDEFINED = pure(runtime.placeholder)  # (Const(type),): the value of a variable that this path never assigned
+
+# An adjoint or a tangent times a partial: zero whenever the first operand is. They differ in what is known of the
+# partial, and so in when a plain `*` will do. See `optimize.zeros`.
+SCALE_REGULAR = Op(Form.SPECIAL, "scale_regular")  # finite wherever the primal is, and a primal infinity spreads
+SCALE_FADING = Op(Form.SPECIAL, "scale_fading")  # finite wherever the primal is, but may hide a primal infinity
+SCALE = pure(runtime.scale)  # has singular points
+SCALES = (SCALE_REGULAR, SCALE_FADING, SCALE)
+
+LOAD = Op(Form.SPECIAL, "load", reads=True)  # (array, *index)
+TAKE = Op(Form.SPECIAL, "take", reads=True, writes=True)  # (array, *index): atomically load, and leave zero
+EXTENT = Op(Form.SPECIAL, "extent")  # (array, Const(axis))
+EMPTY = Op(Form.SPECIAL, "empty")  # (Const(type), *extents)
+ZEROS = Op(Form.SPECIAL, "zeros")
+FILL = Op(Form.METHOD, "fill", writes=True)  # (array, value)
+GLOBAL = Op(Form.SPECIAL, "global")  # (Const(array),): a constant of the user's, which nothing can overwrite
+PICK_VIEW = Op(Form.SPECIAL, "pick", view=True)  # (index, *arrays)
+CONVERT = Op(Form.CALL, runtime.convert, view=True)  # (array, Const(type))
+TRANSPOSE = Op(Form.ATTRIBUTE, "T", view=True)
+RESHAPE = Op(Form.METHOD, "reshape", view=True, raises=True)  # (array, *extents)
+COMMON_EXTENT = Op(Form.CALL, runtime.common_extent, raises=True)
+CHECK_EXTENT = Op(Form.CALL, runtime.check_extent, raises=True)
+
+TUPLE = Op(Form.DISPLAY, tuple, aliases=True)
+ITEM = Op(Form.CALL, operator.getitem, aliases=True)  # (tuple, Const(position))
+
+THREAD_ID = Op(Form.SPECIAL, "thread_id", external=True)
+THREAD_COUNT = Op(Form.CALL, runtime.thread_count, external=True)
+CHUNK_START = pure(runtime.chunk_start)
+
+NEW_TAPE = Op(Form.CALL, runtime.new_tape)
+PUSH = Op(Form.CALL, runtime.push, writes=True, aliases=True)  # (tape, Const(type), value)
+POP = Op(Form.CALL, runtime.pop, reads=True, writes=True, aliases=True)  # (tape, Const(type))
+REWIND = Op(Form.CALL, runtime.rewind, writes=True)
+NEW_LANES = Op(Form.CALL, runtime.new_lanes)  # (count,): room for one tape for each iteration of a parallel loop
+OPEN_LANE = Op(Form.CALL, runtime.open_lane, writes=True, aliases=True)
+LANE = Op(Form.CALL, runtime.lane, reads=True, aliases=True)
+
+ALLOCATIONS = (EMPTY, ZEROS, NEW_TAPE, NEW_LANES)
+"""Operations with no effect that still give a different result each time."""

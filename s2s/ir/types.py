@@ -1,0 +1,116 @@
+"""Questions about types. The types are Numba's, and its typing context gives the answers."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core.registry import cpu_target
+from numba.np import numpy_support
+
+Type = Any
+"""A Numba type."""
+
+BOOL: Type = types.boolean
+INT: Type = types.int64
+FLOAT: Type = types.float64
+NONE: Type = types.none
+
+_VALUES = (
+    types.Number, types.Boolean, types.NoneType, types.UnicodeType, types.Literal, types.NumberClass, types.DType,
+    types.TypeRef, types.Function, types.Dispatcher, types.EnumMember, types.EnumClass, types.SliceType,
+    types.RangeType, types.NPDatetime, types.NPTimedelta, types.Module, types.ExceptionClass,
+)  # fmt: skip
+
+
+@functools.cache
+def context() -> Any:
+    """Numba's typing context, with its registries loaded."""
+    cpu_target.target_context.refresh()
+    cpu_target.typing_context.refresh()
+    return cpu_target.typing_context
+
+
+def type_of(value: Any) -> Type | None:
+    """The type that Numba gives a global with this value, or None where it has none."""
+    try:
+        found = context().resolve_value_type(value)
+    except Exception:  # Numba raises several kinds here, and all of them mean the same
+        return None
+    return found.copy(readonly=True) if isinstance(found, types.Array) else found
+
+
+def unify(a: Type, b: Type) -> Type | None:
+    return a if a is b else context().unify_pairs(a, b)
+
+
+def converts(source: Type, target: Type) -> bool:
+    return source is target or context().can_convert(source, target) is not None
+
+
+def is_float(kind: Type) -> bool:
+    """Whether a scalar of this type, real or complex, can have a derivative."""
+    return isinstance(kind, (types.Float, types.Complex))
+
+
+def is_complex(kind: Type) -> bool:
+    return isinstance(kind, types.Complex)
+
+
+def is_integer(kind: Type) -> bool:
+    return isinstance(kind, types.Integer)
+
+
+def is_number(kind: Type) -> bool:
+    return isinstance(kind, (types.Number, types.Boolean))
+
+
+def is_array(kind: Type) -> bool:
+    return isinstance(kind, types.Array)
+
+
+def is_numeric_array(kind: Type) -> bool:
+    return isinstance(kind, types.Array) and is_number(kind.dtype)
+
+
+@functools.cache
+def is_reference(kind: Type) -> bool:
+    """Whether a value of this type can lead to memory that something may overwrite."""
+    if isinstance(kind, types.BaseTuple):
+        return any(map(is_reference, kind))
+    return kind is not None and not isinstance(kind, _VALUES)
+
+
+@functools.cache
+def holds_floats(kind: Type) -> bool:
+    """Whether a derivative could travel through this type. A type that we do not know might carry one."""
+    if isinstance(kind, types.BaseTuple):
+        return any(map(holds_floats, kind))
+    if isinstance(kind, (types.Array, types.List, types.ListType, types.Set)):
+        return holds_floats(kind.dtype)
+    if isinstance(kind, types.DictType):
+        return holds_floats(kind.key_type) or holds_floats(kind.value_type)
+    return is_float(kind) or is_reference(kind)
+
+
+def real_type(kind: Type) -> Type:
+    return kind.underlying_float if is_complex(kind) else kind
+
+
+def array_type(dtype: Type, ndim: int, layout: str = "C") -> Type:
+    return types.Array(dtype, ndim, "C" if ndim < 2 and layout == "F" else layout)
+
+
+def shadow_type(kind: Type) -> Type:
+    """A shadow has the layout of its primal, so that the same views apply, and can always be written."""
+    return types.Array(kind.dtype, kind.ndim, kind.layout)
+
+
+def numpy_class(kind: Type) -> type[np.generic]:
+    return numpy_support.as_dtype(kind).type
+
+
+def size_in_bytes(kind: Type) -> int:
+    return np.dtype(numpy_class(kind)).itemsize

@@ -1,0 +1,86 @@
+"""Checks the invariants of the IR, so that a fault in a pass is an error and not a wrong number."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from s2s.ir import ops
+from s2s.ir.nodes import Apply, Assign, Block, Call, For, Function, If, Program, Raise, Stmt, Store, Var, While
+from s2s.ir.printer import show
+from s2s.ir.types import BOOL, is_array, is_integer
+from s2s.ir.walk import blocks, reads, targets, variables
+
+
+class InvalidIR(AssertionError):
+    """A pass broke an invariant. This is a fault of s2s, never of the user's program."""
+
+
+def verify(program: Program) -> None:
+    for symbol, function in program.items():
+        try:
+            _verify_function(function, program)
+        except InvalidIR as error:
+            raise InvalidIR(f"{error}, in\n{show(function, symbol.name)}") from None
+
+
+def _require(holds: bool, fault: str, *details: object) -> None:
+    if not holds:
+        raise InvalidIR(fault.format(*details))
+
+
+def _verify_function(function: Function, program: Program) -> None:
+    known = set(function.params)
+
+    def visit(block: Block) -> set[Var] | None:
+        """The variables that the block newly assigns on every path; None if no path leaves it."""
+        added: set[Var] = set()
+        leaves = True
+        for statement in block:
+            late = statement.proceed if isinstance(statement, For) else None
+            for var in reads(statement):
+                _require(var in known or var is late or not leaves, "{!r} is read before it is assigned", var.name)
+            _check_types(statement, program)
+            new = set(targets(statement)) - known
+            known.update(new)
+            inner = [visit(nested) for nested in blocks(statement)]
+            if isinstance(statement, For):
+                known.difference_update(new)
+                continue
+            if inner and not isinstance(statement, While):
+                paths = [path for path in inner if path is not None]
+                new = set.intersection(*paths) if paths else set()
+                leaves = leaves and bool(paths)
+                known.update(new)
+            added |= new
+            leaves = leaves and not isinstance(statement, Raise)
+        known.difference_update(added)
+        return added if leaves else None
+
+    assigned = visit(function.body)
+    if assigned is not None:
+        for var in variables(function.results):
+            _require(var in known or var in assigned, "the result {!r} is not assigned", var.name)
+
+
+def _check_types(statement: Stmt, program: Program) -> None:
+    match statement:
+        case Assign(target, Apply(ops.LOAD, (array, *index))):
+            _check_element(array, index)
+        case Assign(target, value) if not isinstance(value, Apply):
+            _require(target.type == value.type, "a copy from {} to {}", value.type, target.type)
+        case Store(array, index):
+            _check_element(array, index)
+            _require(array.type.mutable, "a store into the read-only {!r}", array.name)
+        case Call(results, symbol, args):
+            callee = program[symbol]
+            for given, wanted in ((args, callee.params), (results, callee.results)):
+                kinds = [[atom.type for atom in atoms] for atoms in (given, wanted)]
+                _require(kinds[0] == kinds[1], "a call of {} with {} for {}", symbol.name, *kinds)
+        case If(test):
+            _require(test.type == BOOL, "a test of type {}", test.type)
+
+
+def _check_element(array: Any, index: Sequence[Any]) -> None:
+    _require(is_array(array.type) and len(index) == array.type.ndim, "an index that is not one element")
+    _require(all(is_integer(atom.type) for atom in index), "an index that is no integer")

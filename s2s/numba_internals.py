@@ -1,0 +1,80 @@
+"""What the compiler needs from Numba beyond its public interface."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numba
+import numpy as np
+from numba import _dispatcher
+from numba.core import ir
+from numba.core.registry import CPUDispatcher
+
+_LARGEST_FROZEN_ARRAY = 10**6
+
+
+def is_jitted(function: Any) -> bool:
+    return isinstance(function, CPUDispatcher)
+
+
+def fingerprint(args: tuple[Any, ...]) -> Hashable:
+    """A key that is equal for arguments of equal Numba types, and much quicker to find than they are."""
+    try:
+        return _dispatcher.compute_fingerprint(args)
+    except (NotImplementedError, ValueError, TypeError):
+        return tuple(map(numba.typeof, args))
+
+
+def entry_point(dispatcher: Any, kinds: tuple[Any, ...]) -> Callable[..., Any]:
+    """Compile a function. What comes back does not check the types of its arguments."""
+    return dispatcher.compile(kinds)
+
+
+def compiled_for(dispatcher: Any, kinds: tuple[Any, ...]) -> list[Any]:
+    """The versions of a function that have been compiled for these types, where a default stands for any type."""
+
+    def matches(signature: tuple[Any, ...]) -> bool:
+        pairs = zip(signature, kinds, strict=False)
+        return all(isinstance(a, numba.types.Omitted) or numba.types.unliteral(a) == b for a, b in pairs)
+
+    return [result for signature, result in dispatcher.overloads.items() if matches(signature)]
+
+
+def frozen_values(dispatcher: Any, versions: Any) -> dict[str, Any]:
+    """The globals and closure cells as they were when these were compiled. Code from a disk cache hides them."""
+    found = {}
+    for result in versions:
+        for block in getattr(result.type_annotation, "blocks", {}).values():
+            for statement in block.find_insts(ir.Assign):
+                value = statement.value
+                if isinstance(value, (ir.Global, ir.FreeVar)) and value.loc.filename == dispatcher.__code__.co_filename:
+                    found[value.name] = value.value
+    return found
+
+
+def is_copied_when_frozen(array: np.ndarray) -> bool:
+    return array.nbytes <= _LARGEST_FROZEN_ARRAY and (array.flags.c_contiguous or array.flags.f_contiguous)
+
+
+def declared_signature(dispatcher: Any, kinds: tuple[Any, ...]) -> Any:
+    """For a function that was given signatures, the one that these arguments select. None for any other function."""
+    if dispatcher._can_compile:
+        return None
+    found = dispatcher.typingctx.resolve_overload(dispatcher, dispatcher.nopython_signatures, kinds, {})
+    if found is None:
+        raise TypeError(f"No matching definition for argument type(s) {', '.join(map(str, kinds))}")
+    return found
+
+
+def private_copy(dispatcher: Any, checked: bool) -> Any:
+    """A twin of a jitted function. Compiling it leaves the user's own as it was, and it inherits no option."""
+    options = {"error_model": "python" if checked else "numpy", "fastmath": False, **dispatcher.targetoptions}
+    signatures = None if dispatcher._can_compile else dispatcher.nopython_signatures
+    return numba.jit(signatures, locals=dispatcher.locals, **options)(dispatcher.py_func)
+
+
+def overload_implementations(function_type: Any) -> list[tuple[Any, dict[str, Any]]]:
+    """The `@overload` functions that are registered for a function, each with its jit options."""
+    templates = getattr(function_type, "templates", ())
+    return [(t._overload_func, dict(t._jit_options)) for t in templates if hasattr(t, "_overload_func")]

@@ -1,0 +1,1 @@
+"""Derivative rules: the table of scalar partials, and array functions written as plain loops."""
