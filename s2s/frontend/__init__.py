@@ -1,0 +1,8 @@
+"""From a Python function and the types of its arguments to IR.
+
+`functions` lowers a function and its callees. The modules imported here register the syntax that they lower.
+"""
+
+from s2s.frontend import calls, expressions, loops, statements
+
+__all__ = ["calls", "expressions", "loops", "statements"]

@@ -1,0 +1,245 @@
+"""Lowers whole functions, once for each list of argument types, and the calls between them."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from numba import types
+
+from s2s import numba_internals
+from s2s.errors import Error, Span
+from s2s.frontend import opaque
+from s2s.frontend.attributes import from_python
+from s2s.frontend.branches import common
+from s2s.frontend.constants import Namespace, is_ours
+from s2s.frontend.context import AwaitingRecursion, Frame, Lowerer, Options, Unit
+from s2s.frontend.jumps import RESULT
+from s2s.frontend.names import body_of
+from s2s.frontend.source import definition
+from s2s.frontend.values import (
+    Poison,
+    Tuple,
+    Value,
+    fitted,
+    from_type,
+    is_scalar,
+    is_static,
+    numba_type,
+    signature,
+    slots,
+    template,
+)
+from s2s.ir import ops
+from s2s.ir.builder import NOTHING, constant
+from s2s.ir.nodes import Apply, Call, Const, Function, Op, Site, Symbol, Var
+from s2s.ir.types import Type
+
+signature_of = functools.lru_cache(maxsize=1024)(inspect.signature)
+
+
+@dataclass
+class Specialisation:
+    symbol: Symbol
+    params: Tuple  # a template for each parameter
+    result: Value | None = None  # a template, once one is known
+    returns_at: Span | None = None
+    finished: bool = False
+    reentered: bool = False
+
+
+@dataclass(frozen=True)
+class Callee:
+    """A Python function, with what its decorator says."""
+
+    function: Any
+    options: Options
+    dispatcher: Any = None
+    returns: Type | None = None
+
+
+def frame_for(unit: Unit, function: Any, dispatcher: Any = None, kinds: tuple[Type, ...] = ()) -> Frame:
+    file = None if is_ours(function) else function.__code__.co_filename
+    namespace = Namespace(function, unit.assumptions, dispatcher, kinds)
+    return Frame(body_of(definition(function)), namespace, file, declared=getattr(dispatcher, "locals", {}))
+
+
+def statics(frame: Frame) -> dict[str, Value]:
+    return {name: value for name, value in frame.names.items() if isinstance(value, Const) or is_static(value)}
+
+
+def inherited(caller: Options, given: Mapping[str, Any]) -> Options:
+    """A callee takes its caller's error model unless it names its own."""
+    checked = given["error_model"] == "python" if "error_model" in given else caller.checked
+    parallel = given.get("parallel", False)
+    parallel = parallel.get("prange", True) if isinstance(parallel, dict) else bool(parallel)
+    return Options(checked, parallel, caller.threaded, bool(given.get("boundscheck")))
+
+
+def library_options(caller: Options) -> Options:
+    return Options(checked=False, threaded=caller.threaded)
+
+
+def bind(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> dict[str, Value]:
+    """The value of each parameter."""
+    declared = signature_of(function)
+    try:
+        given = declared.bind(*args, **kwargs).arguments
+    except TypeError as error:
+        cx.refuse(f"the call of `{function.__name__}` does not match its parameters: {error}", "Correct the call.")
+    bound = {}
+    for name, parameter in declared.parameters.items():
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            bound[name] = Tuple(given.get(name, ()))
+        else:
+            bound[name] = given[name] if name in given else from_python(cx, parameter.default, "")
+    return bound
+
+
+def specialise(unit: Unit, callee: Callee, params: Tuple) -> Specialisation:
+    key = (callee, signature(params))
+    found = unit.specialisations.get(key)
+    if isinstance(found, Error):
+        raise found
+    if found is not None:
+        found.reentered = True
+        return found
+    found = unit.specialisations[key] = Specialisation(Symbol(callee.function.__name__), params)
+    if callee.returns is not None:
+        found.result = from_type(callee.returns, "result")
+    known = len(unit.specialisations)
+
+    def forget_callees() -> None:  # they may rest on a result type that has since widened
+        for other in list(unit.specialisations)[known:]:
+            del unit.specialisations[other]
+
+    try:
+        while not found.finished:
+            try:
+                _lower(unit, callee, found)
+            except opaque.Refined:
+                continue
+            if not found.finished:
+                forget_callees()
+    except (Error, AwaitingRecursion) as error:
+        forget_callees()
+        del unit.specialisations[key]
+        if isinstance(error, Error):
+            unit.specialisations[key] = error
+        raise
+    return found
+
+
+def _lower(unit: Unit, callee: Callee, into: Specialisation) -> None:
+    frame = frame_for(unit, callee.function, callee.dispatcher, tuple(map(numba_type, into.params.items)))
+    cx = Lowerer(unit, frame, callee.options)
+    at = cx.at = Site(None if frame.file is None else Span.of(callee.function))
+    if inspect.isgeneratorfunction(callee.function):
+        cx.refuse("s2s cannot differentiate a generator", "Return an array instead.")
+    params = tuple(slots(into.params))
+    cx.roots.update({param: param for param in params})
+    for name, value in zip(signature_of(callee.function).parameters, into.params.items, strict=True):
+        frame.names[name] = (
+            cx.cast(value, frame.declared[name]) if name in frame.declared and is_scalar(value) else value
+        )
+    into.reentered = False
+    cx.block(frame.body.statements)
+    value = None if cx.dead else frame.names[RESULT]
+    earlier, into.returns_at = into.result, cx.at.span
+    if callee.returns is None:
+        into.result = common(earlier or value or NOTHING, value or earlier or NOTHING, RESULT)
+    if isinstance(into.result, Poison):
+        cx.refuse(into.result.cause, "Return one type on every path.")
+    if into.reentered and (earlier is None or signature(earlier) != signature(into.result)):
+        return
+    results = tuple(fitted(cx, into.result, value if callee.returns is None else opaque.present(cx, value)))
+    body = tuple(cx.statements)
+    unit.functions[into.symbol] = Function(params, body, results, at, boundscheck=callee.options.boundscheck)
+    into.finished = True
+
+
+def _emit_call(cx: Lowerer, found: Specialisation, values: Tuple) -> Value:
+    if found.result is None:
+        raise AwaitingRecursion
+    args = tuple(fitted(cx, found.params, values))
+    result = template(found.result, found.symbol.name.strip("_") + "_value", temporary=True)
+    cx.add(Call(tuple(slots(result)), found.symbol, args, cx.at))
+    return result
+
+
+def jitted_callee(dispatcher: Any, caller: Options, params: Tuple) -> tuple[Callee, Tuple]:
+    """How a dispatcher is compiled for these arguments, and its parameters once a declared signature has cast them."""
+    declared = numba_internals.declared_signature(dispatcher, tuple(map(numba_type, params.items)))
+    if declared is not None:
+        names = signature_of(dispatcher.py_func).parameters
+        triples = zip(declared.args, names, params.items, strict=True)
+        kept = (types.Omitted, types.Optional, types.FunctionType)
+        params = Tuple(tuple(p if isinstance(kind, kept) else from_type(kind, name) for kind, name, p in triples))
+    returns = None if declared is None or isinstance(declared.return_type, types.Optional) else declared.return_type
+    return Callee(dispatcher.py_func, inherited(caller, dispatcher.targetoptions), dispatcher, returns), params
+
+
+def call_jitted(cx: Lowerer, callee: Const, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    dispatcher = callee.value
+    bound = bind(cx, dispatcher.py_func, args, kwargs)
+    params = Tuple(tuple(template(value, name) for name, value in bound.items()))
+    try:
+        chosen, params = jitted_callee(dispatcher, cx.options, params)
+    except TypeError as error:
+        cx.refuse(f"`{dispatcher.__name__}` has no signature for this call: {error}", "Check that a plain call works.")
+    try:
+        found = specialise(cx.unit, chosen, params)
+    except Error as error:  # this matters only if active data reaches the call
+        copy = constant(numba_internals.private_copy(dispatcher, cx.options.checked), dispatcher.__name__)
+        return opaque.call(cx, copy, args, kwargs, error.called_from(cx.at.span))
+    return _emit_call(cx, found, Tuple(tuple(bound.values())))
+
+
+def call_overloaded(
+    cx: Lowerer, callee: Const, args: Sequence[Value], kwargs: Mapping[str, Value], refusal: Error | None
+) -> Value:
+    """A function that someone has given an `@overload`, or failing that, any other."""
+    args = [cx.stored(arg) for arg in args]
+    library = str(getattr(callee.value, "__module__", "numpy")).partition(".")[0] in ("numpy", "numba", "builtins")
+    for choose, options in [] if library else numba_internals.overload_implementations(callee.type):
+        try:
+            function = choose(*map(numba_type, args), **{name: numba_type(value) for name, value in kwargs.items()})
+        except Exception:  # as for Numba, this overload does not apply
+            continue
+        if inspect.isfunction(function):
+            bound = bind(cx, function, args, kwargs)
+            params = Tuple(tuple(template(value, name) for name, value in bound.items()))
+            try:
+                found = specialise(cx.unit, Callee(function, inherited(cx.options, options)), params)
+            except Error as error:
+                refusal = error.called_from(cx.at.span)
+                break
+            return _emit_call(cx, found, Tuple(tuple(bound.values())))
+    return opaque.call(cx, callee, args, kwargs, refusal)
+
+
+def call_ours(
+    cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value], native: Op | None = None
+) -> Value:
+    """One of our array functions. Its integer and string constants stay constants inside it, as an axis must."""
+
+    def keep(value: Value) -> bool:
+        return is_static(value) or (isinstance(value, Const) and type(value.value) in (int, bool, str))
+
+    bound = bind(cx, function, args, kwargs)
+    params = Tuple(tuple(template(value, name, keep) for name, value in bound.items()))
+    found = specialise(cx.unit, Callee(function, library_options(cx.options)), params)
+    if native is not None and found.finished:
+        given = dict(zip(bound, found.params.items, strict=True))
+        spelt = [*list(given.values())[: len(args)], *(given[name] for name in kwargs)]
+        if len(spelt) <= len(given):
+            call = Apply(replace(native, keywords=tuple(kwargs)), tuple(map(_expression, spelt)))
+            cx.unit.functions[found.symbol] = replace(cx.unit.functions[found.symbol], native=call)
+    return _emit_call(cx, found, Tuple(tuple(bound.values())))
+
+
+def _expression(pattern: Value) -> Var | Const | Apply:
+    return Apply(ops.TUPLE, tuple(map(_expression, pattern.items))) if isinstance(pattern, Tuple) else pattern

@@ -1,0 +1,141 @@
+"""Loops. The names that a loop carries become cells, and its body is lowered until their types settle."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import gast
+
+from s2s.frontend import iteration, reductions
+from s2s.frontend.branches import Path, choose, common, follow
+from s2s.frontend.context import Lowerer, lowers
+from s2s.frontend.expressions import condition, owning_frame
+from s2s.frontend.statements import bind
+from s2s.frontend.values import Iteration, Poison, Tuple, Value, fill, signature, template
+from s2s.ir.builder import FALSE, TRUE
+from s2s.ir.nodes import Atom, Block, For, Var, While
+from s2s.ir.types import BOOL, INT
+
+_MOST_PASSES = 20
+
+
+@lowers(gast.For)
+def _for(cx: Lowerer, node: Any) -> None:
+    over = iteration.over(cx, iteration.displayed(cx, node.iter))
+    if isinstance(over, Tuple):
+        _unroll(cx, node, over)
+    elif over.parallel and cx.options.parallel and not cx.options.threaded and node.proceed is None:
+        with reductions.array_reductions(cx, node) as enter:
+            _counted(cx, node, over, enter)
+    else:
+        _counted(cx, node, over, None)
+
+
+def _counted(cx: Lowerer, node: Any, over: Iteration, enter_parallel: Callable[[], None] | None) -> None:
+    is_name = isinstance(node.target, gast.Name) and over.is_range and cx.frame.file is not None
+    names = [node.target.id] if is_name else ["ijklm"[axis % 5] for axis in range(len(over.ranges))]
+    indices = [Var(name, INT, not is_name) for name in names]
+    proceed = Var("more", BOOL) if node.proceed else None
+
+    def iterate() -> Atom:
+        if enter_parallel is not None:
+            cx.options = replace(cx.options, threaded=True)
+            enter_parallel()
+        if node.proceed:
+            cx.frame.names[node.proceed] = TRUE
+        bind(cx, node.target, over.item(indices))
+        cx.block(node.body)
+        return cx.frame.names[node.proceed] if node.proceed else TRUE
+
+    def build(body: Block) -> None:
+        for index, bounds in reversed(list(zip(indices, over.ranges, strict=True))):
+            body = (For(index, *bounds, body, cx.at, proceed, parallel=enter_parallel is not None),)
+        cx.statements += body
+
+    if proceed is not None:
+        cx.assign(proceed, TRUE)
+    _repeat(cx, cx.frame.body.carried[node], iterate, proceed, build)
+
+
+@lowers(gast.While)
+def _while(cx: Lowerer, node: Any) -> None:
+    first = condition(cx, node.test)
+    if first == FALSE:
+        return
+    proceed = cx.assign(Var("more", BOOL), first)
+
+    def iterate() -> Atom:
+        at = cx.at
+        if node.proceed:
+            cx.frame.names[node.proceed] = TRUE
+        cx.block(node.body)
+        cx.at = at
+        stays = cx.frame.names[node.proceed] if node.proceed else TRUE
+        return FALSE if cx.dead else choose(cx, stays, lambda: condition(cx, node.test), lambda: FALSE)
+
+    _repeat(cx, cx.frame.body.carried[node], iterate, proceed, lambda body: cx.add(While(proceed, body, cx.at)))
+
+
+def _unroll(cx: Lowerer, node: Any, over: Tuple) -> None:
+    def iterate(item: Value) -> None:
+        bind(cx, node.target, item)
+        cx.block(node.body)
+
+    for item in over.items:
+        if not cx.dead:
+            stays = cx.frame.names[node.proceed] if node.proceed else TRUE
+            choose(cx, stays, lambda item=item: iterate(item), lambda: None, cx.frame.body.carried[node])  # type: ignore[misc]
+
+
+def _repeat(
+    cx: Lowerer,
+    carried: Iterable[str],
+    iterate: Callable[[], Atom],
+    proceed: Var | None,
+    build: Callable[[Block], None],
+) -> None:
+    frames = {name: owning_frame(cx, name) or cx.frame for name in carried}
+    patterns = {name: template(frame.names[name], name) for name, frame in frames.items() if name in frame.names}
+
+    def body() -> Atom:
+        for name, pattern in patterns.items():
+            frames[name].names[name] = current = template(pattern, name)
+            fill(cx, current, pattern)
+        return iterate()
+
+    def settled(path: Path) -> bool:
+        before = {name: signature(pattern) for name, pattern in patterns.items()}
+        for name, frame in frames.items():
+            value = None if path.dead else path.names[id(frame)].get(name)
+            if value is not None:
+                wider = common(patterns.get(name, value), value, name)
+                if name not in patterns or signature(wider) != before[name]:
+                    patterns[name] = wider
+        return before == {name: signature(pattern) for name, pattern in patterns.items()}
+
+    speculating, skipped = cx.speculating, cx.skipped
+    guessing = len(patterns) < len(frames)
+    for _ in range(_MOST_PASSES):
+        cx.speculating, cx.skipped = speculating or guessing, skipped
+        try:
+            path = follow(cx, body)
+        finally:
+            cx.speculating = speculating
+        if settled(path):
+            if not guessing or cx.skipped == skipped:
+                break
+            guessing = False
+    else:
+        cx.refuse("the types of the variables in this loop never settle", "Give each variable one type.")
+    for name, pattern in patterns.items():
+        fill(cx, pattern, None if isinstance(pattern, Poison) else frames[name].names.get(name))
+        if not path.dead:
+            with cx.nested(path.statements):
+                fill(cx, pattern, path.names[id(frames[name])][name])
+        frames[name].names[name] = pattern
+    if proceed is not None and not path.dead:
+        with cx.nested(path.statements):
+            cx.assign(proceed, path.value)
+    build(tuple(path.statements))

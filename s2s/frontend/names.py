@@ -1,0 +1,108 @@
+"""Which names a function binds, and which of them must be carried out of each branch and round each loop."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import gast
+
+from s2s.frontend.jumps import RESULT, RUNNING, structured
+
+_SCOPES = (gast.FunctionDef, gast.Lambda, gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
+
+
+@dataclass(frozen=True)
+class Body:
+    statements: list[Any]  # without jumps
+    local: frozenset[str]
+    carried: dict[Any, list[str]]  # for each `if` and loop, the names that it may assign and that are read later
+
+
+def parameters(node: Any) -> list[str]:
+    given = node.args
+    return [p.id for p in (*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg) if p]
+
+
+@functools.lru_cache(maxsize=4096)
+def body_of(node: Any) -> Body:
+    source = node.body if isinstance(node.body, list) else [gast.copy_location(gast.Return(node.body), node.body)]
+    statements = structured(source)
+    inner = [n for statement in statements for n in _nodes(statement) if isinstance(n, _SCOPES)]
+    captured = {n.id for scope in inner for n in gast.walk(scope) if isinstance(n, gast.Name)}
+    shared = {name for scope in inner for n in gast.walk(scope) if isinstance(n, gast.Nonlocal) for name in n.names}
+    outer = {name for s in statements for n in _nodes(s) if isinstance(n, gast.Nonlocal) for name in n.names}
+    carried: dict[Any, list[str]] = {}
+    _Liveness(captured | outer, shared, carried).before(statements, {RESULT})
+    local = {name for statement in statements for name in _bound(statement)} | set(parameters(node))
+    return Body(statements, frozenset(local - outer), carried)
+
+
+def _nodes(node: Any) -> Iterator[Any]:
+    """The node and those below it, but for the insides of inner scopes."""
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        yield node
+        if not isinstance(node, _SCOPES):
+            pending += gast.iter_child_nodes(node)
+
+
+def _bound(node: Any) -> set[str]:
+    return {
+        n.name if isinstance(n, gast.FunctionDef) else n.id
+        for n in _nodes(node)
+        if isinstance(n, gast.FunctionDef) or (isinstance(n, gast.Name) and isinstance(n.ctx, gast.Store))
+    }
+
+
+def _read(node: Any) -> set[str]:
+    found = {n.id for n in _nodes(node) if isinstance(n, gast.Name) and isinstance(n.ctx, gast.Load)}
+    return found | _bound(node.target) if isinstance(node, gast.AugAssign) else found
+
+
+class _Liveness:
+    def __init__(self, always: set[str], shared: set[str], carried: dict[Any, list[str]]) -> None:
+        self.always, self.shared, self.carried = always, shared, carried
+        self.summaries: dict[Any, tuple[set[str], set[str], set[str]]] = {}
+
+    def summary(self, statements: Sequence[Any]) -> tuple[set[str], set[str], set[str]]:
+        """The names that may be read before they are assigned, that are surely assigned, and that may be."""
+        exposed, sure, maybe = set[str](), set[str](), set[str]()
+        for node in statements:
+            if node not in self.summaries:
+                self.summaries[node] = self.summarise(node)
+            reads, assigns, binds = self.summaries[node]
+            exposed |= reads - sure
+            sure |= assigns
+            maybe |= binds
+        return exposed, sure, maybe
+
+    def summarise(self, node: Any) -> tuple[set[str], set[str], set[str]]:
+        match node:
+            case gast.If():
+                then, orelse = self.summary(node.body), self.summary(node.orelse)
+                binds = then[2] | orelse[2] | _bound(node.test)
+                return _read(node.test) | then[0] | orelse[0], then[1] & orelse[1], binds
+            case gast.For():
+                (reads, _, binds), target = self.summary(node.body), _bound(node.target)
+                return _read(node.iter) | _read(node.target) | (reads - target) | {node.proceed}, set(), binds | target
+            case gast.While():
+                reads, _, binds = self.summary(node.body)
+                return _read(node.test) | reads | {node.proceed}, set(), binds | _bound(node.test)
+        sure = {name for target in getattr(node, "targets", ()) for name in _bound(target)}
+        return _read(node), sure, _bound(node) | self.shared
+
+    def before(self, statements: Sequence[Any], after: set[str]) -> None:
+        live = set(after)
+        for node in reversed(statements):
+            reads, sure, binds = self.summary([node])
+            if isinstance(node, (gast.If, gast.For, gast.While)):
+                end = live if isinstance(node, gast.If) else live | reads
+                self.carried[node] = sorted(n for n in binds if n in end or n in self.always or n == RUNNING)
+                self.before(node.body, end)
+                self.before(node.orelse, end)
+            live -= sure
+            live |= reads

@@ -1,0 +1,184 @@
+"""Operations that have no rule. They are kept as written, and the worst is assumed of them.
+
+Nothing is refused here. `analysis.activity` refuses such an operation only if active data reaches it.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from s2s.errors import Error
+from s2s.frontend.context import Lowerer
+from s2s.frontend.values import Iteration, Maybe, Slice, Tuple, Value, describe, from_type, is_atom, numba_type
+from s2s.ir import ops
+from s2s.ir.builder import NOTHING, constant, integer
+from s2s.ir.nodes import Atom, Const, Form, If, Op, Raise, Var
+from s2s.ir.types import NONE, Type, context, is_array, is_reference
+
+_WRITERS = {"copyto", "fill", "fill_diagonal", "itemset", "nan_to_num", "partition", "place", "put", "put_along_axis",
+            "putmask", "shuffle", "sort", "at"}  # fmt: skip
+_OUT_POSITION = {"clip": 3, "dot": 2, "outer": 2, "round": 2, "around": 2}
+_CONTAINER_READERS = {"copy", "count", "get", "index", "items", "keys", "values"}
+_PURE_MODULES = ("numpy", "math", "cmath", "builtins", "_operator", "collections")
+_MUTATING = {"setitem", "delitem", "setattr", "next", "iadd", "isub", "imul", "itruediv", "ifloordiv", "imod", "ipow",
+             "ior", "iand", "ixor", "ilshift", "irshift", "imatmul"}  # fmt: skip
+
+
+class Refined(Exception):
+    """The type of an empty container has become known, so its function must be lowered again."""
+
+
+def present(cx: Lowerer, value: Value) -> Value:
+    """The value of an optional that is about to be used."""
+    if not isinstance(value, Maybe):
+        return value
+    failure = Raise(constant(TypeError), (constant(f"expected {describe(value.value)}, got None"),), cx.at)
+    cx.add(If(value.present, (), (failure,), cx.at))
+    return value.value
+
+
+def packed(cx: Lowerer, value: Value) -> Atom:
+    """The value as one atom."""
+    value = present(cx, cx.stored(value))
+    match value:
+        case Tuple(items, cls):
+            parts = tuple(packed(cx, item) for item in items)
+            op = ops.TUPLE if cls is tuple else Op(Form.CALL, cls, aliases=True)
+            return cx.apply(op, parts, numba_type(Tuple(parts, cls)))
+        case Slice(parts):
+            given = [part or NOTHING for part in (parts if parts[2] else parts[:2])]
+            return cx.apply(ops.pure(slice), given, numba_type(value))
+        case Iteration(ranges, is_range=True):
+            return cx.apply(ops.pure(range), ranges[0], types.range_state64_type)
+    if not is_atom(value) or value.type is None:
+        cx.refuse(f"a value of type {describe(value)} cannot be used here")
+    return value
+
+
+def unpacked(cx: Lowerer, atom: Atom) -> Value:
+    """The inverse of `packed`."""
+    if isinstance(atom.type, types.BaseTuple):
+        kinds = enumerate(map(types.unliteral, atom.type))
+        items = (unpacked(cx, cx.apply(ops.ITEM, (atom, integer(k)), kind)) for k, kind in kinds)
+        return Tuple(tuple(items), getattr(atom.type, "instance_class", tuple))
+    static = from_type(atom.type, "")
+    return atom if isinstance(static, Var) else static
+
+
+def typing_of(atom: Any) -> Type:
+    literal = isinstance(atom, Const) and type(atom.value) in (int, bool, str)
+    return (types.maybe_literal(atom.value) if literal else None) or atom.type
+
+
+def resolve(callee: Type, args: Sequence[Atom], keywords: Sequence[str]) -> Any:
+    """Numba's signature for a call, or None. The last arguments go by keyword."""
+    kinds = [typing_of(arg) for arg in args]
+    split = len(kinds) - len(keywords)
+    try:
+        return context().resolve_function_type(callee, kinds[:split], dict(zip(keywords, kinds[split:], strict=True)))
+    except Exception:  # Numba raises several kinds here, and all of them mean the same
+        return None
+
+
+def call(
+    cx: Lowerer, callee: Const, args: Sequence[Value], kwargs: Mapping[str, Value], refusal: Error | None = None
+) -> Value:
+    function = callee.value
+    atoms = [packed(cx, arg) for arg in (*args, *kwargs.values())]
+    name = getattr(function, "__name__", callee.name or repr(function))
+    found = callee.type and resolve(callee.type, atoms, tuple(kwargs))
+    if found is None and function is operator.getitem and isinstance(atoms[1], Const):
+        found = context().resolve_static_getitem(atoms[0].type, atoms[1].value)
+    if found is None:
+        if refusal is not None:
+            raise refusal
+        _untyped(cx, name, atoms)
+    if function is operator.setitem:
+        _refine(cx, atoms[0], found.args[0])
+    op = replace(_function_op(function, name, len(args), kwargs), keywords=tuple(kwargs), refusal=refusal)
+    return _result(cx, op, atoms, found.return_type)
+
+
+def method(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    atoms = [packed(cx, arg) for arg in (owner, *args, *kwargs.values())]
+    found = resolve(attribute_type(atoms[0].type, name), atoms[1:], tuple(kwargs))
+    if found is None:
+        _untyped(cx, f".{name}", atoms[1:])
+    _refine(cx, atoms[0], found.recvr)
+    kind = atoms[0].type
+    if is_array(kind):
+        writes, external = name in _WRITERS or _has_out(name, len(args) + 1, kwargs), False
+    elif isinstance(kind, (types.List, types.ListType, types.DictType, types.Set)):
+        writes, external = name not in _CONTAINER_READERS, False
+    else:
+        writes = external = is_reference(kind)
+    op = Op(Form.METHOD, name, tuple(kwargs), reads=True, writes=writes, aliases=True, external=external, raises=True)
+    return _result(cx, op, atoms, found.return_type)
+
+
+def attribute_type(kind: Type, name: str) -> Type | None:
+    try:
+        return context().resolve_getattr(kind, name)
+    except Exception:  # as in `resolve`
+        return None
+
+
+def attribute(cx: Lowerer, owner: Atom, name: str, kind: Type) -> Value:
+    return _result(cx, Op(Form.ATTRIBUTE, name, reads=True, aliases=True), [owner], kind)
+
+
+def empty_container(cx: Lowerer, syntax: Any, op: Op, unknown: Type) -> Var:
+    """`[]` or `{}`: its first use tells its type."""
+    container = cx.apply(op, (), cx.unit.refinements.get(syntax, unknown))
+    if not container.type.is_precise():
+        cx.pending[container] = syntax
+    return container
+
+
+def _refine(cx: Lowerer, container: Atom, kind: Type | None) -> None:
+    if kind is not None and not container.type.is_precise() and kind.is_precise():
+        candidates = [var for var in cx.pending if var.type is container.type]
+        if candidates:
+            cx.unit.refinements[cx.pending[container if container in cx.pending else candidates[-1]]] = kind
+            raise Refined
+
+
+def _function_op(function: Any, name: str, count: int, kwargs: Mapping[str, Value]) -> Op:
+    owner = getattr(function, "__self__", None)
+    module = getattr(function, "__module__", None) or type(owner).__module__
+    random = "random" in module
+    known = isinstance(function, np.ufunc) or module.partition(".")[0] in (*_PURE_MODULES, "random", "_random")
+    if isinstance(function, np.ufunc):
+        writes = count > function.nin or "out" in kwargs
+    else:
+        in_place = name in _WRITERS and name not in ("sort", "partition")
+        writes = not known or in_place or name in _MUTATING or _has_out(name, count, kwargs)
+    external = random or not known or function is print
+    return Op(
+        Form.CALL, function, reads=True, writes=writes, aliases=function is not print, external=external, raises=True
+    )
+
+
+def _has_out(name: str, count: int, kwargs: Mapping[str, Value]) -> bool:
+    return "out" in kwargs or count > _OUT_POSITION.get(name, count)
+
+
+def _result(cx: Lowerer, op: Op, atoms: Sequence[Atom], kind: Type) -> Value:
+    if not any(is_reference(atom.type) for atom in atoms):
+        op = replace(op, reads=False, writes=False, aliases=False)
+    result = cx.apply(op, atoms, types.unliteral(kind))
+    return NOTHING if result.type is NONE else unpacked(cx, result)
+
+
+def _untyped(cx: Lowerer, name: str, atoms: Sequence[Atom]) -> Any:
+    kinds = ", ".join(str(atom.type) for atom in atoms)
+    cx.refuse(
+        f"Numba cannot compile `{name}({kinds})`",
+        "Check that a plain call of the function works. If this is a Python function, give it `@njit`.",
+    )

@@ -1,0 +1,111 @@
+"""Finds the syntax tree of a function, and makes sure that it is the source of the code that runs."""
+
+from __future__ import annotations
+
+import ast
+import bisect
+import dis
+import functools
+import linecache
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from types import CodeType
+from typing import Any
+
+import gast
+
+from s2s.errors import Error, Span
+
+# Whether a call goes through these depends on the rest of the file, and a notebook compiles a statement at a time.
+_INCIDENTAL = {"PUSH_NULL", "NOP", "EXTENDED_ARG", "CACHE", "NOT_TAKEN", "RESUME"}
+_FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+
+
+def definition(function: Any) -> Any:
+    """The `gast.FunctionDef` or `gast.Lambda` of a Python function. Callers must not change it."""
+    code: CodeType = function.__code__
+    span = Span(code.co_filename, code.co_firstlineno)
+    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    if not text:
+        raise Error(
+            f"the source of `{code.co_name}` cannot be found",
+            "s2s reads source code. Define the function in a file or a notebook cell, not with exec or in the plain "
+            "REPL.",
+            span,
+        )
+    node = _find(text, code.co_filename, code)
+    if node is None:  # the cached text may be that of an earlier import
+        linecache.checkcache(code.co_filename)
+        node = _find("".join(linecache.getlines(code.co_filename, function.__globals__)), code.co_filename, code)
+    if node is None:
+        raise Error(
+            f"the source of `{code.co_name}` has changed since it was imported",
+            "Reload the module or restart Python, so that the code that runs is the code in the file.",
+            span,
+        )
+    return node
+
+
+@functools.lru_cache(maxsize=4096)
+def _find(text: str, file: str, code: CodeType) -> Any:
+    wanted = _meaning(code)
+    nodes, codes = _parse(text, file)
+    key = (code.co_name, code.co_firstlineno)
+    if not any(_meaning(other) == wanted for other in codes.get(key, ())) or key not in nodes:
+        return None
+    candidates = nodes[key]
+    if len(candidates) > 1:  # several lambdas on one line: take the innermost that holds all the instructions
+        places = [(line, column) for line, _, column, end in code.co_positions() if line and (column or end)]
+        candidates = [node for node in candidates if all(_contains(node, place) for place in places)][-1:]
+    return gast.ast_to_gast(candidates[0]) if candidates else None
+
+
+def _contains(node: Any, place: Any) -> bool:
+    return bool((node.body.lineno, node.body.col_offset) <= place <= (node.end_lineno, node.end_col_offset))
+
+
+@functools.lru_cache(maxsize=64)
+def _parse(text: str, file: str) -> tuple[dict[Any, list[Any]], dict[Any, list[CodeType]]]:
+    """The definitions in a file and their code, by name and first line."""
+    nodes: dict[Any, list[Any]] = defaultdict(list)
+    codes = defaultdict(list)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the import has shown them already
+            tree = ast.parse(text, file)
+            module = compile(tree, file, "exec", _FLAGS, dont_inherit=True)
+    except (SyntaxError, ValueError):
+        return {}, {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef):
+            nodes[node.name, min([node.lineno, *(n.lineno for n in node.decorator_list)])].append(node)
+        elif isinstance(node, ast.Lambda):
+            nodes["<lambda>", node.lineno].append(node)
+    for code in _nested(module):
+        codes[code.co_name, code.co_firstlineno].append(code)
+    return dict(nodes), dict(codes)
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _meaning(code: CodeType) -> tuple[Any, ...]:
+    """What a code object does, without what depends on how it was compiled."""
+    kept = [instruction for instruction in dis.get_instructions(code) if instruction.opname not in _INCIDENTAL]
+    offsets = [instruction.offset for instruction in kept]
+
+    def operand(instruction: dis.Instruction) -> Any:
+        value = instruction.argval
+        if instruction.opcode in dis.hasjrel or instruction.opcode in dis.hasjabs:
+            return bisect.bisect_left(offsets, value)
+        if isinstance(value, CodeType):
+            return _meaning(value)
+        return value if isinstance(value, frozenset) else repr(value)
+
+    steps = [(instruction.opname.replace("LOAD_METHOD", "LOAD_ATTR"), operand(instruction)) for instruction in kept]
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], *steps
