@@ -1,0 +1,132 @@
+"""Which values need a derivative: those that depend on an active argument and lead to an active result.
+
+Memory is active by alias class, so a constant array that may share a name with an active one gets a shadow too.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from s2s.analysis.aliases import Aliases, references
+from s2s.analysis.effects import Effects, fixed_point
+from s2s.errors import Error
+from s2s.ir import ops
+from s2s.ir.nodes import Apply, Assign, Call, Form, Function, Op, Stmt, Store, Symbol, Var
+from s2s.ir.types import holds_floats
+from s2s.ir.walk import variables, walk
+from s2s.rules.operations import differentiable_operands
+
+Flow = frozenset[tuple[int, int]]
+"""Pairs of positions, the parameters and then the results, such that the second may depend on the first."""
+
+_SINK = Var("bits", None)
+_EXPOSE_BITS = {"ctypes", "data", "view", "tobytes"}
+_RULE_REMEDY = "Write it with functions from docs/language.md, or give it a derivative with s2s.defvjp."
+
+
+def flows(effects: Effects) -> dict[Symbol, Flow]:
+    def summarise(function: Function, known: dict[Symbol, Flow]) -> Flow:
+        aliases = effects.apart(function)
+        onward = _graph(function, aliases, known)[0]
+        atoms = [*enumerate((*function.params, *function.results)), (-1, _SINK)]
+        nodes = [(k, aliases.find(atom)) for k, atom in atoms if atom is _SINK or _carries(atom)]
+        reached = {k: _closure([node], onward) for k, node in nodes if 0 <= k < len(function.params)}
+        return frozenset((k, j) for k in reached for j, node in nodes if j != k and node in reached[k])
+
+    return fixed_point(effects.program, frozenset(), summarise)
+
+
+class Activity:
+    def __init__(
+        self, function: Function, aliases: Aliases, known: Mapping[Symbol, Flow], inputs: list[Var], outputs: list[Var]
+    ) -> None:
+        """`inputs` and `outputs` are the active parameters and results. Memory among them is active in any case."""
+        self._find = aliases.find
+        onward, backward = _graph(function, aliases, known)
+        memory = [aliases.find(var) for var in references((*inputs, *outputs))]
+        self._varied = _closure([*map(aliases.find, inputs), *memory], onward)
+        self._active = self._varied & _closure([*map(aliases.find, outputs), *memory, _SINK], backward)
+
+    def __contains__(self, atom: Any) -> bool:
+        return _carries(atom) and self._find(atom) in self._active
+
+    def varies(self, atom: Any) -> bool:
+        return _carries(atom) and self._find(atom) in self._varied
+
+    def exposed_by(self, call: Call, callee: Flow) -> bool:
+        """Whether a call turns varying floats into bits. It must be differentiated, if only to be refused."""
+        return any(sink == -1 and self.varies(call.args[source]) for source, sink in callee)
+
+
+def refuse_opaque(function: Function, activity: Activity) -> None:
+    """Raise if a derivative would have to pass through an operation that has no rule."""
+    for statement in walk(function.body):
+        applied = ops.applied(statement)
+        if isinstance(statement, Assign) and applied and differentiable_operands(applied) is None:
+            op, target = applied.op, statement.target
+            fed = any(arg in activity for arg in applied.args)
+            # A tuple that is only packed is harmless. What takes floats out of it again is refused.
+            gives = fed and target in activity and op is not ops.TUPLE
+            changes = op.writes and any(var in activity for var in references(applied.args))
+            if gives or changes or (_exposes_bits(op) and any(map(activity.varies, applied.args))):
+                raise _refusal(op, statement)
+
+
+def _refusal(op: Op, statement: Stmt) -> Error:
+    if op.refusal is not None:
+        return op.refusal
+    name = getattr(op.target, "__name__", str(op.target))
+    if op.form is Form.DISPLAY:
+        return Error(
+            f"a {name} that holds active data cannot be differentiated", "Use an array or a tuple.", statement.at.span
+        )
+    spelt = name if op.form is Form.CALL else f".{name}"
+    return Error(f"`{spelt}` has no derivative, and active data reaches it", _RULE_REMEDY, statement.at.span)
+
+
+def _carries(atom: Any) -> bool:
+    return isinstance(atom, Var) and holds_floats(atom.type)
+
+
+def _exposes_bits(op: Op) -> bool:
+    """Whether floats leave as integers or addresses, from which they could come back unseen."""
+    return op.form in (Form.METHOD, Form.ATTRIBUTE) and op.target in _EXPOSE_BITS
+
+
+def _edges(statement: Stmt, known: Mapping[Symbol, Flow]) -> Iterator[tuple[Any, Any]]:
+    match statement:
+        case Assign(target, Apply() as applied):
+            sources = differentiable_operands(applied)
+            sinks = [target]
+            if sources is None:
+                sources = applied.args
+                sinks += references(sources) if applied.op.writes else [_SINK] * _exposes_bits(applied.op)
+            yield from ((source, sink) for source in variables(sources) for sink in sinks)
+        case Assign(target, value) | Store(array=target, value=value):
+            yield value, target
+        case Call(results, symbol, args):
+            atoms = (*args, *results, _SINK)
+            yield from ((atoms[source], atoms[sink]) for source, sink in known[symbol])
+
+
+def _graph(function: Function, aliases: Aliases, known: Mapping[Symbol, Flow]) -> tuple[Any, Any]:
+    onward, backward = defaultdict(list), defaultdict(list)
+    for statement in walk(function.body):
+        for source, sink in _edges(statement, known):
+            if _carries(source) and (sink is _SINK or _carries(sink)):
+                onward[aliases.find(source)].append(aliases.find(sink))
+                backward[aliases.find(sink)].append(aliases.find(source))
+    return onward, backward
+
+
+def _closure(start: Iterable[Var], edges: Mapping[Var, list[Var]]) -> set[Var]:
+    seen = set(start)
+    pending = list(seen)
+    while pending:
+        for node in edges.get(pending.pop(), ()):
+            if node not in seen:
+                seen.add(node)
+                pending.append(node)
+    return seen

@@ -1,0 +1,155 @@
+"""Which variables may refer to the same memory.
+
+    row = a[i]                  a, row and u are one class
+    u = row if c else fresh     fresh is in it too, but its origin tells it from a and row
+
+Classes ignore the order of statements. A variable also has an *origin* where it is sure to lie in one parameter, or in
+the latest array from one allocation.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from s2s.ir.nodes import Apply, Assign, Call, Form, Function, Symbol, Var
+from s2s.ir.types import is_array, is_number, is_reference
+from s2s.ir.walk import assignments, variables, walk
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """What a caller must know of a function's aliases. Positions count the parameters, then the results."""
+
+    groups: frozenset[frozenset[int]] = frozenset()
+    new: frozenset[int] = frozenset()  # results that are a whole new array, known by no other name
+    flowing: frozenset[int] = frozenset()  # see `Aliases.flows`
+    allocating: frozenset[int] = frozenset()  # those that may lead to memory that the call allocates
+
+
+def references(exprs: Iterable[Any]) -> list[Var]:
+    return [var for var in variables(exprs) if is_reference(var.type)]
+
+
+class Aliases:
+    def __init__(
+        self, function: Function, sharing: Mapping[Symbol, Sharing], overlaps: Iterable[Iterable[Var]] | None
+    ) -> None:
+        self.function = function
+        self._parent: dict[Var, Var] = {}
+        self.origin: dict[Var, Var] = {}
+        self._moving: list[Var] = []
+        self._allocating: list[Var] = []
+        params = references(function.params)
+        self.origin.update(zip(params, params, strict=True))
+        for group in map(list, [params] if overlaps is None else overlaps):
+            self._unite(group)
+            self.origin.update({param: group[0] for param in group})
+        counts = assignments(function.body)
+        for statement in walk(function.body):
+            if isinstance(statement, Assign):
+                self._assign(statement.target, statement.value, counts[statement.target] > 1)
+            elif isinstance(statement, Call):
+                self._call(statement, sharing.get(statement.function))
+        self.members: dict[Var, list[Var]] = defaultdict(list)
+        for var in references((*function.params, *counts)):
+            self.members[self.find(var)].append(var)
+            if counts[var] > 1:
+                self.origin.pop(var, None)
+        self._flowing = {self.find(var) for var in self._moving}
+
+    def find(self, var: Var) -> Var:
+        """The variable that stands for this one's class."""
+        root = var
+        while root in self._parent:
+            root = self._parent[root]
+        if root is not var:
+            self._parent[var] = root
+        return root
+
+    def may_alias(self, a: Var, b: Var) -> bool:
+        x, y = self.origin.get(a), self.origin.get(b)
+        return self.find(a) is self.find(b) and (x is None or y is None or x is y)
+
+    def flows(self, var: Var) -> bool:
+        """Whether the buffer behind a name in this class depends on the path that ran.
+
+        Only then must the forward sweep carry shadows along. Any other shadow is made in the reverse sweep.
+        """
+        return self.find(var) in self._flowing
+
+    def may_be_new(self) -> list[Var]:
+        """The variables whose own definition may allocate their memory."""
+        own = [var for var, origin in self.origin.items() if var is origin and var not in self.function.params]
+        return own + self._allocating
+
+    def sharing(self) -> Sharing:
+        function = self.function
+        places: dict[Var, set[int]] = defaultdict(set)
+        atoms = (*function.params, *function.results)
+        for position, atom in enumerate(atoms):
+            if isinstance(atom, Var) and is_reference(atom.type):
+                places[self.find(atom)].add(position)
+        new, flowing = set(), set()
+        for root, positions in places.items():
+            last = max(positions)
+            returned = last >= len(function.params)
+            if (
+                returned
+                and len(positions) == 1
+                and self.origin.get(atoms[last]) is atoms[last]
+                and not self.flows(root)
+            ):
+                new.add(last)
+            elif returned or self.flows(root):
+                flowing |= positions
+        groups = frozenset(frozenset(group) for group in places.values() if len(group) > 1)
+        allocating = {k for root in set(map(self.find, self.may_be_new())) for k in places.get(root, ())}
+        return Sharing(groups, frozenset(new), frozenset(flowing), frozenset(allocating))
+
+    def _unite(self, group: Iterable[Var]) -> None:
+        roots = list(dict.fromkeys(map(self.find, group)))
+        self._parent.update(dict.fromkeys(roots[1:], roots[0]) if roots else {})
+
+    def _assign(self, target: Var, value: Any, is_cell: bool) -> None:
+        holds = is_reference(target.type)
+        op = value.op if isinstance(value, Apply) else None
+        if not holds and not (op and op.aliases and op.writes):
+            return
+        sources = references((value,))
+        if op is None or op.view:
+            self._unite([*sources, target])
+            if len(sources) == 1 and sources[0] in self.origin and not is_cell:
+                self.origin[target] = self.origin[sources[0]]
+            if is_cell:
+                self._moving.append(target)
+        elif op.aliases:
+            if op.writes and not all(is_array(var.type) for var in sources):  # a container takes what it is given
+                self._unite(sources)
+            related = [var for var in sources if _could_view(target, var, op.form)] if holds else []
+            self._unite([*related, target])
+            if related:
+                self._allocating.append(target)
+            else:
+                self.origin[target] = target
+        else:
+            self.origin[target] = target
+
+    def _call(self, call: Call, callee: Sharing | None) -> None:
+        atoms = (*call.args, *call.targets)
+        if callee is None:
+            self._unite(references(atoms))
+            return
+        for group in callee.groups:
+            self._unite(references(atoms[position] for position in sorted(group)))
+        self.origin.update({atoms[position]: atoms[position] for position in callee.new})
+        self._moving += references(atoms[position] for position in callee.flowing)
+        self._allocating += references(atoms[position] for position in callee.allocating)
+
+
+def _could_view(result: Var, argument: Var, form: Form) -> bool:
+    """Whether an operation that we know nothing of could give a view of this argument."""
+    kinds = [var.type.dtype for var in (result, argument) if is_array(var.type) and is_number(var.type.dtype)]
+    return form is not Form.CALL or len(kinds) < 2 or kinds[0] is kinds[1]

@@ -1,0 +1,142 @@
+"""Which elements of an array each iteration of a loop touches.
+
+for i in range(n):
+    out[i, j] = a[i - 1] + a[i + 1] + b[k]      out is owned, a is a stencil of reach 2, b is shared
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from s2s.analysis.aliases import references
+from s2s.analysis.effects import Effects
+from s2s.analysis.integers import CONSTANT, Integers
+from s2s.ir import ops
+from s2s.ir.builder import ONE, ZERO
+from s2s.ir.nodes import Apply, Call, For, Form, Loop, Stmt, Store, Var
+from s2s.ir.walk import assignments, walk
+
+
+@dataclass(frozen=True)
+class Access:
+    """A statement's use of memory, traced back through the views that the loop takes."""
+
+    statement: Stmt
+    var: Var
+    root: Var  # defined outside the loop, unless the trace ended early
+    index: tuple[Any, ...]  # for each axis of the root, or None where it is unknown
+    writes: bool
+
+
+class Footprint:
+    def __init__(self, loop: Loop, integers: Integers, effects: Effects) -> None:
+        self.loop, self.integers = loop, integers
+        self.inside = set(assignments([loop]))
+        self.accesses: list[Access] = []
+        for statement in walk(loop.body):
+            effect, applied = effects.of(statement), ops.applied(statement)
+            if isinstance(statement, Store):
+                self._add(statement, statement.array, statement.index, True)
+            elif applied and applied.op in (ops.LOAD, ops.TAKE):
+                self._add(statement, applied.args[0], applied.args[1:], bool(effect.writes))
+            else:
+                used = references(statement.args) if isinstance(statement, Call) else (*effect.reads, *effect.writes)
+                for var in dict.fromkeys(used):
+                    self._add(statement, var, (None,) * getattr(var.type, "ndim", 0), var in effect.writes)
+        self.counters = set[Var]()
+        if isinstance(loop, For):
+            chunks = (s for s in loop.body if isinstance(s, For) and self._is_chunk(s, loop.index))
+            self.counters = {loop.index, *(chunk.index for chunk in chunks)}
+
+    def grouped(self, key: Any) -> dict[Var, list[Access]]:
+        groups = defaultdict(list)
+        for access in self.accesses:
+            groups[key(access)].append(access)
+        return groups
+
+    def reach(self, accesses: Iterable[Access]) -> int | None:
+        """How far apart two iterations can be and still touch one element. 0 means owned, None unknown."""
+        accesses = list(accesses)
+        if len({access.root for access in accesses}) != 1 or accesses[0].root in self.inside:
+            return None
+        found = [self._reach(accesses, axis) for axis in range(len(accesses[0].index))]
+        return min((reach for reach in found if reach is not None), default=None)
+
+    def _is_chunk(self, inner: For, thread: Var) -> bool:
+        start = self.integers.defined.get(inner.start)
+        return ops.is_op(start, ops.CHUNK_START) and start.args[0] is thread  # type: ignore[union-attr]
+
+    def _add(self, statement: Stmt, var: Any, index: tuple[Any, ...], writes: bool) -> None:
+        root = var
+        while root in self.inside and isinstance(view := self.integers.defined.get(root), Apply) and view.op.view:
+            if view.op.form is Form.SUBSCRIPT:
+                index = _through(view, index)
+            elif view.op is ops.TRANSPOSE:
+                index = index[::-1]
+            elif view.op is ops.PICK_VIEW:
+                break
+            elif view.op is not ops.CONVERT:
+                index = (None,) * view.args[0].type.ndim
+            root = view.args[0]
+        self.accesses.append(Access(statement, var, root, index, writes))
+
+    def _reach(self, accesses: list[Access], axis: int) -> int | None:
+        forms, offsets = set(), []
+        for access in accesses:
+            atom = access.index[axis]
+            form = atom and self._form(atom)
+            if not form:
+                return None
+            forms.add(form)
+            offsets.append(self.integers.polynomial(atom).get(CONSTANT, 0))
+        if len(forms) != 1:
+            return None
+        spread = max(offsets) - min(offsets)
+        # A negative index wraps round, so two iterations could meet, unless the primal's own stores rule it out.
+        stored = spread == 0 and getattr(self.loop, "parallel", False) and any(_is_plain_store(a) for a in accesses)
+        if not stored and not all(self.integers.never_negative(access.index[axis]) for access in accesses):
+            return None
+        stride = forms.pop()[1]  # type: ignore[index]
+        return spread // abs(stride) if isinstance(stride, int) else None if spread else 0
+
+    def _form(self, atom: Any) -> Hashable:
+        """(counter, stride, invariant) for `stride * counter + invariant`, or for `m * counter + j` with j < m."""
+        terms = self.integers.polynomial(atom)
+        varying = {term: k for term, k in terms.items() if term & self.inside}
+        invariant = frozenset((term, k) for term, k in terms.items() if term and term not in varying)
+        leading = [term for term in varying if term & self.counters]
+        if len(leading) != 1 or len(leading[0] & self.inside) != 1:
+            return None
+        (counter,), factor = leading[0] & self.inside, varying.pop(leading[0])
+        if len(leading[0]) == 1 and not varying:
+            return counter, factor, invariant
+        stride = {leading[0] - {counter}: factor}
+        inner = [self.integers.loops.get(var) for term, k in varying.items() for var in (term if k == 1 else [counter])]
+        if len(inner) != 1 or inner[0] is None or (inner[0].start, inner[0].step) != (ZERO, ONE):
+            return None
+        return (
+            (counter, frozenset(stride.items()), invariant)
+            if self.integers.polynomial(inner[0].stop) == stride
+            else None
+        )
+
+
+def _is_plain_store(access: Access) -> bool:
+    return isinstance(access.statement, Store) and not access.statement.atomic
+
+
+def _through(view: Apply, index: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The index into the array of an index into its view."""
+    operands, given, out = list(view.args[1:]), list(index), []
+    for entry in view.op.target:
+        if entry == "i":
+            out.append(operands.pop(0))
+            continue
+        position = given.pop(0)
+        if entry != "n":
+            del operands[: len(entry) - 2]
+            out.append(position if entry == "::" else None)
+    return (*out, *given)

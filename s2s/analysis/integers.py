@@ -1,0 +1,95 @@
+"""Integer values as polynomials in the variables that no simple arithmetic defines, and bounds on them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from s2s.ir import ops
+from s2s.ir.nodes import Apply, Block, Const, For, Var
+from s2s.ir.types import BOOL, INT, is_integer
+from s2s.ir.walk import definitions, walk
+
+Polynomial = dict[frozenset[Var], int]
+"""The coefficient of each product of distinct variables."""
+
+CONSTANT: frozenset[Var] = frozenset()
+_NEVER_NEGATIVE = (ops.EXTENT, ops.TRIPS, ops.CHUNK_START, ops.COMMON_EXTENT, ops.THREAD_ID, ops.THREAD_COUNT)
+_MOST_TERMS = 8
+
+
+class Integers:
+    def __init__(self, body: Block) -> None:
+        self.defined = definitions(body)
+        self.loops = {statement.index: statement for statement in walk(body) if isinstance(statement, For)}
+        self._polynomials: dict[Var, Polynomial] = {}
+        self._least: dict[Var, int | None] = {}
+        for var in self.defined:  # in program order, so that a long chain needs no deep recursion
+            if var.type is INT:
+                self.least(var)
+
+    def polynomial(self, atom: Any) -> Polynomial:
+        if isinstance(atom, Const):
+            return {CONSTANT: int(atom.value)} if atom.value else {}
+        if atom not in self._polynomials:
+            found = self._expand(self.defined.get(atom)) if atom.type is INT else None
+            self._polynomials[atom] = {frozenset([atom]): 1} if found is None or len(found) > _MOST_TERMS else found
+        return self._polynomials[atom]
+
+    def least(self, atom: Any) -> int | None:
+        """A number that the value is never below, if one is known."""
+        if isinstance(atom, Const):
+            return int(atom.value)
+        if atom not in self._least:
+            self._least[atom] = self._bound(atom)
+        return self._least[atom]
+
+    def never_negative(self, atom: Any) -> bool:
+        least = self.least(atom)
+        return least is not None and least >= 0
+
+    def _expand(self, value: Any) -> Polynomial | None:
+        if not ops.is_op(value, ops.ADD, ops.SUB, ops.MUL) or not all(arg.type in (INT, BOOL) for arg in value.args):
+            return None
+        left, right = map(self.polynomial, value.args)
+        total: Counter[frozenset[Var]] = Counter()
+        if value.op == ops.MUL:
+            for a, x in left.items():
+                for b, y in right.items():
+                    if a & b:
+                        return None
+                    total[a | b] += x * y
+        else:
+            total.update(left)
+            total.update(right) if value.op == ops.ADD else total.subtract(right)
+        return {term: coefficient for term, coefficient in total.items() if coefficient}
+
+    def _bound(self, var: Var) -> int | None:
+        if var.type is BOOL or (is_integer(var.type) and not var.type.signed):
+            return 0
+        if var in self.loops:
+            loop = self.loops[var]
+            if isinstance(loop.step, Const) and loop.step.value < 0:
+                return None if (stop := self.least(loop.stop)) is None else stop + 1
+            return self.least(loop.start) if self.never_negative(loop.step) else None
+        value = self.defined.get(var)
+        if not isinstance(value, Apply) or var.type is not INT:
+            return None
+        if value.op in _NEVER_NEGATIVE:
+            return 0
+        if not all(isinstance(arg, (Var, Const)) and arg.type in (INT, BOOL) for arg in value.args):
+            return None
+        self.polynomial(var)
+        bounds: list[Any] = [self.least(arg) for arg in value.args]
+        known = None not in bounds
+        if value.op == ops.ADD and known:
+            return int(sum(bounds))
+        if value.op == ops.SUB and known and isinstance(value.args[1], Const):
+            return int(bounds[0] - bounds[1])
+        if value.op in (ops.MUL, ops.FLOORDIV) and known and min(bounds) >= 0:
+            return int(bounds[0] * bounds[1]) if value.op == ops.MUL else 0
+        if value.op == ops.MOD and self.never_negative(value.args[1]):
+            return 0
+        if value.op == ops.MAX:
+            return max((bound for bound in bounds if bound is not None), default=None)
+        return min(bounds) if (value.op == ops.MIN or value.op is ops.NONZERO) and known else None

@@ -1,0 +1,1 @@
+"""Passes from IR to IR, one in each file. `simplify` runs those that every function gets."""

@@ -1,0 +1,188 @@
+"""Folds constants, applies identities, and computes each pure expression once.
+
+    a = x.shape[0]; b = x.shape[0]      a = x.shape[0]; b = a
+    c = common_extent(a, b)        =>   c = a
+    d = 0.0 + e * 1.0                   d = e
+
+An identity that fails for a signed zero, an infinity or a NaN is applied to integers and to derivative code only.
+"""
+
+from __future__ import annotations
+
+import cmath
+import operator
+from dataclasses import replace
+from typing import Any
+
+from s2s.ir import ops
+from s2s.ir.builder import FALSE, NOTHING, ONE, TRUE, ZERO, integer, number, scalar_result, type_constant
+from s2s.ir.folding import fold
+from s2s.ir.nodes import Apply, Assign, Block, Const, Form, Function, If, Stmt, Var
+from s2s.ir.ops import is_literal, is_op
+from s2s.ir.types import BOOL, INT, is_complex, is_float, is_number, is_reference
+from s2s.ir.walk import COMPOUND, cells, map_blocks, map_operands, substitute
+
+
+def simplify_algebra(function: Function) -> Function:
+    mutable = cells(function.body)
+    same: dict[Var, Any] = {}
+    defined: dict[Any, Apply] = {}
+    available: dict[Apply, Var] = {}
+
+    def visit(block: Block) -> list[Stmt]:
+        out: list[Stmt] = []
+        added = []
+        for statement in block:
+            statement = map_operands(statement, lambda expr: substitute(expr, same))
+            if isinstance(statement, COMPOUND):
+                statement = map_blocks(statement, visit)
+                if isinstance(statement, If) and is_op(defined.get(statement.test), ops.NOT):
+                    statement = If(defined[statement.test].args[0], statement.orelse, statement.then, statement.at)
+            elif isinstance(statement, Assign) and statement.target not in mutable:
+                target, value = statement.target, statement.value
+                while isinstance(value, Apply) and (better := _identity(value, statement, defined)) is not None:
+                    value = better
+                    if not isinstance(value, Apply) and value.type is not target.type:
+                        value = Apply(ops.CAST, (value, type_constant(target.type)))
+                if isinstance(value, Apply):
+                    defined[target] = value
+                    if _is_repeatable(value, target):
+                        added += [value] if value not in available else []
+                        value = value if available.setdefault(value, target) is target else available[value]
+                if not isinstance(value, Apply) and value not in mutable:
+                    same[target] = value
+                statement = Assign(target, value, statement.at)
+            out.append(statement)
+        for value in added:
+            del available[value]
+        return out
+
+    return replace(function, body=tuple(visit(function.body)))
+
+
+def _is_repeatable(value: Apply, target: Var) -> bool:
+    op = value.op
+    if op.reads or op.writes or op.external or op in ops.ALLOCATIONS:
+        return False
+    return op.view or op is ops.GLOBAL or not is_reference(target.type)
+
+
+def _identity(value: Apply, statement: Assign, defined: dict[Any, Apply]) -> Any:
+    op, kind = value.op, statement.target.type
+    args: Any = value.args
+    if op.form is Form.CALL and not op.keywords and (known := fold(op.target, args, kind)) is not None:
+        return known
+    if op in ops.SCALES:
+        if is_literal(args[0], 0) or is_literal(args[1], 0):
+            return number(0, kind)
+        finite = isinstance(args[1], Const) and cmath.isfinite(args[1].value)
+        return Apply(ops.MUL, args) if finite else None
+    if op.form is Form.CALL and op.target in _ARITHMETIC and is_number(kind):
+        return _arithmetic(op.target, args, kind, statement.at.derived or not is_float(kind), defined)
+    if op is ops.CAST:
+        if args[0].type is kind:
+            return args[0]
+        return number(args[0].value, kind) if isinstance(args[0], Const) and is_number(args[0].type) else None
+    if op is ops.EXTENT:
+        return _extent(defined.get(args[0]), args[1].value)
+    if op is ops.NONZERO and (is_op(defined.get(args[0]), op) or (isinstance(args[0], Const) and args[0].value)):
+        return args[0]
+    if op is ops.COMMON_EXTENT:
+        for a, b in (args, args[::-1]):
+            if a == b or b == ONE or (is_op(defined.get(a), op) and b in defined[a].args):
+                return a
+    if op is ops.CHECK_EXTENT and args[0] in (args[1], ONE):
+        return NOTHING
+    if op is ops.TRIPS and all(isinstance(arg, Const) for arg in args) and args[2].value:
+        return integer(len(range(*(arg.value for arg in args))))
+    if (
+        op is ops.TRIPS
+        and (args[0], args[2]) == (ZERO, ONE)
+        and is_op(defined.get(args[1]), ops.EXTENT, ops.COMMON_EXTENT)
+    ):
+        return args[1]
+    if op is ops.SELECT:
+        if isinstance(args[0], Const) or args[1] == args[2]:
+            return args[1] if args[1] == args[2] or args[0].value else args[2]
+        return args[0] if args[1:] == (TRUE, FALSE) else None
+    if op is ops.PICK and isinstance(args[0], Const) and abs(args[0].value) < len(args) - 1:
+        return args[1:][args[0].value]
+    return None
+
+
+_ARITHMETIC = {
+    operator.add,
+    operator.sub,
+    operator.mul,
+    operator.neg,
+    operator.pow,
+    operator.eq,
+    operator.ne,
+    operator.not_,
+}
+
+
+def _arithmetic(function: Any, args: Any, kind: Any, loose: bool, defined: dict[Any, Apply]) -> Any:
+    def negation(atom: Any) -> Any:
+        found = defined[atom].args[0] if is_op(defined.get(atom), ops.NEG) else None
+        return (
+            found
+            if found is not None and found.type is atom.type and (is_float(atom.type) or atom.type is INT)
+            else None
+        )
+
+    a, b = args[0], args[-1]
+    if function is operator.neg:
+        return negation(a)
+    if function is operator.not_:
+        return defined[a].args[0] if is_op(defined.get(a), ops.NOT) and defined[a].args[0].type is BOOL else None
+    if function in (operator.eq, operator.ne):
+        return (TRUE if function is operator.eq else FALSE) if a is b and a.type is INT else None
+    if function is operator.pow:
+        return a if is_literal(b, 1) else None
+    if function is operator.mul:
+        for x, y in (args, args[::-1]):
+            if isinstance(y, Const) and not y.name and (loose or not is_complex(kind)):
+                if y.value == 1 or (y.value == -1 and x.type is kind):
+                    return x if y.value == 1 else Apply(ops.NEG, (x,))
+                if y.value == 0 and not is_float(kind):
+                    return number(0, kind)
+        return None
+    if loose and is_literal(b, 0):
+        return a
+    if loose and is_literal(a, 0) and (function is operator.add or b.type is kind):
+        return b if function is operator.add else Apply(ops.NEG, (b,))
+    opposite = operator.sub if function is operator.add else operator.add
+    if negation(b) is not None and scalar_result(opposite, a.type, b.type) is kind:
+        return Apply(ops.pure(opposite), (a, negation(b)))
+    inner = defined.get(a)
+    if (
+        kind is INT
+        and isinstance(b, Const)
+        and inner
+        and is_op(inner, ops.ADD, ops.SUB)
+        and isinstance(inner.args[1], Const)
+    ):
+        if inner.args[0].type is INT:
+            total = int(function(inner.op.target(0, int(inner.args[1].value)), int(b.value)))
+            return Apply(ops.ADD if total >= 0 else ops.SUB, (inner.args[0], integer(abs(total))))
+    return None
+
+
+def _extent(array: Apply | None, axis: int) -> Any:
+    """An extent of an array, from the operation that made it."""
+    if array is None:
+        return None
+    if array.op in (ops.EMPTY, ops.ZEROS):
+        return array.args[1 + axis]
+    if array.op is ops.CONVERT:
+        return Apply(ops.EXTENT, (array.args[0], integer(axis)))
+    if array.op.form is Form.SUBSCRIPT:
+        source, axes = 0, list[Any]()
+        for entry in (*array.op.target, *["::"] * (axis + 1)):
+            if entry != "i":
+                whole = Apply(ops.EXTENT, (array.args[0], integer(source)))
+                axes.append(ONE if entry == "n" else whole if entry == "::" else None)
+            source += entry != "n"
+        return axes[axis]
+    return None

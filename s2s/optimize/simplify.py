@@ -1,0 +1,47 @@
+"""The general simplifier: the small passes, in turn, until a function stops shrinking."""
+
+from __future__ import annotations
+
+from s2s.analysis.effects import Effects
+from s2s.ir.nodes import Function, Program, Symbol
+from s2s.ir.walk import walk
+from s2s.optimize.algebra import simplify_algebra
+from s2s.optimize.dead_code import remove_dead_code
+from s2s.optimize.hoist import hoist_integers
+from s2s.optimize.memory import forward_memory
+from s2s.optimize.normalize import normalize
+from s2s.optimize.selects import make_selects
+
+_MOST_ROUNDS = 6
+
+
+def size(function: Function) -> int:
+    return sum(1 for _ in walk(function.body))
+
+
+def normalized(program: Program) -> dict[Symbol, Function]:
+    return {symbol: normalize(function) for symbol, function in program.items()}
+
+
+def tidy(program: Program) -> dict[Symbol, Function]:
+    """Normal form, with no dead code."""
+    program = normalized(program)
+    effects = Effects(program)
+    return {symbol: remove_dead_code(function, effects) for symbol, function in program.items()}
+
+
+def simplify(program: Program) -> dict[Symbol, Function]:
+    program = normalized(program)
+    effects = Effects(program)
+    return {symbol: _simplify(function, effects) for symbol, function in program.items()}
+
+
+def _simplify(function: Function, effects: Effects) -> Function:
+    function = remove_dead_code(function, effects)
+    for _ in range(_MOST_ROUNDS):
+        before = size(function)
+        function = forward_memory(simplify_algebra(hoist_integers(function)), effects)
+        function = remove_dead_code(normalize(make_selects(function)), effects)
+        if before - size(function) <= before // 100:
+            break
+    return function
