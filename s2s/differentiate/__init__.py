@@ -1,0 +1,1 @@
+"""The adjoint transform. It takes IR and gives IR; `adjoint` is the way in."""

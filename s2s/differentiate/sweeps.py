@@ -1,0 +1,190 @@
+"""The adjoint of blocks, branches and loops.
+
+Code is differentiated in one of two ways. *Split* code has a forward part and a reverse part that run apart, so the
+reverse must recover the values that it needs. *Joint* code has its reverse right behind it, where they are still at
+hand. A loop is split, unless its iterations can be replayed as joint code, or its adjoints are known before it starts,
+so that the two sweeps fuse into one loop:
+
+    for i in range(n):                    for i in range(n):
+        total += f(x[i])          =>          total += f(x[i])
+    return total                              d_x[i] += df(x[i])
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from s2s.differentiate.recover import Recovery, bytes_of, slice_for, without_check
+from s2s.differentiate.replay import Ghost
+from s2s.differentiate.statements import Weaver, Woven
+from s2s.ir import ops
+from s2s.ir.builder import ONE, ZERO, Builder, number
+from s2s.ir.nodes import Apply, Assign, Block, Call, For, If, Joint, Loop, Save, Site, Stmt, Var, While
+from s2s.ir.types import INT, is_array, is_float
+from s2s.ir.walk import COMPOUND, assignments, blocks, free_variables, reads, targets, walk
+
+Haunt = Callable[[Iterable[Stmt]], Block]
+
+
+class Sweeps:
+    def __init__(self, weaver: Weaver, save_all: bool) -> None:
+        self.weaver, self.facts, self.save_all = weaver, weaver.facts, save_all
+        self.recovery = Recovery(weaver, save_all)
+        self._done: dict[tuple[Stmt, bool], Woven] = {}
+        self._homes = _homes(self.facts.function.body)
+
+    def woven(self, block: Block, seeds: Sequence[Stmt] = ()) -> Woven:
+        """The two parts of a block, before anything is recovered."""
+        parts = [self._split(statement) for statement in block]
+        reverse = (statement for part in reversed(parts) for statement in part.reverse)
+        return Woven(tuple(s for part in parts for s in part.forward), (*self._declare(block), *seeds, *reverse))
+
+    def recovered(self, woven: Woven) -> Woven:
+        return self.recovery.apply(woven, self.recovery.plan(woven, in_cache=False))
+
+    def joint(
+        self, block: Block, seeds: Sequence[Stmt] = (), haunt: Haunt = tuple, in_loop: bool = False
+    ) -> list[Stmt]:
+        """A block followed by its reverse. `haunt` is applied to all forward code."""
+        parts = [self._split(statement, in_loop) for statement in block]
+        start = [*self._declare(block), *seeds]
+        last = max((k for k, s in enumerate(block) if isinstance(s, COMPOUND) and parts[k].reverse), default=None)
+        ahead = None if last is None or self.save_all else self._ahead_of(block[last:], parts[last + 1 :], start)
+        if last is None or ahead is None:
+            return [*haunt(_forward(parts)), *start, *_reverse(parts)]
+        node: Any = block[last]
+        inner = [
+            (Joint(tuple(self.joint(b, (), haunt, in_loop or not isinstance(node, If))), node.at),)
+            for b in blocks(node)
+        ]
+        fused = If(node.test, inner[0], inner[1], node.at) if isinstance(node, If) else replace(node, body=inner[0])
+        before, after = parts[:last], parts[last + 1 :]
+        return [
+            *haunt(_forward(before)),
+            *haunt(ahead),
+            *start,
+            *_reverse(after),
+            fused,
+            *haunt(_forward(after)),
+            *_reverse(before),
+        ]
+
+    def _ahead_of(self, tail: Block, after: Sequence[Woven], start: list[Stmt]) -> list[Stmt] | None:
+        """What must run early for the reverse of `tail[1:]` to come before `tail[0]`. None if it cannot."""
+        facts, forward = self.facts, _forward(after)
+        if not isinstance(tail[0], If) and not facts.independent(tail[0]):  # type: ignore[arg-type]
+            return None
+        reverse = [*start, *_reverse(after)]
+        early = slice_for(free_variables(reverse), forward)
+        changed = set(map(facts.aliases.find, facts.effects.written(tail)))
+        for statement in early:
+            applied = ops.applied(statement)
+            allocates = applied is not None and applied.op in ops.ALLOCATIONS
+            stale = (
+                any(facts.aliases.find(var) in changed for var in facts.effects.of(statement).reads)
+                if applied
+                else False
+            )
+            if not self.recovery.repeatable(statement) or allocates or stale:
+                return None
+        # An early load would skip the checks that guard it.
+        checks = any(isinstance(s, (*COMPOUND, Call)) for s in forward)
+        guarded = checks and any(is_array(var.type) for s in (*early, *reverse) for var in reads(s))
+        return None if guarded else [without_check(statement) for statement in early]
+
+    def _declare(self, block: Block) -> list[Stmt]:
+        facts = self.facts
+        own = [var for var in self._homes[id(block)] if is_float(var.type) and facts.active(var)] if block else []
+        return [Assign(facts.d(var), number(0, var.type), Site(None, derived=True)) for var in own]
+
+    def _split(self, statement: Stmt, in_cache: bool = False) -> Woven:
+        key = statement, in_cache and isinstance(statement, For)
+        if key not in self._done:
+            if isinstance(statement, If):
+                self._done[key] = self._branch(statement)
+            elif isinstance(statement, (For, While)):
+                self._done[key] = self._loop(statement, key[1])
+            else:
+                self._done[key] = self.weaver.weave(statement)
+        return self._done[key]
+
+    def _branch(self, node: If) -> Woven:
+        then, orelse = (self.recovered(self.woven(block)) for block in (node.then, node.orelse))
+        forward = If(node.test, then.forward, orelse.forward, node.at)
+        reverse = If(node.test, then.reverse, orelse.reverse, Site(node.at.span, derived=True))
+        return Woven((forward,), (reverse,) if then.reverse or orelse.reverse else ())
+
+    def _loop(self, loop: Loop, in_cache: bool) -> Woven:
+        body = self.woven(loop.body)
+        if not body.reverse:
+            return Woven((replace(loop, body=body.forward),))
+        plan = self.recovery.plan(body, in_cache)
+        nested = any(isinstance(statement, Save) for statement in walk(body.forward))
+        worth_trying = not self.save_all and (nested or (plan.saved and not in_cache))
+        replayed = self._replayed(loop, None if nested else plan.bytes) if worth_trying else None
+        body = replayed or self.recovery.apply(body, plan)
+
+        b, r, label = Builder(loop.at), Builder(Site(loop.at.span, derived=True)), object()
+        if loop.proceed is None:
+            assert isinstance(loop, For)
+            b.add(replace(loop, body=body.forward, label=label))
+            shape = loop
+        else:
+            count = b.assign(Var("trips", INT), ZERO)
+            self.facts.cells.add(count)
+            b.add(replace(loop, body=(*body.forward, Assign(count, Apply(ops.ADD, (count, ONE)), loop.at))))
+            trips = Var("trips", INT)
+            b.add(Assign(trips, count, Site(loop.at.span, note="the loop's length depends on data")))
+            shape = For(Var("_", INT), ZERO, trips, ONE, (), loop.at)
+            if isinstance(loop, For):
+                shape = replace(
+                    loop, stop=r.scalar(ops.ADD, loop.start, r.scalar(ops.MUL, trips, loop.step)), proceed=None
+                )
+        r.add(replace(shape, body=body.reverse, at=r.at, label=label, backwards=not self.facts.independent(loop)))
+        return Woven(tuple(b.statements), tuple(r.statements))
+
+    def _replayed(self, loop: Loop, limit: int | None) -> Woven | None:
+        ghost = Ghost(loop, self.weaver)
+        found = ghost.finish(tuple(self.joint(loop.body, (), ghost, in_loop=True))) if ghost.possible() else None
+        if found is None or (limit is not None and bytes_of(found[1]) >= limit):
+            return None
+        forward, restores = list[Stmt](), list[Stmt]()
+        for statement in loop.body:
+            forward.append(statement)
+            for var in (var for var in targets(statement) if var in found[1]):
+                save, restore = self.recovery.keep(statement, var)
+                forward.append(save)
+                restores.insert(0, restore)
+        return Woven(tuple(forward), (*restores, Joint(found[0], loop.at)))
+
+
+def _forward(parts: Sequence[Woven]) -> list[Stmt]:
+    return [statement for part in parts for statement in part.forward]
+
+
+def _reverse(parts: Sequence[Woven]) -> list[Stmt]:
+    return [statement for part in reversed(parts) for statement in part.reverse]
+
+
+def _homes(body: Block) -> dict[int, list[Var]]:
+    """By the identity of each block, the variables whose adjoints live for just that block."""
+    homes: dict[int, list[Var]] = defaultdict(list)
+    owner: dict[Var, Block] = {}
+
+    def visit(block: Block) -> None:
+        for statement in block:
+            for var in targets(statement):
+                owner.setdefault(var, block)
+            for inner in blocks(statement):
+                visit(inner)
+            if isinstance(statement, If):  # what both branches assign belongs to the block round them
+                both = assignments(s for s in statement.then if isinstance(s, Assign)).keys()
+                owner.update(dict.fromkeys(both & {s.target for s in statement.orelse if isinstance(s, Assign)}, block))
+
+    visit(body)
+    for var, block in owner.items():
+        homes[id(block)].append(var)
+    return homes
