@@ -1,0 +1,1 @@
+"""Scheduling for each target, and the way from source to machine code."""

@@ -1,0 +1,150 @@
+"""Turns each parallel loop into a serial function that does one chunk, and a launch of it on Numba's threads.
+
+    for i in prange(n):             total_parts = scratch_zeros(chunks)
+        total += a[i]         =>    run_chunks(loss_chunk, chunks, chunks, n, a, total_parts)
+                                    for chunk in range(chunks):
+                                        total += total_parts[chunk]
+
+This compiles much faster than `parallel=True`, carries exceptions out, and adds in the same order on every call.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from s2s import runtime
+from s2s.analysis.accumulators import carried
+from s2s.analysis.dependence import Footprint
+from s2s.analysis.effects import Effects
+from s2s.analysis.integers import Integers
+from s2s.backends.cpu.sharing import Relaxer, Strategy
+from s2s.backends.cpu.work import chunk_count
+from s2s.ir import ops
+from s2s.ir.builder import ONE, ZERO, Builder, integer, number
+from s2s.ir.nodes import Apply, Assign, Atom, Call, For, Function, If, Program, Stmt, Symbol, Var
+from s2s.ir.types import BOOL, INT, array_type
+from s2s.ir.walk import assignments, free_variables, rename, rewrite, variables
+
+_CHEAP = (ops.EXTENT, ops.ADD, ops.SUB, ops.MUL, ops.GLOBAL)
+_CACHE_LINES = 16  # elements of padding, so that the copies of two threads share no cache line
+
+
+def outline_parallel_loops(program: Program) -> dict[Symbol, Function]:
+    functions, effects = dict(program), Effects(program)
+    relaxer = Relaxer(functions, effects)
+    for symbol, function in program.items():
+
+        def change(loop: Any, symbol: Symbol = symbol, function: Function = function) -> list[Stmt] | None:
+            if not (isinstance(loop, For) and loop.parallel):
+                return None
+            sums = carried(loop, assignments(function.body))
+            if not all(kind and kind.is_sum for kind in sums.values()):
+                return [replace(loop, parallel=False)]
+            integers, aliases = Integers(function.body), effects.aliases(function)
+            strategy = relaxer.strategy(loop, Footprint(loop, integers, effects), aliases)
+            launch = _Launch(loop, strategy, list(sums), integers, program)
+            chunk = Symbol(f"{symbol.name}_chunk")
+            functions[chunk] = replace(launch.function(aliases), boundscheck=function.boundscheck)
+            return launch.statements(chunk)
+
+        functions[symbol] = replace(function, body=rewrite(function.body, change))
+    return functions
+
+
+class _Launch:
+    def __init__(self, loop: For, strategy: Strategy, sums: list[Var], integers: Integers, program: Program) -> None:
+        self.loop, self.strategy, self.integers, self.program = loop, strategy, integers, program
+        self.sums = {cell: Var(f"{cell.name}_parts", array_type(cell.type, 1)) for cell in sums}
+        self.copies = {a: Var(f"{a.name}_copies", array_type(a.type.dtype, a.type.ndim + 1)) for a in strategy.private}
+        self.blocks, self.trips, self.phase = Var("chunks", INT), Var("trips", INT), Var("phase", INT)
+        self.inputs: list[Var] = []
+
+    def function(self, aliases: Any) -> Function:
+        loop, b, chunk = self.loop, Builder(self.loop.at), Var("chunk", INT)
+        block = b.scalar(ops.ADD, b.scalar(ops.MUL, chunk, integer(2)), self.phase) if self.strategy.reach else chunk
+        own = {var: var.fresh() for var in (*self.sums, *self.copies)}
+        for cell in self.sums:
+            b.assign(own[cell], number(0, cell.type))
+        for array in self.copies:
+            with b.nested() as others:
+                b.assign(own[array], self._copy(b, array, b.scalar(ops.SUB, chunk, ONE)))
+            b.add(If(b.scalar(ops.EQ, chunk, ZERO), (Assign(own[array], array, b.at),), tuple(others), b.at))
+        ends = (
+            b.apply(ops.CHUNK_START, (k, self.blocks, self.trips), INT) for k in (block, b.scalar(ops.ADD, block, ONE))
+        )
+        start, stop = (b.scalar(ops.ADD, loop.start, b.scalar(ops.MUL, end, loop.step)) for end in ends)
+        b.add(
+            replace(loop, start=start, stop=stop, body=rename(self.strategy.body, own), parallel=False, backwards=False)
+        )
+        for cell, parts in self.sums.items():
+            b.store(parts, [block], own[cell])
+        body = self._with_cheap_inputs(b.statements)
+        self.inputs = [var for var in free_variables(body) if var is not chunk]
+        groups: dict[Var, set[Var]] = {}
+        for var in self.inputs:
+            groups.setdefault(aliases.find(var), set()).add(var)
+        overlaps = tuple(frozenset(group) for group in groups.values() if len(group) > 1)
+        return Function((chunk, *self.inputs), tuple(body), (), loop.at, overlaps)
+
+    def _with_cheap_inputs(self, body: list[Stmt]) -> list[Stmt]:
+        """Compute extents again inside the chunk, where LLVM can then see what they are."""
+        remade: dict[Var, Stmt] = {}
+
+        def remake(var: Var) -> None:
+            value: Any = self.integers.defined.get(var)
+            if var not in remade and ops.is_op(value, *_CHEAP) and (var.type is INT or value.op is ops.GLOBAL):
+                for operand in variables([value]):
+                    remake(operand)
+                remade[var] = Assign(var, value, self.loop.at)
+
+        for var in free_variables(body):
+            remake(var)
+        return [*remade.values(), *body]
+
+    def _copy(self, b: Builder, array: Var, k: Atom) -> Atom:
+        """A thread's copy, with the shape and layout of the array."""
+        kind, transposed = array_type(array.type.dtype, array.type.ndim), array.type.layout == "F"
+        copy = b.apply(ops.view(("i",)), (self.copies[array], k), kind) if kind.ndim else None
+        if copy is None:
+            row = b.apply(
+                ops.view(("a:b:",)), (self.copies[array], k, b.scalar(ops.ADD, k, ONE)), self.copies[array].type
+            )
+            return b.cast(b.apply(ops.RESHAPE, (row, b.apply(ops.TUPLE, (), None)), kind), array.type)
+        copy = b.apply(ops.view((":b:",)), (copy, b.extent(array, kind.ndim - 1 if transposed else 0)), kind)
+        return b.apply(ops.TRANSPOSE, (copy,), array.type) if transposed else b.cast(copy, array.type)
+
+    def statements(self, function: Symbol) -> list[Stmt]:
+        loop, strategy, b = self.loop, self.strategy, Builder(self.loop.at)
+        b.assign(self.trips, Apply(ops.TRIPS, (loop.start, loop.stop, loop.step)))
+        count = chunk_count(b, loop, self.trips, strategy, self.integers, self.program)
+        for pair in strategy.must_differ:
+            count = b.apply(ops.SELECT, (b.apply(ops.pure(runtime.overlap), pair, BOOL), ONE, count), INT, "chunks")
+        b.assign(self.blocks, b.scalar(ops.MUL, count, integer(2)) if strategy.reach else count)
+        for parts in self.sums.values():
+            b.assign(parts, b.allocate(ops.EMPTY, parts.type, [self.blocks]))
+        others = b.scalar(ops.SUB, count, ONE)
+        for array, copies in self.copies.items():
+            shape = list(b.shape(array)[:: -1 if array.type.layout == "F" else 1])
+            if shape:
+                padding = b.scalar(ops.FLOORDIV, integer(_CACHE_LINES), b.scalar(ops.MAX, b.product(shape[1:]), ONE))
+                shape[0] = b.scalar(ops.ADD, shape[0], padding)
+            b.assign(copies, b.allocate(ops.ZEROS, copies.type, [others, *shape]))
+        for phase in range(2 if strategy.reach else 1):
+            b.assign(self.phase, integer(phase))
+            b.add(Call((), function, (count, *self.inputs), b.at, chunks=True))
+        with b.loop(self.blocks, "chunk") as k:
+            for cell, parts in self.sums.items():
+                b.assign(cell, b.scalar(ops.ADD, cell, b.load(parts, [k])))
+        for array, copies in self.copies.items():
+            self._merge(b, array, copies, others)
+        return b.statements
+
+    def _merge(self, b: Builder, array: Var, copies: Var, count: Atom) -> None:
+        order = -1 if array.type.layout == "F" else 1
+        shape: Sequence[Atom] = b.shape(array)[::order]
+        with ExitStack() as nest:
+            k, *index = (nest.enter_context(b.loop(n)) for n in (count, *shape))
+            b.store(array, index[::order], b.load(copies, [k, *index]), add=True)

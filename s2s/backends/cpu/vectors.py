@@ -1,0 +1,92 @@
+"""Tells LLVM what it needs to vectorise a loop, in a function that is otherwise compiled without fast-math.
+
+    total += a[i - 1]    =>    total = add_any_order(total, a[unsigned(i - 1)])
+
+A division's check also becomes a plain `raise` here, so that a traceback shows the generated line.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from s2s import runtime
+from s2s.analysis.accumulators import carried
+from s2s.analysis.integers import Integers
+from s2s.ir import ops
+from s2s.ir.builder import ZERO, Builder, constant
+from s2s.ir.nodes import Apply, Assign, For, Function, If, Program, Raise, Stmt, Store, Symbol, Var
+from s2s.ir.types import INT
+from s2s.ir.walk import COMPOUND, assignments, rewrite, walk
+
+_MINUS = (operator.sub, np.subtract)
+_ANY_ORDER, _UNSIGNED = ops.pure(runtime.add_any_order), ops.pure(runtime.unsigned)
+
+
+def help_vectoriser(program: Program) -> dict[Symbol, Function]:
+    steps = [step for function in program.values() for step in _sum_steps(function)]
+    # A sum of the user's that is replayed must give the same bits twice, in case it decides a branch.
+    copies = Counter(step.at.span for step in steps if not step.at.derived)
+    loose = {step for step in steps if step.at.derived or step.at.span is None or copies[step.at.span] == 1}
+    return {symbol: _help(function, loose) for symbol, function in program.items()}
+
+
+def _sum_steps(function: Function) -> list[Assign]:
+    counts = assignments(function.body)
+    loops = (s for s in walk(function.body) if isinstance(s, For) and not any(isinstance(n, For) for n in walk(s.body)))
+    found = [(cell, kind) for loop in loops for cell, kind in carried(loop, counts).items()]
+    return [
+        step
+        for cell, kind in found
+        if kind and kind.is_sum and isinstance(cell.type, types.Float)
+        for step in kind.steps
+    ]
+
+
+def _help(function: Function, loose: set[Assign]) -> Function:
+    integers = Integers(function.body)
+
+    def unsigned(b: Builder, index: Any) -> tuple[Any, ...]:
+        def one(atom: Any) -> Any:
+            obvious = not isinstance(atom, Var) or (
+                atom in integers.loops and _counts_up_from_zero(integers.loops[atom])
+            )
+            useful = not obvious and atom.type is INT and integers.never_negative(atom)
+            return b.apply(_UNSIGNED, (atom,), types.uintp) if useful else atom
+
+        return tuple(map(one, index))
+
+    def change(statement: Any) -> list[Stmt] | None:
+        if isinstance(statement, COMPOUND):
+            return None
+        b, applied = Builder(statement.at), ops.applied(statement)
+        if isinstance(statement, Store):
+            b.add(replace(statement, index=unsigned(b, statement.index)))
+        elif applied is None:
+            return None
+        elif applied.op is ops.LOAD:
+            b.assign(statement.target, Apply(ops.LOAD, (applied.args[0], *unsigned(b, applied.args[1:]))))
+        elif applied.op is ops.NONZERO:
+            failure = Raise(constant(ZeroDivisionError), (constant("division by zero"),), b.at)
+            b.add(If(b.scalar(ops.EQ, applied.args[0], ZERO), (failure,), (), b.at))
+            b.assign(statement.target, applied.args[0])
+        elif statement in loose:
+            left, right = (b.cast(arg, statement.target.type) for arg in applied.args)
+            b.assign(
+                statement.target,
+                Apply(_ANY_ORDER, (left, b.scalar(ops.NEG, right) if applied.op.target in _MINUS else right)),
+            )
+        else:
+            return None
+        return b.statements
+
+    return replace(function, body=rewrite(function.body, change))
+
+
+def _counts_up_from_zero(loop: For) -> bool:
+    return loop.start == ZERO and not loop.backwards

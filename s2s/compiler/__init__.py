@@ -1,0 +1,1 @@
+"""Runs the passes in order, for each kind of derivative of a jitted function."""

@@ -1,0 +1,80 @@
+"""The arguments of a call from Python: their defaults, their types and their memory."""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+
+from s2s.errors import Error, Span
+from s2s.frontend.functions import signature_of
+from s2s.frontend.values import Tuple as TupleValue
+from s2s.frontend.values import Value, from_type
+from s2s.ir.nodes import Var
+from s2s.ir.types import Type
+
+
+def leaves(value: Any) -> list[Any]:
+    """What nested tuples and namedtuples hold, depth first."""
+    return [leaf for item in value for leaf in leaves(item)] if isinstance(value, tuple) else [value]
+
+
+def bound(dispatcher: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
+    """One value for each parameter. Those of `*args` make one tuple."""
+    given = signature_of(dispatcher.py_func).bind(*args, **kwargs)
+    given.apply_defaults()
+    return tuple(given.arguments.values())
+
+
+def is_variadic(dispatcher: Any) -> bool:
+    return bool(dispatcher.py_func.__code__.co_flags & inspect.CO_VARARGS)
+
+
+def types_of(dispatcher: Any, args: Sequence[Any]) -> tuple[Type, ...]:
+    kinds = []
+    for name, arg in zip(signature_of(dispatcher.py_func).parameters, args, strict=True):
+        try:
+            kinds.append(numba.typeof(arg))
+        except (ValueError, TypeError, numba.NumbaError) as error:
+            cause = f"Numba has no type for the argument `{name}`, a {type(arg).__name__}"
+            raise Error(cause, "Pass what a plain call of the function accepts.", Span.of(dispatcher)) from error
+    return tuple(kinds)
+
+
+def dynamic_leaves(kinds: Sequence[Type]) -> list[int]:
+    """For each parameter of the IR function, its place among the leaves of the arguments."""
+    return [k for k, leaf in enumerate(template_leaves(from_type(types.Tuple(kinds), ""))) if isinstance(leaf, Var)]
+
+
+def template_leaves(pattern: Value) -> list[Value]:
+    return (
+        [leaf for item in pattern.items for leaf in template_leaves(item)]
+        if isinstance(pattern, TupleValue)
+        else [pattern]
+    )
+
+
+def share_memory(a: Any, b: Any) -> bool:
+    if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
+        return a is b
+    if a.base is None and b.base is None:
+        return a is b and a.size > 0
+    try:
+        return np.shares_memory(a, b, max_work=10_000)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def overlapping(values: Mapping[int, Any]) -> frozenset[frozenset[int]]:
+    """The groups of positions whose values share memory."""
+    groups: list[set[int]] = []
+    for a, b in itertools.combinations(values, 2):
+        if share_memory(values[a], values[b]):
+            meets = [group for group in groups if a in group or b in group]
+            groups = [group for group in groups if group not in meets] + [{a, b}.union(*meets)]
+    return frozenset(map(frozenset, groups))

@@ -1,0 +1,59 @@
+"""A jitted function's forward and reverse sweeps as two functions, for a caller that owns the shadows."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from s2s.compiler.boundary import with_signature
+from s2s.compiler.pipeline import Mode, Primal, finish
+from s2s.differentiate.adjoint import Adjoints
+from s2s.differentiate.facts import Request
+from s2s.differentiate.statements import Pair, has_derivative
+from s2s.emit.module import Module, emit
+from s2s.ir.nodes import Var
+from s2s.ir.types import Type, is_array, is_reference
+
+
+@dataclass(frozen=True)
+class Sweeps:
+    module: Module  # its entries are the forward and the reverse function, which follow the protocol of `Pair`
+    pair: Pair
+    active: frozenset[int]
+    written: frozenset[int]
+    kinds: tuple[tuple[Type, ...], ...]  # of the parameters of each entry
+
+
+def pair_module(
+    primal: Primal,
+    inputs: Collection[int],
+    mode: Mode,
+    overlaps: frozenset[frozenset[int]] = frozenset(),
+    apart: bool = False,
+) -> Sweeps:
+    """Differentiate in the parameters `inputs`. Every array and result that comes to depend on them is active too.
+
+    With `apart`, other code may run between the sweeps and overwrite anything, and the reverse may run many times.
+    """
+    function = primal.function
+    atoms = (*function.params, *function.results)
+    adjoints = Adjoints(primal.program, mode.save_all, rerun=apart)
+    active = frozenset(k for k in adjoints.reached(primal.root, inputs, overlaps) if has_derivative(atoms[k].type))
+    memory = frozenset(k for k, atom in enumerate(atoms) if isinstance(atom, Var) and is_reference(atom.type))
+    pair = adjoints.pair(Request(primal.root, active, overlaps, memory if apart else frozenset()))
+    roots = [pair.forward, pair.reverse]
+    reverse = adjoints.functions[pair.reverse]
+    given = sum(
+        k < len(function.params) and is_array(atoms[k].type) or k >= len(function.params) and k not in pair.flowing
+        for k in active
+    )
+    program = finish(
+        adjoints.functions, roots, adjoints.differentiated, mode, () if mode.tuned else reverse.params[:given]
+    )
+    program[pair.forward] = with_signature(program[pair.forward], primal, lambda _, results: results)
+    if pair.kept and not apart:
+        program[pair.reverse] = replace(
+            program[pair.reverse], doc="Arguments and results must be as the forward sweep left them."
+        )
+    kinds = tuple(tuple(param.type for param in program[root].params) for root in roots)
+    return Sweeps(emit(program, roots, mode.tuned), pair, active, adjoints.effects.behaviour[primal.root].writes, kinds)

@@ -1,0 +1,136 @@
+"""One call of a jitted function as an entry on the tape of host code."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from s2s import numba_internals
+from s2s.backends.loader import jit_disabled, load
+from s2s.compiler import arguments
+from s2s.compiler.arguments import leaves
+from s2s.compiler.pairs import Sweeps, pair_module
+from s2s.compiler.pipeline import Mode, Primal, compiling, lower
+from s2s.compiler.specialised import compiled
+from s2s.differentiate.statements import has_derivative
+from s2s.errors import Error
+from s2s.frontend.values import Maybe, Tuple, Value
+from s2s.ir.nodes import Var
+from s2s.ir.types import is_array, is_number, numpy_class
+
+__all__ = ["Recorded", "leaves", "record"]
+
+
+@dataclass(frozen=True)
+class Recorded:
+    result: Any
+    active: tuple[bool, ...]  # for each leaf of the result
+    shadows: tuple[Any, ...]  # for each leaf of the result: the shadow of an active array
+    written: tuple[bool, ...]  # for each leaf of the arguments
+    pull: Callable[[Sequence[Any]], tuple[Any, ...]]  # from the result's scalar adjoints to the arguments', by leaf
+
+
+@dataclass
+class Piece:
+    primal: Primal
+    sweeps: Sweeps
+    places: list[int]  # for each parameter of the IR function, its leaf of the arguments
+    functions: list[Any]
+    entries: dict[Hashable, Any] = field(default_factory=dict)
+
+    def run(self, which: int, args: Sequence[Any], count: int) -> list[Any]:
+        """Call a sweep, and give its `count` results."""
+        if which not in self.entries:
+            with compiling():
+                self.entries[which] = compiled(self.functions[which], self.sweeps.kinds[which], self.functions[which])
+        results = self.entries[which](*args)
+        return [results] if count == 1 else list(results or ())
+
+
+_PIECES: weakref.WeakKeyDictionary[Any, dict[Hashable, Piece]] = weakref.WeakKeyDictionary()
+
+
+def piece_for(function: Any, args: tuple[Any, ...], active: Sequence[bool], apart: bool = True) -> Piece:
+    flat = leaves(args)
+    overlaps = arguments.overlapping({k: leaf for k, leaf in enumerate(flat) if isinstance(leaf, np.ndarray)})
+    key = (numba_internals.fingerprint(args), tuple(active), overlaps, apart, jit_disabled())
+    table = _PIECES.setdefault(function, {})
+    if key not in table or not table[key].primal.assumptions.hold():
+        kinds = arguments.types_of(function, args)
+        places = arguments.dynamic_leaves(kinds)
+        with compiling():
+            primal = lower(function, kinds, Mode())
+            inputs = [k for k, place in enumerate(places) if active[place]]
+            for param in (primal.function.params[k] for k in inputs):
+                if not (has_derivative(param.type) or is_number(param.type)):
+                    cause = f"`{param.name}` is a {param.type}, which compiled code cannot be differentiated in"
+                    raise Error(cause, "Pass its numbers as an array or a tuple.", primal.function.at.span)
+            groups = frozenset(frozenset(map(places.index, group)) for group in overlaps)
+            sweeps = pair_module(primal, inputs, Mode(), groups, apart)
+            table[key] = Piece(primal, sweeps, places, load(sweeps.module))
+    return table[key]
+
+
+def record(
+    function: Any,
+    args: tuple[Any, ...],
+    active: Sequence[bool],
+    shadow_of: Callable[[np.ndarray], np.ndarray],
+    apart: bool = True,
+) -> Recorded:
+    """Run the forward sweep. Without `apart`, nothing may overwrite the arguments or the result before the one pull."""
+    args = arguments.bound(function, args, {}) if arguments.is_variadic(function) else args
+    piece, flat = piece_for(function, args, active, apart), leaves(args)
+    ir, pair, live = piece.primal.function, piece.sweeps.pair, sorted(piece.sweeps.active)
+    count, atoms = len(ir.params), (*ir.params, *ir.results)
+    values = [flat[place] for place in piece.places]
+    shadows = {k: shadow_of(values[k]) for k in live if k < count and is_array(atoms[k].type)}
+    carried = [k for k in live if k >= count and k in pair.flowing]
+    given = (*args, *(shadow for k, shadow in shadows.items() if k in pair.flowing))
+    out = piece.run(0, given, len(ir.results) + len(carried) + len(pair.saved))
+    values += out[: len(ir.results)]
+    made = dict(zip(carried, out[len(ir.results) :], strict=False))
+    seeds = [k for k in live if k >= count and k not in pair.flowing]
+    made.update(
+        {
+            k: np.zeros(values[k].shape, values[k].dtype, "F" if atoms[k].type.layout == "F" else "C")
+            for k in seeds
+            if is_array(atoms[k].type)
+        }
+    )
+    kept = [*(values[k] for k in pair.kept), *out[len(ir.results) + len(carried) :]]
+    result, positions = _result(piece.primal.result, iter(enumerate(values[count:], count)))
+    scalars = [k for k in live if k < count and k not in shadows]
+    lock, size = threading.Lock(), len(flat)  # a tape has one cursor
+
+    def pull(adjoints: Sequence[Any]) -> tuple[Any, ...]:
+        known = {k: adjoint for k, adjoint in zip(positions, adjoints, strict=True) if adjoint is not None}
+        start = [made[k] if k in made else numpy_class(atoms[k].type)(known.get(k, 0)) for k in seeds]
+        with lock:
+            found = piece.run(1, (*shadows.values(), *start, *kept), len(scalars))
+        by_leaf = {piece.places[k]: numpy_class(atoms[k].type)(value) for k, value in zip(scalars, found, strict=True)}
+        return tuple(by_leaf.get(k) for k in range(size))
+
+    written = {piece.places[k] for k in piece.sweeps.written}
+    flags = tuple(k in piece.sweeps.active for k in positions)
+    return Recorded(result, flags, tuple(map(made.get, positions)), tuple(k in written for k in range(size)), pull)  # type: ignore[arg-type]
+
+
+def _result(pattern: Value, values: Iterator[tuple[int, Any]]) -> tuple[Any, list[int | None]]:
+    """The result as a plain call gives it, and for each of its leaves the position in the IR function."""
+    if isinstance(pattern, Tuple):
+        parts = [_result(item, values) for item in pattern.items]
+        items = [item for item, _ in parts]
+        return pattern.cls(*items) if pattern.fields else tuple(items), [k for _, own in parts for k in own]
+    if isinstance(pattern, Maybe):
+        present, inner = next(values)[1], _result(pattern.value, values)
+        return inner if present else (None, [None])
+    if isinstance(pattern, Var):
+        position, value = next(values)
+        return value, [position]
+    return pattern.value, [None]

@@ -1,0 +1,109 @@
+"""The passes before and after differentiation."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from numba.core.compiler_lock import global_compiler_lock
+
+from s2s.backends.cpu import schedule
+from s2s.compiler.natives import use_natives
+from s2s.errors import Error, Span
+from s2s.frontend import functions
+from s2s.frontend.constants import Assumptions
+from s2s.frontend.context import AwaitingRecursion, Options, Unit
+from s2s.frontend.values import Tuple, Value, from_type, slots
+from s2s.ir.nodes import Function, Program, Symbol, Var
+from s2s.ir.types import Type
+from s2s.ir.verifier import verify
+from s2s.ir.walk import reachable
+from s2s.optimize.inline import inline
+from s2s.optimize.signatures import prune_signatures
+from s2s.optimize.simplify import simplify
+from s2s.optimize.threads import settle_parallel_loops
+from s2s.optimize.zeros import lower_scales
+
+_STACK_FRAMES = 20_000
+
+
+@dataclass(frozen=True)
+class Mode:
+    tuned: bool = True  # scheduled for speed, as it runs; else in the plain form that is meant to be read
+    save_all: bool = False  # saves every value and replays nothing: an oracle for tests
+
+
+@dataclass(frozen=True)
+class Primal:
+    """A jitted function and its callees as simplified IR."""
+
+    program: dict[Symbol, Function]
+    root: Symbol
+    names: tuple[str, ...]
+    kinds: tuple[Type, ...]  # of the arguments as they are given
+    params: Tuple  # a template for each argument, after any cast that a signature implies
+    result: Value
+    assumptions: Assumptions
+    returns_at: Span | None
+
+    @property
+    def function(self) -> Function:
+        return self.program[self.root]
+
+    def positions(self, argument: int) -> range:
+        """The parameters of the IR function that hold one argument."""
+        sizes = [len(list(slots(pattern))) for pattern in self.params.items]
+        return range(sum(sizes[:argument]), sum(sizes[: argument + 1]))
+
+
+@contextlib.contextmanager
+def compiling() -> Iterator[None]:
+    """Numba's typing context is for one thread at a time, and passes recurse as deep as the code nests."""
+    with global_compiler_lock:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(limit, _STACK_FRAMES))
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(limit)
+
+
+def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
+    names = tuple(functions.signature_of(dispatcher.py_func).parameters)
+    given = Tuple(tuple(from_type(kind, name) for kind, name in zip(kinds, names, strict=True)))
+    unit = Unit()
+    try:
+        found = functions.specialise(unit, *functions.jitted_callee(dispatcher, Options(), given))
+    except AwaitingRecursion:
+        raise Error("this recursion has no end", "Give it a path that does not recurse.", Span.of(dispatcher)) from None
+    program = reachable(unit.functions, [found.symbol])
+    verify(program)
+    program = simplify(program)
+    if mode.tuned and len(program) > 1:
+        program = simplify(inline(program, found.symbol))
+    settled = settle_parallel_loops(reachable(program, [found.symbol]))
+    program = settled if all(settled[s] is program[s] for s in settled) else simplify(settled)
+    return Primal(
+        program, found.symbol, names, tuple(kinds), found.params, found.result, unit.assumptions, found.returns_at
+    )
+
+
+def finish(
+    program: Program,
+    roots: Sequence[Symbol],
+    differentiated: Collection[Symbol],
+    mode: Mode,
+    trusted: Collection[Var] = (),
+) -> dict[Symbol, Function]:
+    """Simplify and schedule generated functions. `trusted` is as for `lower_scales`."""
+    program = reachable(program, roots)
+    verify(program)
+    program = simplify(reachable(use_natives(program, differentiated), roots))
+    program = simplify({symbol: lower_scales(function, trusted) for symbol, function in program.items()})
+    program = prune_signatures(program, roots)
+    program = schedule(program, roots) if mode.tuned else program
+    verify(program)
+    return program

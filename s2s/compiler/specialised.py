@@ -1,0 +1,158 @@
+"""The compiled gradients of one jitted function, one for each list of argument types."""
+
+from __future__ import annotations
+
+import copy
+import weakref
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+
+from s2s import numba_internals
+from s2s.backends.loader import jit_disabled, load
+from s2s.compiler import arguments
+from s2s.compiler.gradients import Argnums, Gradient, gradient_module
+from s2s.compiler.pipeline import Mode, Primal, compiling, lower
+from s2s.errors import Error, Span
+from s2s.ir.types import is_reference
+
+Entry = Callable[..., tuple[Any, Any]]
+_STALE: Any = object()
+_TABLES: weakref.WeakKeyDictionary[Any, dict[Hashable, dict[Hashable, Entry]]] = weakref.WeakKeyDictionary()
+
+
+class Gradients:
+    """Calling it with one value for each parameter gives `(result, gradient)`."""
+
+    def __init__(self, dispatcher: Any, argnums: Argnums, has_aux: bool, mode: Mode | None = None) -> None:
+        self.dispatcher, self.argnums, self.has_aux, self.mode = dispatcher, argnums, has_aux, mode or Mode()
+        self.entries = _TABLES.setdefault(dispatcher, {}).setdefault((argnums, has_aux, self.mode, jit_disabled()), {})
+
+    def __call__(self, args: tuple[Any, ...]) -> tuple[Any, Any]:
+        try:
+            key = numba_internals.fingerprint(args)
+        except (ValueError, TypeError):
+            key = arguments.types_of(self.dispatcher, args)
+        entry = self.entries.get(key)
+        result = _STALE if entry is None else entry(*args)
+        if result is _STALE:
+            entry = self.entries[key] = self._compile(args)
+            result = entry(*args)
+        return result
+
+    def _compile(self, args: tuple[Any, ...]) -> Entry:
+        kinds = arguments.types_of(self.dispatcher, args)
+        with compiling():
+            primal = lower(self.dispatcher, kinds, self.mode)
+            gradient = gradient_module(primal, self.argnums, self.has_aux, self.mode)
+            entry = compiled(load(gradient.module)[0], kinds, self.dispatcher)
+        entry = _checking_overlap(_with_single_precision(entry, kinds, self.argnums), primal, gradient)
+        if primal.assumptions.unverified and gradient.repeatable:
+            self._compare_with_plain_call(entry, args, primal)
+        hold = primal.assumptions.hold
+        if not (primal.assumptions.readers or primal.assumptions.contents):
+            return entry
+        return lambda *args: entry(*args) if hold() else _STALE
+
+    def _compare_with_plain_call(self, entry: Entry, args: tuple[Any, ...], primal: Primal) -> None:
+        """Numba has frozen constants that it does not show, so see whether they are still what the source says."""
+        plain = self.dispatcher
+        if arguments.is_variadic(plain):
+            return
+        if not numba_internals.compiled_for(plain, primal.kinds):
+            plain = numba_internals.private_copy(plain, checked=True)
+        results = entry(*_copied(args))[0], plain(*_copied(args))
+        ours, theirs = (result[0] if self.has_aux else result for result in results)
+        single = any(
+            np.asarray(leaf).dtype in (np.float32, np.complex64)
+            for leaf in arguments.leaves(args)
+            if hasattr(leaf, "dtype")
+        )
+        if not np.isclose(ours, theirs, rtol=1e-3 if single else 1e-8, atol=1e-5 if single else 1e-12, equal_nan=True):
+            names = ", ".join(f"`{name}`" for name in primal.assumptions.unverified)
+            raise Error(
+                f"{names} has changed since Numba froze it: a plain call gives {theirs}, but the source {ours}",
+                "Pass the value as an argument, or call .recompile() on the functions that read it.",
+                Span.of(next(iter(primal.assumptions.unverified.values()))),
+            )
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, tuple):
+        items = map(_copied, value)
+        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+    if isinstance(value, np.ndarray):
+        return value.copy(order="K") if value.flags.writeable else value
+    return (
+        copy.deepcopy(value)
+        if isinstance(value, list)
+        else value.copy()
+        if hasattr(value, "append") or hasattr(value, "keys")
+        else value
+    )
+
+
+def compiled(function: Any, kinds: tuple[Any, ...], source: Any) -> Callable[..., Any]:
+    """The machine code of a generated function, with no dispatch in front of it."""
+    if not numba_internals.is_jitted(function):
+        return function
+    try:
+        return numba_internals.entry_point(function, kinds)
+    except numba.NumbaError as error:
+        raise Error(
+            f"Numba cannot compile the derivative of `{source.__name__}`",
+            "Check that a plain call works. If it does, this is a fault of s2s: please report it.",
+            Span.of(source),
+        ) from error
+
+
+def _with_single_precision(entry: Entry, kinds: tuple[Any, ...], argnums: Argnums) -> Entry:
+    """Numba hands a float32 scalar to Python as a float, but a gradient has the type of its input."""
+
+    def chosen(items: Any) -> Any:
+        return tuple(items[k] for k in argnums) if isinstance(argnums, tuple) else items[argnums]
+
+    def has_single(kind: Any) -> bool:
+        return (
+            any(map(has_single, kind))
+            if isinstance(kind, (tuple, types.BaseTuple))
+            else kind in (types.float32, types.complex64)
+        )
+
+    def restore(gradient: Any, given: Any) -> Any:
+        if not isinstance(given, tuple):
+            return type(given)(gradient) if isinstance(given, (np.float32, np.complex64)) else gradient
+        items = map(restore, gradient, given)
+        return type(given)(*items) if hasattr(given, "_fields") else tuple(items)
+
+    def call(*args: Any) -> tuple[Any, Any]:
+        result, gradient = entry(*args)
+        return result, restore(gradient, chosen(args))
+
+    return call if has_single(chosen(kinds)) else entry
+
+
+def _checking_overlap(entry: Entry, primal: Primal, gradient: Gradient) -> Entry:
+    """Each argument is a variable of its own, which has no meaning once a write to one changes another."""
+    params, places = primal.function.params, arguments.dynamic_leaves(primal.kinds)
+    memory = [k for k, param in enumerate(params) if is_reference(param.type)]
+    pairs = [
+        (a, b) for a in sorted(gradient.written) for b in memory if b != a and not (b in gradient.written and b < a)
+    ]
+    nested = any(isinstance(kind, types.BaseTuple) for kind in primal.kinds)
+
+    def call(*args: Any) -> tuple[Any, Any]:
+        values = arguments.leaves(args) if nested else args
+        for a, b in pairs:
+            if arguments.share_memory(values[places[a]], values[places[b]]):
+                raise Error(
+                    f"`{params[a].name}` and `{params[b].name}` share memory, and `{primal.root.name}` overwrites it",
+                    "Pass a copy as one of them, or pass the array once and take the views inside the function.",
+                    primal.function.at.span,
+                )
+        return entry(*args)
+
+    return call if pairs else entry

@@ -1,0 +1,1 @@
+"""From IR to Python source. `module.emit` is the way in."""

@@ -1,0 +1,66 @@
+"""Short ways to build gast nodes."""
+
+from __future__ import annotations
+
+import keyword
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+import gast
+
+Node = Any
+
+
+def name(text: str) -> Node:
+    return gast.Name(text, gast.Load(), None, None)
+
+
+def attribute(owner: Node, *members: str) -> Node:
+    for member in members:
+        owner = gast.Attribute(owner, member, gast.Load())
+    return owner
+
+
+def call(function: Node, *args: Node, **keywords: Node) -> Node:
+    return gast.Call(function, list(args), [gast.keyword(key, value) for key, value in keywords.items()])
+
+
+def literal(value: Any) -> Node:
+    """A negative number is a negation, or `(-2) ** x` would print as `-2 ** x`."""
+    if type(value) in (int, float) and str(value).startswith("-"):
+        return gast.UnaryOp(gast.USub(), literal(-value))
+    return gast.Constant(value, None)
+
+
+def tuple_of(items: Iterable[Node]) -> Node:
+    return gast.Tuple(list(items), gast.Load())
+
+
+def one_or_tuple(items: Iterable[Node]) -> Node:
+    items = list(items)
+    return items[0] if len(items) == 1 else tuple_of(items)
+
+
+def subscript(owner: Node, index: Node) -> Node:
+    return gast.Subscript(owner, index, gast.Load())
+
+
+def assign(target: Node, value: Node) -> Node:
+    return gast.Assign([target], value, None)
+
+
+def identifier(hint: str, fallback: str) -> str:
+    """A hint as a name that Python accepts."""
+    text = re.sub(r"#\d*", "", unicodedata.normalize("NFKC", hint))
+    text = "".join(letter for letter in text if f"_{letter}".isidentifier()) or fallback
+    return text if text.isidentifier() and not keyword.iskeyword(text) else f"_{text}"
+
+
+def unused(wanted: str, taken: Any) -> str:
+    candidate, count = wanted, 1
+    while candidate in taken:
+        count += 1
+        candidate = f"{wanted}_{count}"
+    return candidate
