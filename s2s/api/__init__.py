@@ -1,1 +1,1 @@
-"""The public functions."""
+"""The public functions: checks of what the caller passes, and the choice of tier."""

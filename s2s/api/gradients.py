@@ -6,38 +6,51 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from s2s.api import argnums as positions
+from s2s.api.arguments import by_position, check_callable, chosen
 from s2s.compiler import arguments
 from s2s.compiler.specialised import Gradients
 from s2s.errors import Error, Span
+from s2s.host.derivatives import is_nested, value_and_gradient
+from s2s.host.table import starts_level, transparent
 from s2s.numba_internals import is_jitted
+from s2s.rules.custom import RULES
 
 
 class Derivative:
     """A function's gradient. It can be called from several threads, and pickled."""
 
     def __init__(self, function: Any, argnums: Any, has_aux: bool, with_value: bool) -> None:
-        if not is_jitted(function):
-            raise Error(f"{function!r} is no jitted function", "Give it `@numba.njit`.", Span.of(function))
+        check_callable(function)
         self._function, self._has_aux, self._with_value = function, bool(has_aux), with_value
         self._argnums = positions.checked(argnums, function)
-        self._variadic = arguments.is_variadic(function)
-        self._arity = (
-            -1
-            if self._variadic
-            else function.py_func.__code__.co_argcount + function.py_func.__code__.co_kwonlyargcount
-        )
+        self._jitted = is_jitted(function)
+        self._variadic = self._jitted and arguments.is_variadic(function)
+        code = function.py_func.__code__ if self._jitted and not self._variadic else None
+        self._arity = -1 if code is None else code.co_argcount + code.co_kwonlyargcount
         self._compiled: dict[int, Gradients] = {}
-        self.__name__ = f"{'value_and_grad' if with_value else 'grad'}_{function.__name__}"
+        name = getattr(function, "__name__", type(function).__name__)
+        self.__name__ = f"{'value_and_grad' if with_value else 'grad'}_{name}"
 
+    @starts_level
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        count = len(args) + len(kwargs)
-        if kwargs or count != self._arity:
-            args = arguments.bound(self._function, args, kwargs)
-        gradients = self._compiled.get(count) or self._for_count(count, len(args))
-        result = gradients(args)
+        if not self._jitted or id(self._function) in RULES or is_nested(args, kwargs):
+            result = self._recorded(args, kwargs)
+        else:
+            count = len(args) + len(kwargs)
+            if kwargs or count != self._arity:
+                args = arguments.bound(self._function, args, kwargs)
+            result = (self._compiled.get(count) or self._for_count(count, len(args)))(args)
         if self._with_value:
             return result
         return (result[1], result[0][1]) if self._has_aux else result[1]
+
+    def _recorded(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+        listed = self._argnums if isinstance(self._argnums, tuple) else (self._argnums,)
+        if max(listed, default=-1) >= len(args):
+            args, kwargs = by_position(self._function, args, kwargs)
+        active = chosen(self._function, args, listed)
+        value, gradients = value_and_gradient(self._function, args, kwargs, active, self._has_aux)
+        return value, gradients if isinstance(self._argnums, tuple) else gradients[0]
 
     def _for_count(self, given: int, parameters: int) -> Gradients:
         """A negative position counts back from the arguments given. Any other may also name a default."""
@@ -68,3 +81,6 @@ def value_and_grad(
 ) -> Callable[..., Any]:
     """As `grad`, but the function gives `(value, gradient)`, or `((value, aux), gradient)` with `has_aux`."""
     return Derivative(f, argnums, has_aux, with_value=True)
+
+
+transparent(grad, value_and_grad)

@@ -1,0 +1,105 @@
+"""What the caller of `autodiff` says of each argument, and the checks of the shadows that it owns."""
+
+from __future__ import annotations
+
+import enum
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from s2s.api.objects import MISSING, Place
+from s2s.api.zeros import overlapping_groups
+from s2s.errors import Error
+from s2s.host import trees
+from s2s.host.memory import address, overlap, repeats_elements
+
+
+class Mode(enum.Enum):
+    Reverse = enum.auto()
+    Forward = enum.auto()
+
+    def __repr__(self) -> str:
+        return f"s2s.{self.name}"
+
+
+Reverse, Forward = Mode.Reverse, Mode.Forward
+
+
+@dataclass(frozen=True, eq=False)
+class Const:
+    """An argument with no derivative. If active values are stored in it, it gets a hidden shadow."""
+
+    value: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Active:
+    """An argument whose adjoint `autodiff` returns."""
+
+    value: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Duplicated:
+    """An argument with a shadow that the caller owns, such as `make_zero(value)`.
+
+    In reverse mode the shadow holds, on entry, the adjoint of what the value holds after the call, and on return the
+    adjoint of what it held before. In forward mode it holds the value's tangent throughout.
+    """
+
+    value: Any
+    shadow: Any
+
+
+Named = tuple[str, Place]  # a float leaf, and the argument that it belongs to
+
+
+def title(leaf: Named) -> str:
+    name, place = leaf
+    return f"the shadow of {name}{place.path and ' at ' + place.path}"
+
+
+def check_leaf(leaf: Named) -> None:
+    primal, shadow = leaf[1].primal, leaf[1].shadow
+    remedy = "s2s.make_zero(x) makes a right one for any x."
+    if shadow is MISSING:
+        raise Error(f"{title(leaf)} is missing", remedy)
+    if isinstance(primal, np.ndarray) != isinstance(shadow, np.ndarray) or not trees.mirrors(primal, shadow):
+        raise Error(f"{title(leaf)} is {trees.describe(shadow)}, but should be {trees.describe(primal)}", remedy)
+    if isinstance(shadow, np.ndarray) and (not shadow.flags.writeable or repeats_elements(shadow)):
+        fault = "repeats its elements" if shadow.flags.writeable else "is read-only"
+        raise Error(f"{title(leaf)} {fault}", remedy)
+
+
+def shared_shadows(leaves: list[Named], primals: list[np.ndarray]) -> set[str]:
+    """The arguments whose shadows overlap others. Refuses those that overlap a primal, or unlike their primals."""
+    leaves = [leaf for leaf in leaves if isinstance(leaf[1].shadow, np.ndarray) and leaf[1].shadow.size]
+    arrays = [place.shadow for _, place in leaves] + [array for array in primals if array.size]
+    shared = set()
+    for i, j in overlapping_pairs(arrays):
+        if i < len(leaves) <= j:
+            raise Error(f"{title(leaves[i])} overlaps a primal", "Give it memory of its own, as s2s.make_zero does.")
+        if j < len(leaves):
+            check_alike(leaves[i], leaves[j])
+            shared |= {leaves[i][0], leaves[j][0]}
+    return shared
+
+
+def overlapping_pairs(arrays: list[np.ndarray]) -> list[tuple[int, int]]:
+    candidates = (pair for group in overlapping_groups(arrays) for pair in itertools.combinations(sorted(group), 2))
+    return [(i, j) for i, j in candidates if overlap(arrays[i], arrays[j])]
+
+
+def check_alike(first: Named, second: Named) -> None:
+    a, b = first[1], second[1]
+    same_view = (address(a.primal), a.primal.strides) == (address(b.primal), b.primal.strides)
+    if same_view and (address(a.shadow), a.shadow.strides) == (address(b.shadow), b.shadow.strides):
+        return
+    same_gap = address(a.primal) - address(b.primal) == address(a.shadow) - address(b.shadow)
+    if not (same_gap and a.primal.strides == a.shadow.strides and b.primal.strides == b.shadow.strides):
+        raise Error(
+            f"{title(first)} and {title(second)} do not overlap as their primals do",
+            "Make all the shadows with one call: dx, dy = s2s.make_zero((x, y)).",
+        )

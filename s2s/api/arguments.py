@@ -1,0 +1,51 @@
+"""Checks of `argnums`, and of what is given for each of them."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+from s2s.api import argnums as positions
+from s2s.errors import Error
+from s2s.host import trees
+from s2s.host.origin import located
+
+
+def check_callable(function: Any) -> None:
+    if not callable(function):
+        raise located(Error(f"{trees.describe(function)} is not a function", "Pass the function itself, uncalled."))
+
+
+def chosen(function: Any, args: Any, argnums: Any) -> tuple[int, ...]:
+    """The positions of the active arguments. None chooses every argument that holds floats."""
+    check_callable(function)
+    if not isinstance(args, (tuple, list)):
+        raise located(Error(f"the arguments are {trees.describe(args)}", "Pass them as a tuple, such as (x,)."))
+    try:
+        if argnums is None:
+            return tuple(k for k, arg in enumerate(args) if trees.holds_floats(arg))
+        found = positions.within(positions.checked(argnums, None), len(args), None)
+    except Error as error:
+        raise located(error) from None
+    return found if isinstance(found, tuple) else (found,)
+
+
+def by_position(function: Any, args: Any, kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The same call with keywords and defaults passed by position, as far as the signature is known."""
+    try:
+        bound = inspect.signature(getattr(function, "py_func", function)).bind(*args, **kwargs)
+    except ValueError:
+        return args, kwargs
+    bound.apply_defaults()
+    return bound.args, bound.kwargs
+
+
+def one_for_each(given: Any, active: tuple[int, ...], what: str) -> tuple[Any, ...]:
+    if not isinstance(given, (tuple, list)) or len(given) != len(active):
+        raise located(
+            Error(
+                f"the {what} are {trees.describe(given)}, but the active arguments are {list(active)}",
+                f"Pass a tuple of {len(active)}, one for each, or choose the arguments with argnums.",
+            )
+        )
+    return tuple(given)

@@ -1,0 +1,48 @@
+"""Products of a Jacobian or a Hessian with a vector."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from s2s.api.arguments import chosen, one_for_each
+from s2s.host import derivatives
+from s2s.host.table import starts_level
+
+Argnums = int | Sequence[int] | None
+
+
+@starts_level
+def vjp(f: Callable[..., Any], *args: Any, argnums: Argnums = None) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
+    """Call `f(*args)`, and return its value and its pullback.
+
+    `pullback(cotangent)` takes a tree like the value, and gives one adjoint for each entry of `argnums`, which by
+    default is every argument that holds floats. It can be called again, whatever has become of the arguments.
+    """
+    return derivatives.pullback(f, args, {}, chosen(f, args, argnums))
+
+
+@starts_level
+def jvp(
+    f: Callable[..., Any], args: Sequence[Any], tangents: Sequence[Any], argnums: Argnums = None
+) -> tuple[Any, Any]:
+    """Call `f(*args)`, and return its value and the value's tangent.
+
+    `tangents` has one tree for each entry of `argnums`, which by default is every argument that holds floats.
+    """
+    positions = chosen(f, args, argnums)
+    return derivatives.pushforward(f, tuple(args), {}, positions, one_for_each(tangents, positions, "tangents"))
+
+
+@starts_level
+def hvp(f: Callable[..., Any], args: Sequence[Any], vectors: Sequence[Any], argnums: Argnums = None) -> tuple[Any, ...]:
+    """The product of the Hessian of `f` at `args` with `vectors`: one tree for each entry of `argnums`."""
+    positions = chosen(f, args, argnums)
+    gradient = functools.update_wrapper(functools.partial(_gradient, f, positions), f, updated=())
+    return derivatives.pushforward(gradient, tuple(args), {}, positions, one_for_each(vectors, positions, "vectors"))[1]
+
+
+@starts_level
+def _gradient(f: Callable[..., Any], positions: tuple[int, ...], *args: Any) -> tuple[Any, ...]:
+    return derivatives.value_and_gradient(f, args, {}, positions)[1]

@@ -1,0 +1,96 @@
+"""Calls of compiled functions. Each is one step on the tape, whose sweeps the compiler makes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.registry import CPUDispatcher
+
+from s2s.compiler import arguments, pieces
+from s2s.errors import Error
+from s2s.host import arithmetic
+from s2s.host.arithmetic import is_float
+from s2s.host.calls import KINDS
+from s2s.host.level import Level
+from s2s.host.memory import same_view
+from s2s.host.origin import name_of
+from s2s.host.reach import captured, touches
+from s2s.host.reverse import Reverse
+from s2s.host.table import Args, Kwargs, Shadow, Slot, named, transparent
+
+transparent(*named(numba, "jit njit vectorize guvectorize stencil cfunc typeof from_dtype"))
+
+
+def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
+    if touches(level, tuple(captured(function.py_func))):
+        raise level.refuse(
+            Error(
+                f"`{name_of(function)}` reads active data from a global or a closure, which Numba takes as constant",
+                "Pass that data as an argument.",
+            )
+        )
+    if not touches(level, args, kwargs):
+        return level.lower(function, *args, **kwargs)
+    try:
+        if kwargs or not arguments.is_variadic(function):
+            args = arguments.bound(function, args, kwargs)
+        leaves = pieces.leaves(args)
+        for leaf in leaves:
+            if not is_float(leaf) and not isinstance(leaf, CPUDispatcher) and touches(level, (leaf,)):
+                cause = f"active data reaches `{name_of(function)}` inside a {type(leaf).__name__}"
+                raise Error(cause, "Pass it as arrays and numbers, or tuples of them.")
+        shadows = [level.find(leaf) for leaf in leaves]
+        if isinstance(level, Reverse) and level.below is None:
+            return _record(level, function, args, shadows)
+        raise Error(f"`{name_of(function)}` is compiled, and only its first derivative in reverse mode is known")
+    except Error as error:
+        raise level.refuse(error) from None
+
+
+KINDS.append((CPUDispatcher, _call))
+
+
+def _record(level: Reverse, function: Any, args: Args, inputs: list[Shadow | None]) -> Any:
+    recorded = pieces.record(function, args, [shadow is not None for shadow in inputs], level.activate)
+    mark_written(level, args, recorded.written)
+    results = pieces.leaves((recorded.result,))
+    outputs: list[Slot | None] = []
+    moves = []
+    for result, active, given in zip(results, recorded.active, recorded.shadows, strict=True):
+        outputs.append(level.track(result) if active and given is None and is_float(result) else None)
+        if given is not None and given.size and not _adopt(level, result, given):
+            moves.append((level.activate(result), given))
+    level.record(_pull, recorded.pull, [slot if isinstance(slot, Slot) else None for slot in inputs], outputs, moves)
+    return recorded.result
+
+
+def mark_written(level: Level, args: Args, written: Any) -> None:
+    for leaf, is_written in zip(pieces.leaves(args), written, strict=True):
+        if is_written and isinstance(leaf, np.ndarray) and (region := level.memory.region(leaf)) is not None:
+            region.written = True
+
+
+def _adopt(level: Level, result: np.ndarray, shadow: np.ndarray) -> bool:
+    """Make the compiler's shadow that of the result's memory, unless the layouts differ or it has another."""
+    region = level.memory.register(result)
+    if region.shadow is not None:
+        return same_view(region.view(result), shadow)
+    if not (result.flags.forc and result.strides == shadow.strides and result.nbytes == region.end - region.start):
+        return False
+    region.shadow = shadow
+    level.allocated(region)
+    return True
+
+
+def _pull(level: Reverse, pull: Any, inputs: list[Slot | None], outputs: list[Slot | None], moves: list[Any]) -> None:
+    for mine, theirs in moves:
+        arithmetic.accumulate(theirs, mine)
+        mine[...] = 0
+    adjoints = pull([slot and (slot.shadow or 0.0) for slot in outputs])
+    for _, theirs in moves:
+        theirs[...] = 0
+    for slot, adjoint in zip(inputs, adjoints, strict=True):
+        if slot is not None and adjoint is not None:
+            level.accumulate(slot, adjoint)

@@ -1,0 +1,156 @@
+"""The derivatives of any Python callable, in both modes. The public functions are thin layers on these."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2s.errors import Error, Span
+from s2s.host import arithmetic, compiled, custom, trees, vectorized  # noqa: F401 (three enter handlers)
+from s2s.host.arithmetic import is_float
+from s2s.host.boundary import Boundary, mirrored
+from s2s.host.forward import Forward
+from s2s.host.level import Level, current
+from s2s.host.origin import located, name_of
+from s2s.host.reach import touches
+from s2s.host.reverse import Reverse
+from s2s.host.table import Args, Kwargs, Shadow, Slot, starts_level
+
+
+class Pullback:
+    """Maps the adjoint of a call's value to the adjoints of its active arguments."""
+
+    def __init__(self, level: Reverse, value: Any, outputs: list[Any], arguments: Args, inputs: list[Shadow]) -> None:
+        self.level, self.outputs, self.inputs, self.lock = level, outputs, inputs, threading.Lock()
+        self.value, self.arguments = trees.mapped(trees.outline, value), arguments
+        self.used = False
+
+    @starts_level
+    def __call__(self, cotangent: Any) -> tuple[Any, ...]:
+        seeds = [seed for _, seed in placed(trees.pairs(self.value, cotangent, "the cotangent", loose=True))]
+        level = self.level
+        with self.lock:
+            level.stand_on(current())
+            if self.used:
+                level.clear()
+            self.used = True
+            for shadow, seed in zip(self.outputs, seeds, strict=True):
+                if shadow is not None and seed is not None:
+                    level.accumulate(shadow, seed)
+            level.sweep()
+            return mirrored(level, self.arguments, self.inputs, copy=level.reusable)
+
+
+def placed(items: Iterator[Any]) -> list[Any]:
+    """The items, or their refusal with the caller's line."""
+    try:
+        return list(items)
+    except Error as error:
+        raise located(error) from None
+
+
+def shadows_of(boundary: Boundary, value: Any) -> list[Shadow | None]:
+    """The shadows of the float leaves of a result."""
+    level, shadows = boundary.level, []
+    for leaf in placed(trees.leaves(value)):
+        if is_float(leaf):
+            shadows.append(level.find(leaf))
+        elif touches(level, (leaf,)):
+            raise boundary.refusal(
+                f"`{name_of(boundary.function)}` returns active data inside a {type(leaf).__name__}",
+                "Return floats and arrays, or dicts, lists, tuples and dataclasses of them.",
+            )
+    return shadows
+
+
+def _admitted(boundary: Boundary, args: Args, argnums: Sequence[int]) -> tuple[Args, list[Shadow]]:
+    values, shadows = list(args), list[Shadow]()
+    try:
+        for k in argnums:
+            values[k] = boundary.admit(args[k], shadows)
+    except Error as error:
+        raise located(error) from None
+    return tuple(values), shadows
+
+
+@starts_level
+def pullback(
+    function: Any, args: Args, kwargs: Kwargs, argnums: Sequence[int], has_aux: bool = False, reusable: bool = True
+) -> tuple[Any, Pullback]:
+    """Call a function. With `has_aux` it returns a pair, and the pullback takes the adjoint of the first part."""
+    level = Reverse(reusable)
+    boundary = Boundary(level, function)
+    try:
+        values, inputs = _admitted(boundary, args, argnums)
+        outlines = trees.mapped(trees.outline, tuple(args[k] for k in argnums))
+        result = boundary.run_recorded(values, kwargs)
+        if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
+            raise boundary.refusal(
+                f"`{name_of(function)}` returns {trees.describe(result)}, but has_aux=True needs a pair",
+                "Return (value, aux).",
+            )
+        value = result[0] if has_aux else result
+        return result, Pullback(level, value, shadows_of(boundary, value), outlines, inputs)
+    finally:
+        level.close()
+
+
+@starts_level
+def value_and_gradient(
+    function: Any, args: Args, kwargs: Kwargs, argnums: Sequence[int], has_aux: bool = False
+) -> tuple[Any, tuple[Any, ...]]:
+    """What the function returns, and one gradient for each of `argnums`."""
+    result, pull = pullback(function, args, kwargs, argnums, has_aux, reusable=False)
+    value = result[0] if has_aux else result
+    if not is_real_scalar(value):
+        raise located(
+            Error(
+                f"`{name_of(function)}` returns {trees.describe(value)}, but a gradient needs a real scalar",
+                "Reduce the result to one real number, or use s2s.vjp or s2s.jacobian. To return more beside it, "
+                "pass has_aux=True.",
+                Span.of(function),
+            )
+        )
+    return result, pull(1.0)
+
+
+def is_nested(args: Args, kwargs: Kwargs) -> bool:
+    """Whether another derivative is in progress, for which some of these arguments are active."""
+    level = current()
+    while level is not None and not touches(level, args, kwargs):
+        level = level.below
+    return level is not None
+
+
+def is_real_scalar(value: Any) -> bool:
+    return isinstance(value, (int, float, np.number, np.ndarray)) and not np.ndim(value) and not np.iscomplexobj(value)
+
+
+def seed(level: Level, shadow: Shadow, tangent: Any) -> None:
+    if isinstance(shadow, Slot):
+        shadow.shadow = level.lower(arithmetic.cast, tangent, shadow.value)
+    elif tangent is not None:
+        level.lower(arithmetic.store, shadow, ..., tangent)
+
+
+@starts_level
+def pushforward(function: Any, args: Args, kwargs: Kwargs, argnums: Sequence[int], tangents: Args) -> tuple[Any, Any]:
+    """What the function returns, and its tangent."""
+    level = Forward()
+    boundary = Boundary(level, function)
+    seeds = [
+        part
+        for k, tangent in zip(argnums, tangents, strict=True)
+        for _, part in placed(trees.pairs(args[k], tangent, f"the tangent of argument {k}"))
+    ]
+    try:
+        values, inputs = _admitted(boundary, args, argnums)
+        for shadow, tangent in zip(inputs, seeds, strict=True):
+            seed(level, shadow, tangent)
+        value = boundary.run_recorded(values, kwargs)
+        return value, mirrored(level, value, shadows_of(boundary, value))
+    finally:
+        level.close()

@@ -1,0 +1,139 @@
+"""One derivative in progress: what is active, and the few operations that both modes must implement."""
+
+from __future__ import annotations
+
+import operator
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from types import CellType
+from typing import Any
+
+import numpy as np
+
+from s2s.errors import Error
+from s2s.host import calls
+from s2s.host.memory import Memory, Region
+from s2s.host.origin import located
+from s2s.host.syntax import Hooks
+from s2s.host.table import Link, Shadow, Slot
+
+
+class _Current(threading.local):
+    level: Level | None = None
+
+
+_current = _Current()
+
+
+def current() -> Level | None:
+    """The level whose code has called s2s, if any."""
+    return _current.level
+
+
+@contextmanager
+def within(level: Level | None) -> Iterator[None]:
+    outer, _current.level = _current.level, level
+    try:
+        yield
+    finally:
+        _current.level = outer
+
+
+class Level:
+    """The state of one derivative. `call` runs a function at this level, and `lower` at the level below."""
+
+    def __init__(self) -> None:
+        self.stand_on(current())
+        self.memory = Memory()
+        self.scalars: dict[int, Slot] = {}
+        self.texts: dict[int, str] = {}  # active scalars as text, which must not become numbers again
+        self.cell = CellType(Hooks(self))
+        self.entered: set[str] = set()  # packages that have seen active data, and so may have kept it
+        self.refusal: Error | None = None  # kept, so that the user's `except` cannot turn it into a silent zero
+
+    @property
+    def hooks(self) -> Hooks:
+        return self.cell.cell_contents
+
+    def stand_on(self, below: Level | None) -> None:
+        self.below = below
+        self.lower: Callable[..., Any] = operator.call if below is None else below.call
+
+    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return calls.call(self, function, args, kwargs)
+
+    def enter(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Call a function of s2s that starts a level of its own on top of this one."""
+        with within(self):
+            return function(*args, **kwargs)
+
+    def find(self, value: Any) -> Shadow | None:
+        """The shadow of an array or a scalar, if it is active."""
+        if isinstance(value, np.ndarray):
+            return self.memory.shadow(value)
+        return self.scalars.get(id(value))
+
+    def activate(self, array: np.ndarray, written: bool = False) -> np.ndarray:
+        """The shadow of an array, made if need be."""
+        if not array.size:
+            return np.zeros(array.shape, array.dtype)
+        region = self.memory.register(array)
+        if region.watches:
+            self.memory.shadow(array)
+        if region.shadow is None:
+            region.shadow = np.zeros(region.end - region.start, np.uint8)
+            self.allocated(region)
+        region.written |= written
+        return region.view(array)
+
+    def new_shadow(self, result: Any) -> Shadow:
+        """Make active a value that an operation has just made."""
+        if not isinstance(result, np.ndarray):
+            return self.track(result)
+        if result.base is not None or not result.flags.c_contiguous or not result.size:
+            return self.activate(result)
+        shadow = np.zeros(result.shape, result.dtype)
+        self.allocated(self.memory.adopt(result, shadow))
+        return shadow
+
+    def allocated(self, region: Region) -> None:
+        """A region has got its shadow."""
+
+    def track(self, scalar: Any, shadow: Any = None) -> Slot:
+        """Make a scalar active. It must be an object that nothing else holds yet."""
+        slot = self.scalars[id(scalar)] = Slot(scalar, shadow)
+        return slot
+
+    def refuse(self, error: Error) -> Error:
+        error = located(error)
+        self.refusal = self.refusal or error
+        return error
+
+    def close(self) -> None:
+        """Forget all activity. Code of this level that still runs, such as a generator, now runs as it is written."""
+        self.memory, self.scalars, self.texts = Memory(), {}, {}
+        self.cell.cell_contents = Hooks(self.below or _IDLE)
+
+    def save(self, value: Any) -> Any:
+        """A value as it is now, for as long as this level will need it."""
+        return value
+
+    def define(self, result: Any, links: Sequence[Link], private: bool = False) -> None:
+        """A new value is the sum of `links`. Unless they are `private`, the saved arrays may be overwritten later."""
+        raise NotImplementedError
+
+    def gathered(self, result: Any, shadow: np.ndarray, key: Any) -> None:
+        """A new value is `array[key]`, for the array of this shadow."""
+        raise NotImplementedError
+
+    def stored(self, shadow: np.ndarray, key: Any, value: Shadow | None) -> None:
+        """`array[key] = value` has run."""
+        raise NotImplementedError
+
+    def added(self, shadow: np.ndarray, key: Any, value: Shadow) -> None:
+        """`np.add.at(array, key, value)` has run."""
+        raise NotImplementedError
+
+
+_IDLE = Level()

@@ -1,0 +1,218 @@
+"""Finds the shadow of an array by its address, so that all views of a buffer share one."""
+
+from __future__ import annotations
+
+import ctypes
+import weakref
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from s2s.errors import Error
+
+_pointer_at = ctypes.c_size_t.from_address
+_DATA = object.__basicsize__  # NumPy's ABI puts the data pointer right after the object's header
+
+
+def address(array: np.ndarray) -> int:
+    return _pointer_at(id(array) + _DATA).value
+
+
+def bounds(array: np.ndarray) -> tuple[int, int]:
+    """The first byte of an array, and the byte past its last."""
+    low = address(array)
+    if array.flags.forc or not array.size:
+        return low, low + array.nbytes
+    high = low + array.itemsize
+    for length, stride in zip(array.shape, array.strides, strict=True):
+        low, high = low + min(stride, 0) * (length - 1), high + max(stride, 0) * (length - 1)
+    return low, high
+
+
+def holds_floats(dtype: np.dtype) -> bool:
+    if dtype.names:
+        return any(holds_floats(dtype[name].base) for name in dtype.names)
+    return dtype.kind in "fc"
+
+
+def repeats_elements(array: np.ndarray) -> bool:
+    """Whether two indices may name one element, as in a broadcast or a sliding window."""
+    if array.flags.forc:
+        return False
+    reach = array.itemsize
+    for stride, length in sorted((abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1):
+        if stride < reach:
+            return True
+        reach += stride * (length - 1)
+    return False
+
+
+def overlap(a: np.ndarray, b: np.ndarray) -> bool:
+    try:
+        return bool(np.shares_memory(a, b, max_work=100_000))  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def same_view(a: np.ndarray, b: np.ndarray) -> bool:
+    return address(a) == address(b) and a.shape == b.shape and a.strides == b.strides and a.dtype == b.dtype
+
+
+def same_bits(a: np.ndarray, b: np.ndarray) -> bool:
+    if a.shape != b.shape or a.dtype != b.dtype:
+        return False
+    if a.itemsize in (4, 8) and a.size > 1024 and not a.dtype.hasobject:
+        return bool((a.view(f"i{a.itemsize}") == b.view(f"i{a.itemsize}")).all())
+    return a.tobytes() == b.tobytes()
+
+
+def empty_alike(array: np.ndarray) -> np.ndarray:
+    """New memory with the same strides: whether `ravel` copies, and which code Numba compiles, depend on them."""
+    if array.flags.forc or repeats_elements(array):
+        return np.empty_like(array)
+    low, high = bounds(array)
+    raw = np.empty(high - low, np.uint8)
+    return np.ndarray(array.shape, array.dtype, raw, address(array) - low, array.strides).view(type(array))
+
+
+@dataclass(eq=False, slots=True)
+class Watch:
+    """An argument that the function got a private copy of, and what it held when it was first reached another way."""
+
+    array: np.ndarray
+    before: np.ndarray | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Region:
+    """One allocation. It is active if it has a shadow, which is as many bytes, laid out alike."""
+
+    start: int
+    end: int
+    owner: Callable[[], Any]  # gives None once the memory is freed, when its addresses may be reused
+    shadow: np.ndarray | None = None
+    written: bool = False
+    watches: tuple[Watch, ...] = ()
+    whole: np.ndarray | None = None  # the shadow as the owner sees it, where that is all there is to look up
+
+    def view(self, array: np.ndarray) -> np.ndarray:
+        return np.ndarray(array.shape, array.dtype, self.shadow, address(array) - self.start, array.strides)
+
+
+class Memory:
+    """The regions that one level knows, sorted by address."""
+
+    def __init__(self) -> None:
+        self.starts: list[int] = []
+        self.regions: list[Region] = []
+        self.freed: list[int] = []
+        self.uncertain = False  # some region may be only a part of its allocation
+
+    def region(self, array: np.ndarray) -> Region | None:
+        at = _pointer_at(id(array) + _DATA).value
+        index = bisect_right(self.starts, at)
+        region = self.regions[index - 1] if index else None
+        if region is not None and (at >= region.end or region.owner() is None or not array.size):
+            region = None
+        if self.uncertain and array.size:
+            self._check_within(region, *bounds(array))
+        return region
+
+    def shadow(self, array: np.ndarray) -> np.ndarray | None:
+        """The shadow of an array that is about to be read, if it is active."""
+        region = self.region(array)
+        if region is None:
+            return None
+        whole = region.whole
+        if whole is not None and region.owner() is array and whole.strides == array.strides:
+            return whole
+        for watch in region.watches:
+            if watch.before is None and overlap(watch.array, array):
+                watch.before = watch.array.copy()
+        if region.shadow is None or not (array.dtype.kind == "f" or holds_floats(array.dtype)):
+            return None
+        return region.view(array)
+
+    def is_active(self, array: np.ndarray) -> bool:
+        region = self.region(array)
+        return region is not None and region.shadow is not None
+
+    def is_view(self, result: Any) -> bool:
+        """Whether the result of an operation is a view of active memory, and so needs nothing recorded."""
+        return isinstance(result, np.ndarray) and self.is_active(result)
+
+    def register(self, array: np.ndarray) -> Region:
+        """The region of an array that is not empty."""
+        region = self.region(array)
+        if region is not None:
+            region.whole = None
+            return region
+        self._forget_freed()
+        owner, start, end, certain = _allocation(array)
+        self._check_within(None, start, end)
+        self.uncertain |= not certain
+        freed = self.freed
+        try:
+            reference: Callable[[], Any] = weakref.ref(owner, lambda _: freed.append(start))
+        except TypeError:
+            reference = lambda: owner  # noqa: E731
+        region = Region(start, end, reference)
+        index = bisect_right(self.starts, start)
+        self.starts.insert(index, start)
+        self.regions.insert(index, region)
+        return region
+
+    def adopt(self, array: np.ndarray, shadow: np.ndarray) -> Region:
+        """Give a shadow of the same layout to a new contiguous array that owns its memory."""
+        start = _pointer_at(id(array) + _DATA).value
+        freed = self.freed
+        if freed:
+            self._forget_freed()
+        region = Region(start, start + array.nbytes, weakref.ref(array, lambda _: freed.append(start)), shadow)
+        region.whole = shadow
+        index = bisect_right(self.starts, start)
+        self.starts.insert(index, start)
+        self.regions.insert(index, region)
+        return region
+
+    def _forget_freed(self) -> None:
+        while self.freed:
+            index = bisect_left(self.starts, self.freed.pop())
+            del self.starts[index], self.regions[index]
+
+    def _check_within(self, region: Region | None, low: int, high: int) -> None:
+        index = bisect_left(self.starts, high)
+        while index and self.regions[index - 1].end > low:
+            index -= 1
+            other = self.regions[index]
+            if other.owner() is not None and (other is not region or low < other.start or high > other.end):
+                raise Error(
+                    "two arrays overlap in part, in memory that NumPy does not own",
+                    "Make one array of the whole buffer and take both as slices of it, or copy one of them.",
+                )
+
+
+def _allocation(array: np.ndarray) -> tuple[Any, int, int, bool]:
+    """What keeps an array's memory alive, the extent of that memory, and whether the extent is surely the whole."""
+    widest = owner = array
+    while True:
+        if isinstance(owner, np.ndarray):
+            widest = owner
+            if owner.base is None:
+                return owner, *bounds(owner), bool(owner.flags.owndata)
+        inner = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
+        if inner is None:
+            break
+        owner = inner
+    low, high = bounds(widest)
+    try:
+        start, end = bounds(np.frombuffer(owner, np.uint8))
+    except (TypeError, ValueError, BufferError):
+        start = end = 0
+    if not start <= low < high <= end:
+        return owner, low, high, False
+    # Numba's handle takes no weak reference. If it is the allocation's only holder, it lives as long as its one array.
+    return (widest if getattr(owner, "refcount", 0) == 1 and widest.base is owner else owner), start, end, True

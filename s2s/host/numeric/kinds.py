@@ -1,0 +1,110 @@
+"""The types of translated code, and the paths by which it reaches values outside itself."""
+
+from __future__ import annotations
+
+import builtins
+from dataclasses import dataclass, replace
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from s2s.host.calls import lookup
+from s2s.host.numeric.guards import LIMIT
+from s2s.rules.custom import RULES
+
+
+class Untranslatable(Exception):
+    """The function does something whose meaning might change, so it is recorded."""
+
+
+@dataclass(frozen=True)
+class Number:
+    """A scalar or an array of booleans ("b"), integers ("i") or doubles ("f")."""
+
+    base: str
+    ndim: int = 0
+    numpy: bool = False  # a scalar of NumPy's, not of Python's
+    roots: frozenset[int] = frozenset()  # the inputs that an array may be a view of
+
+
+Path = tuple[Any, ...]  # a step, the path that it starts from, and its key
+
+
+@dataclass(frozen=True)
+class Outside:
+    """A module, a function or an object that the code only looks into."""
+
+    path: Path
+
+
+Kind = Number | Outside | tuple[Any, ...]
+BOOL, INT, FLOAT = Number("b"), Number("i"), Number("f")
+
+
+def require(condition: Any) -> None:
+    if not condition:
+        raise Untranslatable
+
+
+def join(a: Kind | None, b: Kind) -> Kind:
+    if a is None or a == b:
+        return b
+    if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
+        joined = tuple(map(join, a, b))
+        require(all(x.base == y.base for x, y in zip(a, b, strict=True) if isinstance(x, Number)))
+        return joined
+    if not (isinstance(a, Number) and isinstance(b, Number)) or a.ndim != b.ndim:
+        raise Untranslatable
+    require(a.base == b.base or (not a.ndim and {a.base, b.base} == {"i", "f"}))
+    return replace(a, base=a.base if a.base == b.base else "f", numpy=a.numpy or b.numpy, roots=a.roots | b.roots)
+
+
+_BASES = {np.dtype(float): "f", np.dtype(np.int64): "i", np.dtype(np.int32): "i", np.dtype(bool): "b"}
+_SCALARS = {float: FLOAT, int: INT, bool: BOOL, np.float64: Number("f", 0, True), np.int64: Number("i", 0, True)}
+
+
+def number(value: Any) -> Number | None:
+    if type(value) is np.ndarray:
+        return Number(_BASES[value.dtype], value.ndim, True) if value.ndim and value.dtype in _BASES else None
+    kind = _SCALARS.get(type(value))
+    return kind if kind is None or kind.base != "i" or abs(value) < LIMIT else None
+
+
+def signature(value: Any) -> Any:
+    """All that a translation may have assumed of an outside value."""
+    kind = number(value)
+    if kind is not None or id(value) in RULES:
+        return kind
+    if type(value) is FunctionType:
+        return value.__code__, len(value.__defaults__ or ())
+    if type(value) in (tuple, list):
+        return type(value), len(value)
+    library = isinstance(value, (ModuleType, type, np.ufunc, type(len), type(np.sum)))
+    return value if library else type(value)
+
+
+def follow(path: Path, function: Any, args: tuple[Any, ...]) -> Any:
+    """The value at a path. No code of the user's runs."""
+    step, start, key = path
+    if step == "function":
+        return function
+    if step == "argument":
+        return args[key]
+    owner = follow(start, function, args)
+    try:
+        if step == "name" and key in owner.__code__.co_freevars:
+            return owner.__closure__[owner.__code__.co_freevars.index(key)].cell_contents
+        if step == "name":
+            return owner.__globals__[key] if key in owner.__globals__ else vars(builtins)[key]
+        if step == "default":
+            return owner.__defaults__[key]
+        if step == "item":
+            require(type(owner) in (dict, list, tuple) or (isinstance(owner, tuple) and hasattr(owner, "_fields")))
+            return owner[key]
+        held = type(lookup(type(owner), key)).__name__ in ("member_descriptor", "_tuplegetter")
+        require(type(lookup(type(owner), "__getattribute__")) is not FunctionType)
+        require(held or not hasattr(lookup(type(owner), key), "__get__"))
+        return getattr(owner, key) if held else vars(owner)[key]
+    except (LookupError, ValueError, AttributeError, TypeError):
+        raise Untranslatable from None

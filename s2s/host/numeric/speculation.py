@@ -1,0 +1,174 @@
+"""Decides when a plain function is worth compiling, runs the compiled form, and falls back if it raises."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import inspect
+import linecache
+import math
+import re
+import weakref
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from s2s.errors import Error
+from s2s.host import arrays
+from s2s.host.calls import SHORTCUTS
+from s2s.host.level import Level
+from s2s.host.memory import overlap
+from s2s.host.numeric import guards, kinds
+from s2s.host.numeric.kinds import Kind, Number, Path, Untranslatable
+from s2s.host.numeric.statements import Program
+from s2s.host.reach import touches
+from s2s.host.table import Args, Kwargs
+
+WORTH_COMPILING = 10_000  # turns of its loops, over all calls: recording them takes about as long as compiling
+_MOST_TRANSLATIONS = 8
+
+
+class _Enough(Exception):
+    pass
+
+
+@dataclass(eq=False)
+class Translation:
+    """A function's form for one set of types. Its `text` is empty if it must be recorded."""
+
+    assumed: dict[Path, Any]
+    inputs: list[Path]
+    written: set[int]
+    result: Kind = ()
+    text: str = ""
+    turns: int = 0
+    compiled: Any = None
+
+    def fits(self, function: FunctionType, args: Args) -> bool:
+        try:
+            return all(kinds.signature(kinds.follow(p, function, args)) == s for p, s in self.assumed.items())
+        except Untranslatable:
+            return False
+
+
+_translations: dict[int, list[Translation]] = {}
+
+
+def translation_of(function: FunctionType, args: Args) -> Translation | None:
+    code = function.__code__
+    if id(code) not in _translations:
+        weakref.finalize(code, _translations.pop, id(code), None)
+    known = _translations.setdefault(id(code), [])
+    for translation in known:
+        if sum(path[0] == "argument" for path in translation.assumed) == len(args) and translation.fits(function, args):
+            return translation if translation.text else None
+    if len(known) >= _MOST_TRANSLATIONS:
+        return None
+    program = Program(function, args)
+    translation = Translation(program.assumed, program.inputs, program.written)
+    try:
+        translation.result = program.translate()
+        kinds.require(not _roots(translation.result))  # a view of a copy would not be a view of the argument
+        translation.text = "\n\n\n".join(map(ast.unparse, program.definitions.values())) + "\n"
+    except (Untranslatable, Error):
+        pass
+    known.append(translation)
+    return translation if translation.text else None
+
+
+def _roots(kind: Kind) -> bool:
+    return any(map(_roots, kind)) if isinstance(kind, tuple) else isinstance(kind, Number) and bool(kind.roots)
+
+
+def _shortcut(level: Level, function: FunctionType, args: Args, kwargs: Kwargs) -> tuple[Any] | None:
+    """The result of a call that need not be recorded, since it can reach nothing active or can be compiled."""
+    if not level.entered and not touches(level, (function, *args), kwargs, patience=1000):
+        return (level.lower(function, *args, **kwargs),)
+    if kwargs:
+        bound = inspect.signature(function, follow_wrapped=False).bind(*args, **kwargs)
+        bound.apply_defaults()
+        args, kwargs = bound.args, bound.kwargs
+    return None if kwargs else attempt(level, function, args)
+
+
+SHORTCUTS.append(_shortcut)
+
+
+def attempt(level: Level, function: FunctionType, args: Args) -> tuple[Any] | None:
+    """The result of the call, if its compiled form can stand for it."""
+    translation = translation_of(function, args)
+    if translation is None or not {"warn", "ignore"}.issuperset(np.geterr().values()):
+        return None
+    inputs = [kinds.follow(path, function, args) for path in translation.inputs]
+    for k in translation.written:
+        others = [other for j, other in enumerate(inputs) if j != k and isinstance(other, np.ndarray)]
+        if not inputs[k].flags.writeable or any(overlap(inputs[k], other) for other in others):
+            return None
+    if translation.compiled is None and not _is_worth_compiling(translation, inputs):
+        return None
+    values = [level.call(value.copy, "K") if k in translation.written else value for k, value in enumerate(inputs)]
+    levels = _chain(level)
+    refusals = [each.refusal for each in levels]
+    try:
+        translation.compiled = translation.compiled or _compile(translation.text)
+        result = level.call(translation.compiled, *values)
+    except Exception as error:
+        if not isinstance(error, (ArithmeticError, LookupError, ValueError)) and level.below is None:
+            translation.text = ""  # the compiler cannot take it
+        for each, refusal in zip(levels, refusals, strict=True):
+            each.refusal = refusal
+        return None
+    for k in translation.written:
+        arrays.setitem(level, inputs[k], ..., values[k])
+    return (_as_in_python(level, result, translation.result),)
+
+
+def _chain(level: Level | None) -> list[Level]:
+    return [] if level is None else [level, *_chain(level.below)]
+
+
+def _as_in_python(level: Level, value: Any, kind: Kind) -> Any:
+    if isinstance(kind, tuple):
+        return tuple(_as_in_python(level, *pair) for pair in zip(value, kind, strict=True)) if kind else None
+    if isinstance(kind, Number) and kind.numpy and not kind.ndim:
+        return level.call({"f": np.float64, "i": np.int64, "b": np.bool_}[kind.base], value)
+    return value
+
+
+def _is_worth_compiling(translation: Translation, inputs: list[Any]) -> bool:
+    """Count the turns of its loops, by running it as Python on copies, until there have been enough."""
+
+    def tick() -> None:
+        translation.turns += 1
+        if translation.turns >= WORTH_COMPILING:
+            raise _Enough
+
+    space = {"np": np, "math": math, "tick": tick, "small": int, "finite": float, "whole": int}
+    exec(translation.text, space)
+    try:
+        with np.errstate(all="ignore"):
+            space["entry"](*[value.copy() if k in translation.written else value for k, value in enumerate(inputs)])  # type: ignore[operator]
+    except Exception as error:
+        return isinstance(error, _Enough)
+    return False
+
+
+def _compile(text: str) -> Any:
+    text = re.sub(r"^( *)tick\(\)$", r"\1pass", text, flags=re.MULTILINE)
+    file = f"<s2s translation {hashlib.sha256(text.encode()).hexdigest()[:16]}>"
+    space = {"np": np, "math": math, "small": guards.small, "finite": guards.finite, "whole": guards.whole}
+    space = module_of(text, file, space)
+    for name in [name for name in space if name == "entry" or name.startswith("function_")]:
+        space[name] = njit(boundscheck=True)(space[name])
+    return space["entry"]
+
+
+def module_of(text: str, file: str, names: dict[str, Any]) -> dict[str, Any]:
+    """Run generated source, and keep it where the front end will look for it."""
+    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+    space = {"__name__": __name__, **names}
+    exec(compile(text, file, "exec", dont_inherit=True), space)
+    return space

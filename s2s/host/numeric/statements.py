@@ -1,0 +1,218 @@
+"""Translates a function, and the plain functions that it calls, to a module for Numba."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from dataclasses import replace
+from typing import Any
+
+import gast
+
+from s2s.frontend.source import definition
+from s2s.host.numeric import kinds
+from s2s.host.numeric.expressions import Typed, call, condition, converted, numeric, subscript, translate
+from s2s.host.numeric.kinds import INT, Kind, Number, Outside, Path, Untranslatable, join, require
+
+RESERVED = {"np", "math", "small", "finite", "whole", "tick", "float", "int", "len", "abs", "min", "max", "range"}
+_UNUSUAL = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR | inspect.CO_COROUTINE
+
+
+class Program:
+    """A translation. Every function in it takes the outside numbers, `inputs`, after its own parameters."""
+
+    def __init__(self, function: Any, args: tuple[Any, ...]) -> None:
+        self.function, self.args = function, args
+        self.assumed: dict[Path, Any] = {}
+        self.inputs: list[Path] = []
+        self.written: set[int] = set()
+        self.names: dict[Any, str] = {}
+        self.definitions: dict[str, ast.FunctionDef] = {}
+        self.depth = 0
+
+    def translate(self) -> Kind:
+        for _ in range(2):  # the first pass finds the inputs
+            self.definitions.clear()
+            typed = [self.reach(("argument", None, k)) for k in range(len(self.args))]
+            entry, result = self.call(("function", None, None), typed)
+        self.define("entry", [], [ast.Return(entry)])
+        return result
+
+    def value(self, path: Path) -> Any:
+        return kinds.follow(path, self.function, self.args)
+
+    def reach(self, path: Path) -> Typed:
+        value = self.value(path)
+        self.assumed[path], kind = kinds.signature(value), kinds.number(value)
+        require(self.assumed[path] is not None)
+        if kind is None:
+            return None, Outside(path)
+        if path not in self.inputs:
+            self.inputs.append(path)
+        k = self.inputs.index(path)
+        return ast.Name(f"input_{k}", ast.Load()), replace(kind, roots=frozenset([k] if kind.ndim else []))
+
+    def call(self, path: Path, args: list[Typed]) -> Typed:
+        function = self.value(path)
+        code, defaults = function.__code__, function.__defaults__ or ()
+        missing = code.co_argcount - len(args)
+        require(self.depth < 8 and 0 <= missing <= len(defaults))
+        require(not (code.co_flags & _UNUSUAL or code.co_kwonlyargcount or code.co_cellvars))
+        require(not any(name in RESERVED or name.startswith(("input_", "function_")) for name in code.co_varnames))
+        self.reach(path)
+        args = args + [self.reach(("default", path, k)) for k in range(-missing, 0)]
+        given = dict(zip(code.co_varnames, [kind for _, kind in args], strict=False))
+        self.depth += 1
+        scope = Scope(self, path, code.co_varnames, given)
+        body = scope.translate(gast.gast_to_ast(definition(function)))
+        self.depth -= 1
+        name = self.names.setdefault((path, *given.values()), f"function_{len(self.names)}")
+        self.define(name, [name for name, kind in given.items() if not isinstance(kind, Outside)], body)
+        inputs = [ast.Name(f"input_{k}", ast.Load()) for k in range(len(self.inputs))]
+        return call(name, *[code for code, kind in args if not isinstance(kind, Outside)], *inputs), scope.result or ()
+
+    def define(self, name: str, parameters: list[str], body: list[Any]) -> None:
+        names = ", ".join(parameters + [f"input_{k}" for k in range(len(self.inputs))])
+        node: Any = ast.parse(f"def {name}({names}): pass").body[0]
+        node.body = body
+        self.definitions[name] = ast.fix_missing_locations(node)
+
+
+class Scope:
+    """One function. Each variable has one kind throughout, which is found by going over it until nothing changes."""
+
+    def __init__(self, program: Program, path: Path, names: tuple[str, ...], given: dict[str, Kind]) -> None:
+        self.program, self.path, self.names, self.given = program, path, names, given
+        self.kinds = dict(given)
+        self.bound: set[str] = set()  # surely assigned by now; Numba gives zero where Python raises
+        self.result: Kind | None = None
+
+    def translate(self, node: Any) -> list[Any]:
+        statements = [ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body
+        for _ in range(6):
+            before, self.bound = (dict(self.kinds), self.result), set(self.given)
+            body = self.block(statements if _leaves(statements) else [*statements, ast.Return(None)])
+            if before == (self.kinds, self.result):
+                widened = [name for name, kind in self.given.items() if converted(None, kind, self.kinds[name])]
+                return [ast.parse(f"{name} = float({name})").body[0] for name in widened] + body
+        raise Untranslatable
+
+    def load(self, name: str) -> Typed:
+        if name not in self.names:
+            return self.program.reach(("name", self.path, name))
+        require(name in self.bound)
+        return ast.Name(name, ast.Load()), self.kinds[name]
+
+    def block(self, statements: list[Any]) -> list[Any]:
+        return [new for statement in statements for new in self.statement(statement)] or [ast.Pass()]
+
+    def branch(self, statements: list[Any]) -> tuple[list[Any], set[str]]:
+        outer = set(self.bound)
+        body = self.block(statements)
+        bound, self.bound = set(self.names) if _leaves(statements) else self.bound, outer
+        return body, bound
+
+    def statement(self, node: Any) -> list[Any]:
+        match node:
+            case ast.Pass() | ast.Expr(ast.Constant()):
+                return []
+            case ast.Break() | ast.Continue():
+                return [node]
+            case ast.Raise():
+                return [ast.Raise(ast.Name("OverflowError", ast.Load()))]
+            case ast.Assert(test):
+                return self.statement(ast.If(test, [ast.Pass()], [ast.Raise()])) if __debug__ else []
+            case ast.Expr(ast.Call() as value):
+                return [ast.Expr(translate(self, value)[0])]
+            case ast.Return(value):
+                code, kind = translate(self, value) if value else (None, ())
+                require(not isinstance(kind, Outside))
+                self.result = join(self.result, kind)
+                return [ast.Return(converted(code, kind, self.result))]
+            case ast.Assign([target], value) | ast.AnnAssign(target, _, value) if value is not None:
+                return self.assign(target, *translate(self, value))
+            case ast.AugAssign(target, op, value):
+                require(not any(isinstance(part, ast.Call) for part in ast.walk(target)))
+                code, kind = translate(self, ast.BinOp(target, op, value))
+                if isinstance(target, ast.Name) and numeric(self, target)[1].ndim:
+                    target = ast.Subscript(target, ast.Slice(), ast.Store())
+                return self.assign(target, code, kind)
+            case ast.If(test, body, orelse):
+                check, (then, a), (otherwise, b) = condition(self, test), self.branch(body), self.branch(orelse)
+                self.bound = a & b
+                return [ast.If(check, then, otherwise if orelse else [])]
+            case ast.While(test, body, []):
+                return [ast.While(condition(self, test), [ast.Expr(call("tick")), *self.branch(body)[0]], [])]
+            case ast.For(target, iterable, body, []):
+                outer = set(self.bound)
+                items, item = self.items(iterable)
+                loop = ast.For(self.target(target, item), items, [ast.Expr(call("tick")), *self.block(body)], [])
+                self.bound = outer
+                return [loop]
+        raise Untranslatable
+
+    def items(self, node: Any) -> Typed:
+        """An iterable, and the kind of its items."""
+        callee = (
+            translate(self, node.func)[1] if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
+        )
+        function = self.program.value(callee.path) if isinstance(callee, Outside) else None
+        if function is range and not node.keywords:
+            return call("range", *(numeric(self, arg, "i", scalar=True)[0] for arg in node.args)), INT
+        if (function is zip or (function is enumerate and len(node.args) == 1)) and not node.keywords:
+            require(function.__name__ not in self.names)
+            codes, items = zip(*map(self.items, node.args), strict=True)
+            return call(function.__name__, *codes), items if function is zip else (INT, *items)
+        code, kind = numeric(self, node, "f")
+        require(kind.ndim)
+        return code, replace(kind, ndim=kind.ndim - 1, roots=kind.roots if kind.ndim > 1 else frozenset())
+
+    def target(self, node: Any, kind: Kind) -> Any:
+        """A target that takes a value as it is."""
+        if isinstance(node, ast.Tuple) and isinstance(kind, tuple) and len(kind) == len(node.elts):
+            return ast.Tuple(list(map(self.target, node.elts, kind)), ast.Store())
+        require(isinstance(node, ast.Name))
+        self.bind(node.id, kind)
+        require(converted(None, kind, self.kinds[node.id]) is None)
+        return node
+
+    def bind(self, name: str, kind: Kind) -> None:
+        require(name in self.names and kind != ())
+        self.kinds[name] = join(self.kinds.get(name), kind)
+        self.bound.add(name)
+
+    def assign(self, target: Any, code: Any, kind: Kind) -> list[Any]:
+        if isinstance(target, ast.Name):
+            self.bind(target.id, kind)
+            return (
+                []
+                if isinstance(kind, Outside)
+                else [ast.Assign([target], converted(code, kind, self.kinds[target.id]))]
+            )
+        if isinstance(target, ast.Tuple):
+            require(all(isinstance(part, ast.Name) for part in target.elts))
+            if isinstance(kind, Outside):
+                value = self.program.value(kind.path)
+                require(type(value) in (tuple, list))
+                typed = [self.program.reach(("item", kind.path, k)) for k in range(len(value))]
+                require(not any(isinstance(part, Outside) for _, part in typed))
+                code, kind = ast.Tuple([code for code, _ in typed], ast.Load()), tuple(part for _, part in typed)
+            if not isinstance(code, ast.Tuple) or not isinstance(kind, tuple) or len(kind) != len(target.elts):
+                return [ast.Assign([self.target(target, kind)], code)]
+            parts = [self.assign(*triple)[0].value for triple in zip(target.elts, code.elts, kind, strict=True)]
+            return [ast.Assign([target], ast.Tuple(parts, ast.Load()))]
+        require(isinstance(target, ast.Subscript))
+        (place, held), array = subscript(self, target), numeric(self, target.value, "f")[1]
+        require(isinstance(kind, Number) and isinstance(held, Number) and kind.base != "b" and kind.ndim <= held.ndim)
+        self.program.written |= array.roots
+        if kind.ndim:  # type: ignore[union-attr]
+            code = call("np.copy", code)  # NumPy reads the whole right side before it writes
+        return [ast.Assign([place], code)]
+
+
+def _leaves(statements: list[Any]) -> bool:
+    """Whether control never reaches the end of a block."""
+    last = statements[-1] if statements else None
+    if isinstance(last, ast.If):
+        return _leaves(last.body) and _leaves(last.orelse)
+    return isinstance(last, (ast.Return, ast.Raise, ast.Break, ast.Continue))

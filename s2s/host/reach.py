@@ -1,0 +1,125 @@
+"""Finds whether code that the recorder will not see could get at active data."""
+
+from __future__ import annotations
+
+import gc
+import math
+import sys
+from collections.abc import Iterable, Iterator
+from types import BuiltinFunctionType, CodeType, FunctionType, GeneratorType, ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from s2s.host.origin import is_users_module, package_of
+from s2s.host.table import Args, Kwargs
+
+if TYPE_CHECKING:
+    from s2s.host.level import Level
+
+_INERT = frozenset(
+    {int, bool, str, bytes, type(None), type(...), range, np.int64, np.int32, np.intp, np.bool_, np.ufunc, CodeType}
+)
+_WRAPPED = ("py_func", "__wrapped__", "_dispatcher", "fn", "function", "_function")
+_SCALARS = frozenset({float, complex, np.float64, np.float32, np.complex128, np.complex64})
+
+
+def touches(level: Level, args: Args, kwargs: Kwargs | None = None, patience: float = math.inf) -> bool:
+    """Whether any of these arguments is active, or holds something active, or more than `patience` objects."""
+    others = []
+    for value in (*args, *kwargs.values()) if kwargs else args:
+        kind = type(value)
+        if kind is np.ndarray and value.dtype.kind != "O":
+            if level.memory.shadow(value) is not None:
+                return True
+        elif kind in _SCALARS:
+            if id(value) in level.scalars:
+                return True
+        elif kind not in _INERT:
+            others.append(value)
+    if not others or not (level.scalars or level.memory.regions):
+        return False
+    return any(value is None or level.find(value) is not None for value in reachable(others, patience))
+
+
+def reachable(roots: Iterable[Any], patience: float = math.inf) -> Iterator[Any]:
+    """The arrays and float scalars that these objects hold, or that the user's code among them names.
+
+    It ends with None if it gives up.
+    """
+    stack, seen = list(roots), {}
+    while stack:
+        value = stack.pop()
+        patience -= 1
+        if patience < 0:
+            yield None
+            return
+        kind = type(value)
+        if kind in _INERT:
+            continue
+        if kind in _SCALARS or issubclass(kind, np.inexact):
+            yield value
+        elif id(value) not in seen:
+            seen[id(value)] = value
+            if issubclass(kind, np.ndarray):
+                yield value
+            stack += _parts(value, kind)
+
+
+def _parts(value: Any, kind: type) -> Iterable[Any]:
+    if issubclass(kind, np.ndarray):
+        return [*(value.flat if value.dtype.kind == "O" else ()), *getattr(value, "__dict__", {}).values()]
+    if kind is FunctionType:
+        return captured(value)
+    if kind is GeneratorType:
+        frame = value.gi_frame
+        return [*frame.f_locals.values(), *_named(frame.f_code, frame.f_globals)] if frame else ()
+    if kind is BuiltinFunctionType:
+        return (value.__self__,)
+    if issubclass(kind, type):
+        own = is_users_module(sys.modules.get(value.__dict__.get("__module__", "")))
+        return [*vars(value).values(), *value.__bases__] if own else ()
+    if kind is np.flatiter or issubclass(kind, np.void):
+        return (value.base,)
+    if kind is np.nditer:
+        return value.operands
+    if kind is np.broadcast:
+        return value.iters
+    if kind is ModuleType and is_users_module(value):
+        return [part for name, part in vars(value).items() if not name.startswith("__")]
+    if issubclass(kind, (ModuleType, np.dtype, np.generic)) or kind.__name__ == "frame":
+        return ()
+    module = str(kind.__module__)
+    if module == "s2s.host.syntax":  # a stand-in for a container; the hooks lead to all that is active
+        return [value.container] if hasattr(value, "container") else ()
+    if module.startswith(("numba.", "s2s.")) and not module.startswith("numba.cuda.simulator.cudadrv"):
+        held = getattr(value, "__dict__", {})  # the function, and not the compiler that hangs from it
+        return [held[name] for name in _WRAPPED if name in held]
+    return gc.get_referents(value)
+
+
+def captured(function: FunctionType) -> list[Any]:
+    """What a function holds besides its arguments."""
+    parts = [function.__defaults__, function.__kwdefaults__, *(function.__closure__ or ())]
+    return parts + _named(function.__code__, function.__globals__)
+
+
+def _named(code: CodeType, namespace: dict[str, Any]) -> list[Any]:
+    if package_of(code.co_filename) is not None:
+        return []
+    names, codes = set[str](), [code]
+    while codes:
+        code = codes.pop()
+        names.update(code.co_names)
+        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    imported = [vars(sys.modules[name]) for name in names if name in sys.modules and is_users_module(sys.modules[name])]
+    values, pending = [], [namespace, *imported]
+    spaces = {id(space): space for space in pending}
+    while pending:
+        space = pending.pop()
+        for value in [space[name] for name in names if name in space]:
+            if type(value) is not ModuleType:
+                values.append(value)
+            elif id(vars(value)) not in spaces and is_users_module(value):
+                pending.append(spaces.setdefault(id(vars(value)), vars(value)))
+    return values
