@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import hashlib
 import linecache
 import math
 import os
@@ -16,6 +15,7 @@ from typing import Any
 import numba
 import numpy as np
 
+from s2s.backends import cache, cache_folder
 from s2s.emit.module import Module
 
 _MOST_MODULES = 256
@@ -38,8 +38,8 @@ def load(module: Module) -> list[Any]:
 
 
 def _execute(module: Module) -> dict[str, Any]:
-    digest = hashlib.sha256(module.text.encode()).hexdigest()[:12]
-    file = f"<s2s {module.entries[0]} {digest}>"
+    digest = cache.digest(module.text)
+    file = cache_folder.source_file(digest, module.text) or f"<s2s {module.entries[0]} {digest}>"
     linecache.cache[file] = (len(module.text), None, module.text.splitlines(keepends=True), file)
     tree = ast.parse(module.text)
     tree.body = [node for node in tree.body if isinstance(node, ast.FunctionDef)]  # the rest is bound already
@@ -50,6 +50,8 @@ def _execute(module: Module) -> dict[str, Any]:
     if jit_disabled():
         namespace["math"] = _QUIET_MATH
     exec(compile(tree, file, "exec"), namespace)
+    if not jit_disabled():
+        cache.attach(module, namespace)
     return namespace
 
 

@@ -24,7 +24,7 @@ def package_of(file: str) -> str | None:
         if folder in file:
             name = file.rpartition(folder)[2].partition(os.sep)[0]
             return "" if name in _NUMERIC else name
-    return "" if file.startswith((_OURS, _STANDARD, "<frozen ", "<s2s ")) else None
+    return "" if file.startswith((_OURS, _STANDARD, "<frozen ", "<s2s ")) or file.endswith(".s2s.py") else None
 
 
 def is_users_module(module: Any) -> bool:

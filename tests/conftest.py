@@ -1,0 +1,12 @@
+import os
+import tempfile
+
+
+def pytest_configure(config):
+    """Tests never touch the user's compile cache. Theirs lasts until `pytest --cache-clear`."""
+    if hasattr(config, "cache"):
+        os.environ["S2S_CACHE_DIR"] = str(config.cache.mkdir("s2s"))
+    else:
+        folder = tempfile.TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        os.environ["S2S_CACHE_DIR"] = folder.name
