@@ -34,3 +34,7 @@ def within(argnums: Argnums, count: int, function: Any) -> Argnums:
         cause = f"argnums names argument {argnums}, but the call has {count}"
         raise Error(cause, "Give positions among the arguments, counting from 0.", Span.of(function))
     return argnums % count
+
+
+def listed(argnums: Argnums) -> tuple[int, ...]:
+    return argnums if isinstance(argnums, tuple) else (argnums,)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from numba.core.compiler_lock import global_compiler_lock
@@ -30,10 +30,16 @@ from s2s.optimize.zeros import lower_scales
 _STACK_FRAMES = 20_000
 
 
+def _ignore(stage: str, program: Program, roots: Sequence[Symbol]) -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Mode:
     tuned: bool = True  # scheduled for speed, as it runs; else in the plain form that is meant to be read
     save_all: bool = False  # saves every value and replays nothing: an oracle for tests
+    # Is shown the program and its roots when it is "lowered", "differentiated" and "finished". For `explain`.
+    watch: Callable[[str, Program, Sequence[Symbol]], None] = field(default=_ignore, compare=False)
 
 
 @dataclass(frozen=True)
@@ -81,6 +87,7 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
         raise Error("this recursion has no end", "Give it a path that does not recurse.", Span.of(dispatcher)) from None
     program = reachable(unit.functions, [found.symbol])
     verify(program)
+    mode.watch("lowered", program, [found.symbol])
     program = simplify(program)
     if mode.tuned and len(program) > 1:
         program = simplify(inline(program, found.symbol))
@@ -101,9 +108,11 @@ def finish(
     """Simplify and schedule generated functions. `trusted` is as for `lower_scales`."""
     program = reachable(program, roots)
     verify(program)
+    mode.watch("differentiated", program, roots)
     program = simplify(reachable(use_natives(program, differentiated), roots))
     program = simplify({symbol: lower_scales(function, trusted) for symbol, function in program.items()})
     program = prune_signatures(program, roots)
+    mode.watch("finished", program, roots)
     program = schedule(program, roots) if mode.tuned else program
     verify(program)
     return program

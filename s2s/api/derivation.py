@@ -1,0 +1,74 @@
+"""The adjoint of a compiled function for given types, as `source`, `explain` and generated modules all take it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from s2s.api import argnums as positions
+from s2s.compiler import arguments
+from s2s.compiler.gradients import active_positions, gradient_module, is_real_scalar
+from s2s.compiler.pairs import Sweeps, pair_module
+from s2s.compiler.pipeline import Mode, Primal, compiling, lower
+from s2s.differentiate.statements import has_derivative
+from s2s.emit.module import Module
+from s2s.errors import Error, Span
+from s2s.ir.types import Type
+from s2s.numba_internals import is_jitted
+from s2s.rules.custom import RULES
+
+
+class _Default(int):
+    pass
+
+
+DEFAULT = _Default(0)
+"""The default of `argnums`: the first argument for a gradient, and every float for a pair of sweeps."""
+
+
+@dataclass(frozen=True)
+class Derivation:
+    primal: Primal
+    argnums: positions.Argnums
+    module: Module
+    written: frozenset[int]  # the parameters of the IR function that a call may overwrite
+    sweeps: Sweeps | None  # None for a gradient
+
+    @property
+    def arguments(self) -> tuple[int, ...]:
+        return positions.listed(self.argnums)
+
+
+def check_compiled(f: Any) -> None:
+    name = getattr(f, "__name__", type(f).__name__)
+    if id(f) in RULES:
+        raise Error(f"`{name}` has a custom rule, so it has no generated adjoint", "Read the rule.", Span.of(f))
+    if not is_jitted(f):
+        raise Error(
+            f"`{name}` is not compiled, so it has no generated adjoint",
+            "Give it `@numba.njit`, or name a compiled function that it calls.",
+            Span.of(f),
+        )
+
+
+def types_for(f: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Type, ...]:
+    check_compiled(f)
+    return arguments.types_of(f, arguments.bound(f, args, kwargs))
+
+
+def derive(f: Any, kinds: Sequence[Type], argnums: Any, mode: Mode, apart: bool = False) -> Derivation:
+    """A gradient if `f` returns a real scalar, else two sweeps. `apart` is as for `pair_module`."""
+    check_compiled(f)
+    with compiling():
+        primal = lower(f, kinds, mode)
+        scalar = is_real_scalar(primal.result)
+        if argnums is None or (argnums is DEFAULT and not scalar):
+            params = primal.function.params
+            argnums = [k for k in range(len(kinds)) if any(has_derivative(params[p].type) for p in primal.positions(k))]
+        chosen = positions.within(positions.checked(argnums, f), len(kinds), f)
+        if scalar:
+            gradient = gradient_module(primal, chosen, False, mode)
+            return Derivation(primal, chosen, gradient.module, gradient.written, None)
+        sweeps = pair_module(primal, active_positions(primal, positions.listed(chosen)), mode, apart=apart)
+        return Derivation(primal, chosen, sweeps.module, sweeps.written, sweeps)
