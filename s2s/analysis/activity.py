@@ -28,6 +28,10 @@ _RULE_REMEDY = "Write it with functions from docs/language.md, or give it a deri
 
 def flows(effects: Effects) -> dict[Symbol, Flow]:
     def summarise(function: Function, known: dict[Symbol, Flow]) -> Flow:
+        if function.rule is not None:  # whatever its body does, the rule may link any input to any output
+            floats = [k for k, atom in enumerate((*function.params, *function.results)) if holds_floats(atom.type)]
+            outputs = [j for j in floats if j >= len(function.params) or j in function.rule.declared()]
+            return frozenset((k, j) for k in floats if k < len(function.params) for j in outputs if j != k)
         aliases = effects.apart(function)
         onward = _graph(function, aliases, known)[0]
         atoms = [*enumerate((*function.params, *function.results)), (-1, _SINK)]

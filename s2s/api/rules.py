@@ -7,9 +7,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 
 from s2s.api.arguments import check_callable
 from s2s.errors import Error
+from s2s.frontend import builtins
+from s2s.frontend.custom import stopped
 from s2s.host import trees
 from s2s.host.arithmetic import fresh, is_float
 from s2s.host.level import Level
@@ -83,4 +87,17 @@ def _stop(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
     return result
 
 
+@overload(stop_gradient)
+def _in_numba(x):  # type: ignore[no-untyped-def]  # Numba wants the same signature as the implementation's
+    if isinstance(x, types.Array):
+        return lambda x: x.copy()
+    if not isinstance(x, types.BaseTuple) or not any(isinstance(k, (types.Array, types.BaseTuple)) for k in x):
+        return lambda x: x
+    if isinstance(x, types.BaseNamedTuple):
+        kind = x.instance_class
+        return lambda x: kind(*stop_gradient(x[:]))
+    return lambda x: (stop_gradient(x[0]),) + stop_gradient(x[1:])
+
+
+builtins.handles(stop_gradient)(stopped)
 transparent(defvjp, defjvp)

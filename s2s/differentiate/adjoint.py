@@ -9,6 +9,7 @@ from typing import Any
 from s2s.analysis import activity
 from s2s.analysis.aliases import references
 from s2s.analysis.effects import Effects
+from s2s.differentiate.custom import pair_by_rule
 from s2s.differentiate.facts import Facts, Request
 from s2s.differentiate.statements import Pair, Weaver, has_derivative, new_shadow
 from s2s.differentiate.storage import place
@@ -71,6 +72,8 @@ class Adjoints:
             request = replace(
                 request, overwritten=request.overwritten | self.effects.behaviour[request.function].writes
             )
+        if request not in self._pairs and self.functions[request.function].rule is not None:
+            self._pairs[request] = pair_by_rule(self.functions, self.effects, request)
         if request not in self._pairs:
             name = request.function.name
             flowing = self.effects.sharing[request.function].flowing

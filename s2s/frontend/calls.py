@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 
 from s2s.errors import Error
-from s2s.frontend import builtins, elementwise, functions, iteration, opaque, scalars
+from s2s.frontend import builtins, custom, elementwise, functions, iteration, opaque, scalars
 from s2s.frontend.attributes import as_dtype
 from s2s.frontend.constants import is_ours
 from s2s.frontend.context import Frame, Lowerer, lowers
@@ -72,6 +72,13 @@ def _call(cx: Lowerer, node: Any) -> Value:
 
 
 def call(cx: Lowerer, callee: Value, args: Arguments, kwargs: Keywords) -> Value:
+    rule = custom.rule_for(cx, callee)
+    return (
+        custom.call(cx, rule, callee, args, kwargs, _call_plainly) if rule else _call_plainly(cx, callee, args, kwargs)
+    )
+
+
+def _call_plainly(cx: Lowerer, callee: Value, args: Arguments, kwargs: Keywords) -> Value:
     if isinstance(callee, Closure):
         return _call_closure(cx, callee, args, kwargs)
     if not isinstance(callee, (Const, Method)):

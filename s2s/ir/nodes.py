@@ -217,6 +217,7 @@ class Function:
     boundscheck: bool = False
     native: Apply | None = None  # for an array function: NumPy's own, on `params`, to call where nothing is active
     doc: str = ""
+    rule: Any = None  # for a call with a custom rule: the `frontend.custom_rules.Derivatives` that stand for its own
 
 
 Program = Mapping[Symbol, Function]

@@ -27,7 +27,7 @@ def inline(program: Program, root: Symbol) -> dict[Symbol, Function]:
                 return None
             callee, cost = done[call.function], sizes[call.function]
             worthwhile = (cost <= _SMALL or uses[call.function] == 1) and sizes[symbol] + cost <= _LARGEST_CALLER
-            if not worthwhile or callee.native is not None or callee.boundscheck != caller.boundscheck:
+            if not worthwhile or callee.native is not None or callee.rule or callee.boundscheck != caller.boundscheck:
                 return None
             sizes[symbol] += cost
             names = {var: var.fresh() for var in (*callee.params, *assignments(callee.body))}

@@ -144,7 +144,7 @@ _rule("copysign", F, lambda m, y, a, b: m.sign(a) * m.sign(y), None)
 _rule("nextafter", R, lambda m, y, a, b: 1, None)
 _rule("fmod remainder", S, lambda m, y, a, b: 1, lambda m, y, a, b: -m.rint((a - y) / b), also=(operator.mod,))
 _rule("heaviside", F, None, lambda m, y, x, h: m.where(x == 0, 1, 0))
-_rule("floor ceil trunc rint fix sign spacing", F, None)
+_rule("floor ceil trunc rint fix sign spacing", F, None, also=(runtime.detach,))
 _rule("round around", F, None, None, also=(round,))
 _rule("floor_divide", F, None, None, also=(operator.floordiv,))
 

@@ -30,6 +30,11 @@ def nonzero(x: Any) -> Any:
     return x
 
 
+def detach(x: Any) -> Any:
+    """`x`, as a value that has no derivative."""
+    return x
+
+
 def add_any_order(a: Any, b: Any) -> Any:
     """`a + b`, where a chain of such sums may be reordered. No other fast-math liberty is taken."""
     return a + b
@@ -115,4 +120,9 @@ def _add_any_order(context: Any, builder: ir.IRBuilder, signature: Signature, ar
 
 @lowers(unsigned, on_integers(types.uintp))
 def _unsigned(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    return args[0]
+
+
+@lowers(detach, lambda typing, x: x(x) if _is_scalar(x) else None)
+def _detach(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
     return args[0]
