@@ -106,10 +106,9 @@ def finish(
     trusted: Collection[Var] = (),
 ) -> dict[Symbol, Function]:
     """Simplify and schedule generated functions. `trusted` is as for `lower_scales`."""
-    program = reachable(program, roots)
+    program = simplify(reachable(use_natives(reachable(program, roots), differentiated), roots))
     verify(program)
     mode.watch("differentiated", program, roots)
-    program = simplify(reachable(use_natives(program, differentiated), roots))
     program = simplify({symbol: lower_scales(function, trusted) for symbol, function in program.items()})
     program = prune_signatures(program, roots)
     mode.watch("finished", program, roots)
