@@ -5,12 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from s2s.api import argnums as positions
 from s2s.api.arguments import by_position, check_callable, chosen
 from s2s.compiler import arguments
 from s2s.compiler.specialised import Gradients
 from s2s.errors import Error, Span
+from s2s.host.arithmetic import is_float
 from s2s.host.derivatives import is_nested, value_and_gradient
+from s2s.host.forwarding import innermost_call
+from s2s.host.kernels import first_built
 from s2s.host.table import starts_level, transparent
 from s2s.numba_internals import is_jitted
 from s2s.rules.custom import RULES
@@ -25,8 +30,7 @@ class Derivative:
         self._argnums = positions.checked(argnums, function)
         self._jitted = is_jitted(function)
         self._variadic = self._jitted and arguments.is_variadic(function)
-        code = function.py_func.__code__ if self._jitted and not self._variadic else None
-        self._arity = -1 if code is None else code.co_argcount + code.co_kwonlyargcount
+        self._arity = _arity(function) if self._jitted and not self._variadic else -1
         self._compiled: dict[int, Gradients] = {}
         name = getattr(function, "__name__", type(function).__name__)
         self.__name__ = f"{'value_and_grad' if with_value else 'grad'}_{name}"
@@ -49,8 +53,28 @@ class Derivative:
         if max(listed, default=-1) >= len(args):
             args, kwargs = by_position(self._function, args, kwargs)
         active = chosen(self._function, args, listed)
-        value, gradients = value_and_gradient(self._function, args, kwargs, active, self._has_aux)
+        value, gradients = self._forwarded(args, kwargs, active) or value_and_gradient(
+            self._function, args, kwargs, active, self._has_aux
+        )
         return value, gradients if isinstance(self._argnums, tuple) else gradients[0]
+
+    def _forwarded(self, args: tuple[Any, ...], kwargs: dict[str, Any], active: tuple[int, ...]) -> Any:
+        """The result, if the function only hands each active argument, once, to a jitted function."""
+        given = {id(marker): (marker, args[k]) for k in active for marker in [object()]}
+        markers = dict(zip(active, given.values(), strict=True))
+        standing = tuple(markers[k][0] if k in markers else arg for k, arg in enumerate(args))
+        inner, values, keywords = innermost_call(self._function, standing, kwargs)
+        if not is_jitted(inner) or id(inner) in RULES or arguments.is_variadic(inner):
+            return None
+        values = arguments.bound(inner, values, keywords) if keywords or len(values) != _arity(inner) else values
+        places = {id(value): k for k, value in enumerate(values) if id(value) in given}
+        real = tuple(given[id(value)][1] if id(value) in given else value for value in values)
+        uses = sum(id(leaf) in given for leaf in arguments.leaves(values))
+        plain = all(is_float(args[k]) and not np.asarray(args[k]).dtype.names for k in active)
+        held = any(isinstance(leaf, (list, dict)) for leaf in arguments.leaves(values))
+        if not (plain and given and uses == len(places) == len(given)) or held or is_nested(real, {}):
+            return None
+        return Gradients(first_built(inner), tuple(places[key] for key in given), self._has_aux)(real)
 
     def _for_count(self, given: int, parameters: int) -> Gradients:
         """A negative position counts back from the arguments given. Any other may also name a default."""
@@ -65,6 +89,10 @@ class Derivative:
 
     def __repr__(self) -> str:
         return f"<s2s derivative {self.__name__}>"
+
+
+def _arity(function: Any) -> int:
+    return function.py_func.__code__.co_argcount + function.py_func.__code__.co_kwonlyargcount
 
 
 def grad(f: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Callable[..., Any]:

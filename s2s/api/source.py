@@ -6,7 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from s2s.api.derivation import DEFAULT, derive, types_for
+from s2s.api.host_source import host_source
 from s2s.compiler.pipeline import Mode
+from s2s.numba_internals import is_jitted
+from s2s.rules.custom import RULES
 from s2s.runtime.captures import capture
 
 
@@ -32,7 +35,12 @@ def source(
     If `f` returns a real scalar, the module defines `value_and_grad_NAME`. Otherwise it defines `NAME_forward` and
     `NAME_reverse`, in every argument that holds floats unless `argnums` says otherwise. `tuned` gives the form after
     scheduling, which is the one that runs.
+
+    A plain function that only computes with numbers is shown in the same way. Any other is called once, on copies of
+    the arguments, and the result lists its compiled calls in order, with the adjoint of each.
     """
+    if not is_jitted(f) and id(f) not in RULES:
+        return Source(host_source(f, args, kwargs, argnums, Mode(tuned)))
     module = derive(f, types_for(f, args, kwargs), argnums, Mode(tuned)).module
     for key, value in module.captured.items():
         capture(key, value)

@@ -10,7 +10,7 @@ from numba.core.registry import CPUDispatcher
 
 from s2s.compiler import arguments, pieces
 from s2s.errors import Error
-from s2s.host import arithmetic
+from s2s.host import arithmetic, kernels, measures
 from s2s.host.arithmetic import is_float
 from s2s.host.calls import KINDS
 from s2s.host.level import Level
@@ -36,11 +36,13 @@ def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
     try:
         if kwargs or not arguments.is_variadic(function):
             args = arguments.bound(function, args, kwargs)
-        leaves = pieces.leaves(args)
+        function, leaves = kernels.first_built(function), pieces.leaves(args)
         for leaf in leaves:
             if not is_float(leaf) and not isinstance(leaf, CPUDispatcher) and touches(level, (leaf,)):
                 cause = f"active data reaches `{name_of(function)}` inside a {type(leaf).__name__}"
                 raise Error(cause, "Pass it as arrays and numbers, or tuples of them.")
+        if isinstance(level, Reverse) and (result := measures.attempt(level, function, args)) is not None:
+            return result
         shadows = [level.find(leaf) for leaf in leaves]
         if isinstance(level, Reverse) and level.below is None:
             return _record(level, function, args, shadows)

@@ -117,6 +117,18 @@ def value_and_gradient(
     return result, pull(1.0)
 
 
+def compiled_calls(function: Any, args: Args, kwargs: Kwargs, argnums: Sequence[int]) -> list[tuple[Any, ...]]:
+    """Call a function, and list the compiled calls that active data reaches."""
+    level = Reverse()
+    level.log = []
+    boundary = Boundary(level, function)
+    try:
+        boundary.run_recorded(_admitted(boundary, args, argnums)[0], kwargs)
+    finally:
+        level.close()
+    return level.log
+
+
 def is_nested(args: Args, kwargs: Kwargs) -> bool:
     """Whether another derivative is in progress, for which some of these arguments are active."""
     level = current()

@@ -26,6 +26,8 @@ class Reverse(Level):
         self.shadows: list[np.ndarray] = []  # these two are kept only to be cleared for another sweep
         self.slots: list[Slot] = []
         self.snapshots: dict[Any, np.ndarray] = {}
+        self.large_gradients = 0
+        self.log: list[tuple[Any, ...]] | None = None  # for `source`: each compiled call's place, function and types
 
     def allocated(self, region: Region) -> None:
         if self.reusable and region.shadow is not None:

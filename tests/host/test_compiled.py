@@ -1,12 +1,14 @@
 """Compiled functions called from plain Python."""
 
 import collections
+import functools
 
 import numpy as np
 import pytest
 from numba import guvectorize, njit, vectorize
 
 import s2s
+from s2s.frontend import functions
 
 X = np.array([0.3, 1.1, 0.7, 1.6])
 Pair = collections.namedtuple("Pair", "values scale")
@@ -79,3 +81,82 @@ def test_active_data_frozen_into_a_kernel_is_refused():
 
     with pytest.raises(s2s.Error, match="Numba takes as constant"):
         s2s.vjp(f, 1.0)
+
+
+@njit
+def misfit(x, data, k=2.0):
+    return k * np.sum(np.sin(x * data))
+
+
+class Problem:
+    def __init__(self):
+        self.data = X
+
+    def loss(self, x):
+        return misfit(k=2.0, data=self.data, x=x)
+
+
+WRAPPERS = [
+    lambda x: misfit(x, X),
+    lambda *args: misfit(*args, X),
+    functools.partial(misfit, data=X),
+    Problem().loss,
+    lambda x: misfit(x, x) / 2,
+    lambda x: sum(misfit(np.tile(x, 20), np.tile(X, 20)) for _ in range(10)) / 200,
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("f", WRAPPERS)
+def test_wrapper(f):
+    np.testing.assert_allclose(s2s.grad(f)(X), 2 * X * np.cos(X * X))
+
+
+@pytest.mark.slow
+def test_argument_that_is_passed_twice():
+    np.testing.assert_allclose(s2s.grad(lambda x: misfit(x, x))(X), 4 * X * np.cos(X * X))
+
+
+@pytest.mark.slow
+def test_rebuilt_kernel_is_compiled_once_for_each_constant(monkeypatch):
+    def f(x, n):
+        @njit
+        def power(t):
+            return t**n
+
+        @njit
+        def kernel(x):
+            for i in range(x.size):
+                x[i] = power(x[i])
+
+        kernel(x)
+        return x.sum()
+
+    lowered, lower = [], functions.specialise
+    monkeypatch.setattr(functions, "specialise", lambda *args: lowered.append(args) or lower(*args))
+    for n, is_new in [(2, True), (3, True), (2, False), (3, False)]:
+        lowered.clear()
+        np.testing.assert_allclose(s2s.grad(f)(X.copy(), n), n * X ** (n - 1))
+        assert bool(lowered) == is_new
+
+
+@pytest.mark.slow
+def test_source_lists_the_compiled_calls():
+    def f(x):
+        for _ in range(3):
+            stretch(x, X)
+        return misfit(x, X) ** 2
+
+    text = s2s.source(f, X)
+    assert text.index("piece 1, stretch, 3 times") < text.index("piece 2, misfit") < text.index("def stretch_reverse")
+    exec(text, {})
+
+
+@pytest.mark.slow
+def test_source_of_a_plain_numeric_function():
+    def f(x):
+        return np.sin(x) * x
+
+    namespace = {}
+    exec(s2s.source(f, 1.0), namespace)
+    np.testing.assert_allclose(namespace["value_and_grad_f"](1.0), [np.sin(1), np.sin(1) + np.cos(1)])
