@@ -6,7 +6,7 @@ Memory is active by alias class, so a constant array that may share a name with 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from s2s.analysis.aliases import Aliases, references
@@ -42,6 +42,15 @@ def flows(effects: Effects) -> dict[Symbol, Flow]:
     return fixed_point(effects.program, frozenset(), summarise)
 
 
+def reached(flow: Flow, inputs: Iterable[int], groups: Iterable[Collection[int]]) -> set[int]:
+    """The positions that may come to depend on the `inputs`, or are in one of the `groups` with one that does."""
+    edges = [*flow, *((a, b) for group in groups for a in group for b in group)]
+    found = set(inputs)
+    while more := {b for a, b in edges if a in found and b >= 0} - found:
+        found |= more
+    return found
+
+
 class Activity:
     def __init__(
         self, function: Function, aliases: Aliases, known: Mapping[Symbol, Flow], inputs: list[Var], outputs: list[Var]
@@ -49,6 +58,7 @@ class Activity:
         """`inputs` and `outputs` are the active parameters and results. Memory among them is active in any case."""
         self._find = aliases.find
         onward, backward = _graph(function, aliases, known)
+        self._onward = onward
         memory = [aliases.find(var) for var in references((*inputs, *outputs))]
         self._varied = _closure([*map(aliases.find, inputs), *memory], onward)
         self._active = self._varied & _closure([*map(aliases.find, outputs), *memory, _SINK], backward)
@@ -59,16 +69,23 @@ class Activity:
     def varies(self, atom: Any) -> bool:
         return _carries(atom) and self._find(atom) in self._varied
 
+    def downstream(self, sources: Iterable[Var]) -> Callable[[Var], bool]:
+        """A test of whether a variable may depend on one of these."""
+        found = _closure(map(self._find, sources), self._onward)
+        return lambda var: self._find(var) in found
+
     def exposed_by(self, call: Call, callee: Flow) -> bool:
         """Whether a call turns varying floats into bits. It must be differentiated, if only to be refused."""
         return any(sink == -1 and self.varies(call.args[source]) for source, sink in callee)
 
 
-def refuse_opaque(function: Function, activity: Activity) -> None:
-    """Raise if a derivative would have to pass through an operation that has no rule."""
+def refuse_opaque(function: Function, activity: Activity, handled: Collection[Op] = ()) -> None:
+    """Raise if a derivative would have to pass through an operation that has no rule, and is not `handled`."""
     for statement in walk(function.body):
         applied = ops.applied(statement)
         if isinstance(statement, Assign) and applied and differentiable_operands(applied) is None:
+            if applied.op in handled:
+                continue
             op, target = applied.op, statement.target
             fed = any(arg in activity for arg in applied.args)
             # A tuple that is only packed is harmless. What takes floats out of it again is refused.

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from s2s.api import tangents as direct
 from s2s.api.arguments import chosen, one_for_each
 from s2s.host import derivatives
 from s2s.host.table import starts_level
@@ -32,15 +33,21 @@ def jvp(
     `tangents` has one tree for each entry of `argnums`, which by default is every argument that holds floats.
     """
     positions = chosen(f, args, argnums)
-    return derivatives.pushforward(f, tuple(args), {}, positions, one_for_each(tangents, positions, "tangents"))
+    args, tangents = tuple(args), one_for_each(tangents, positions, "tangents")
+    if direct.is_direct(f, args, positions, tangents):
+        return direct.pushforward(f, args, positions, tangents)
+    return derivatives.pushforward(f, args, {}, positions, tangents)
 
 
 @starts_level
 def hvp(f: Callable[..., Any], args: Sequence[Any], vectors: Sequence[Any], argnums: Argnums = None) -> tuple[Any, ...]:
     """The product of the Hessian of `f` at `args` with `vectors`: one tree for each entry of `argnums`."""
     positions = chosen(f, args, argnums)
+    args, vectors = tuple(args), one_for_each(vectors, positions, "vectors")
+    if direct.is_direct(f, args, positions, vectors):
+        return direct.hessian_product(f, args, positions, vectors)
     gradient = functools.update_wrapper(functools.partial(_gradient, f, positions), f, updated=())
-    return derivatives.pushforward(gradient, tuple(args), {}, positions, one_for_each(vectors, positions, "vectors"))[1]
+    return derivatives.pushforward(gradient, args, {}, positions, vectors)[1]
 
 
 @starts_level

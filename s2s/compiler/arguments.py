@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numba
@@ -15,7 +16,7 @@ from s2s.errors import Error, Span
 from s2s.frontend.functions import signature_of
 from s2s.frontend.values import Tuple as TupleValue
 from s2s.frontend.values import Value, from_type
-from s2s.ir.nodes import Var
+from s2s.ir.nodes import Function, Var
 from s2s.ir.types import Type
 
 
@@ -68,6 +69,31 @@ def share_memory(a: Any, b: Any) -> bool:
         return np.shares_memory(a, b, max_work=10_000)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
+
+
+def overlap_refusal(function: Function, name: str, a: int, b: int) -> Error:
+    """For two parameters that share memory, of which one is overwritten."""
+    return Error(
+        f"`{function.params[a].name}` and `{function.params[b].name}` share memory, and `{name}` overwrites it",
+        "Pass a copy as one of them, or pass the array once and take the views inside the function.",
+        function.at.span,
+    )
+
+
+def with_copies(args: tuple[Any, ...], places: Collection[int]) -> tuple[Any, ...]:
+    """The arguments, with copies of the leaves at these places. Each copy has the type of its original."""
+    counter = itertools.count()
+
+    def visit(node: Any) -> Any:
+        if isinstance(node, tuple):
+            return tuple.__new__(type(node), map(visit, node))
+        if next(counter) not in places:
+            return node
+        if not isinstance(node, np.ndarray):
+            return node.copy() if hasattr(node, "copy") else copy.deepcopy(node)
+        return node.copy("K") if node.flags.forc else node.repeat(2, -1)[..., ::2]
+
+    return visit(args)
 
 
 def overlapping(values: Mapping[int, Any]) -> frozenset[frozenset[int]]:

@@ -65,7 +65,7 @@ def gradient_module(primal: Primal, argnums: Argnums, has_aux: bool, mode: Mode)
     function = primal.function
     arguments = argnums if isinstance(argnums, tuple) else (argnums,)
     wanted = active_positions(primal, arguments)
-    value = _differentiated_result(primal, has_aux)
+    value = differentiated_result(primal, has_aux)
     optional = isinstance(value, Maybe)
     adjoints = Adjoints(primal.program, mode.save_all)
     request = Request(primal.root, frozenset([*wanted, len(function.params) + optional]))
@@ -97,7 +97,7 @@ def gradient_module(primal: Primal, argnums: Argnums, has_aux: bool, mode: Mode)
     return Gradient(emit(program, [entry], mode.tuned), does.writes, not draws)
 
 
-def _differentiated_result(primal: Primal, has_aux: bool) -> Value:
+def differentiated_result(primal: Primal, has_aux: bool) -> Value:
     result, span = primal.result, _last_return(primal)
     if has_aux and not (isinstance(result, Tuple) and len(result.items) == 2):
         raise Error(

@@ -22,6 +22,7 @@ class Sweeps:
     active: frozenset[int]
     written: frozenset[int]
     kinds: tuple[tuple[Type, ...], ...]  # of the parameters of each entry
+    adjoints: Adjoints  # holds the two sweeps before scheduling, for a derivative of them
 
 
 def pair_module(
@@ -56,4 +57,6 @@ def pair_module(
             program[pair.reverse], doc="Arguments and results must be as the forward sweep left them."
         )
     kinds = tuple(tuple(param.type for param in program[root].params) for root in roots)
-    return Sweeps(emit(program, roots, mode.tuned), pair, active, adjoints.effects.behaviour[primal.root].writes, kinds)
+    return Sweeps(
+        emit(program, roots, mode.tuned), pair, active, adjoints.effects.behaviour[primal.root].writes, kinds, adjoints
+    )

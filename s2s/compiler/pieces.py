@@ -16,6 +16,7 @@ from s2s.compiler import arguments
 from s2s.compiler.arguments import leaves
 from s2s.compiler.pairs import Sweeps, pair_module
 from s2s.compiler.pipeline import Mode, Primal, compiling, lower
+from s2s.compiler.routines import Routine, derived
 from s2s.compiler.specialised import compiled
 from s2s.differentiate.statements import has_derivative
 from s2s.errors import Error
@@ -32,7 +33,7 @@ class Recorded:
     active: tuple[bool, ...]  # for each leaf of the result
     shadows: tuple[Any, ...]  # for each leaf of the result: the shadow of an active array
     written: tuple[bool, ...]  # for each leaf of the arguments
-    pull: Callable[[Sequence[Any]], tuple[Any, ...]]  # from the result's scalar adjoints to the arguments', by leaf
+    pull: Callable[..., tuple[Any, ...]]  # from the result's scalar adjoints to the arguments', by leaf
 
 
 @dataclass
@@ -42,6 +43,16 @@ class Piece:
     places: list[int]  # for each parameter of the IR function, its leaf of the arguments
     functions: list[Any]
     entries: dict[Hashable, Any] = field(default_factory=dict)
+    routines: dict[int, Routine] = field(default_factory=dict)
+
+    def routine(self, which: int) -> Routine:
+        """A sweep in a form that can be differentiated."""
+        if which not in self.routines:
+            pair, made = self.sweeps.pair, self.sweeps.adjoints
+            with compiling():
+                root = pair.reverse if which else pair.forward
+                self.routines[which] = Routine(derived(self.primal, made.functions, root, made.differentiated))
+        return self.routines[which]
 
     def run(self, which: int, args: Sequence[Any], count: int) -> list[Any]:
         """Call a sweep, and give its `count` results."""
@@ -58,13 +69,14 @@ _PIECES: weakref.WeakKeyDictionary[Any, dict[Hashable, Piece]] = weakref.WeakKey
 def piece_for(function: Any, args: tuple[Any, ...], active: Sequence[bool], apart: bool = True) -> Piece:
     flat = leaves(args)
     overlaps = arguments.overlapping({k: leaf for k, leaf in enumerate(flat) if isinstance(leaf, np.ndarray)})
-    key = (numba_internals.fingerprint(args), tuple(active), overlaps, apart, jit_disabled())
+    is_routine = isinstance(function, Routine)
+    key = (is_routine or numba_internals.fingerprint(args), tuple(active), overlaps, apart, jit_disabled())
     table = _PIECES.setdefault(function, {})
     if key not in table or not table[key].primal.assumptions.hold():
-        kinds = arguments.types_of(function, args)
+        kinds = function.primal.kinds if is_routine else arguments.types_of(function, args)
         places = arguments.dynamic_leaves(kinds)
         with compiling():
-            primal = lower(function, kinds, Mode())
+            primal = function.primal if is_routine else lower(function, kinds, Mode())
             inputs = [k for k, place in enumerate(places) if active[place]]
             for param in (primal.function.params[k] for k in inputs):
                 if not (has_derivative(param.type) or is_number(param.type)):
@@ -82,17 +94,25 @@ def record(
     active: Sequence[bool],
     shadow_of: Callable[[np.ndarray], np.ndarray],
     apart: bool = True,
+    through: Callable[..., Any] | None = None,
 ) -> Recorded:
-    """Run the forward sweep. Without `apart`, nothing may overwrite the arguments or the result before the one pull."""
-    args = arguments.bound(function, args, {}) if arguments.is_variadic(function) else args
+    """Run the forward sweep. Without `apart`, nothing may overwrite the arguments or the result before the one pull.
+
+    An outer derivative sees a sweep if it gives `through`, here or to the pull: that is handed a `Routine` to call.
+    """
+    if not isinstance(function, Routine) and arguments.is_variadic(function):
+        args = arguments.bound(function, args, {})
     piece, flat = piece_for(function, args, active, apart), leaves(args)
     ir, pair, live = piece.primal.function, piece.sweeps.pair, sorted(piece.sweeps.active)
     count, atoms = len(ir.params), (*ir.params, *ir.results)
     values = [flat[place] for place in piece.places]
     shadows = {k: shadow_of(values[k]) for k in live if k < count and is_array(atoms[k].type)}
     carried = [k for k in live if k >= count and k in pair.flowing]
-    given = (*args, *(shadow for k, shadow in shadows.items() if k in pair.flowing))
-    out = piece.run(0, given, len(ir.results) + len(carried) + len(pair.saved))
+    given = [shadow for k, shadow in shadows.items() if k in pair.flowing]
+    if through is None and not isinstance(function, Routine):
+        out = piece.run(0, (*args, *given), len(ir.results) + len(carried) + len(pair.saved))
+    else:
+        out = list(through(piece.routine(0), *values, *given) if through else piece.routine(0)(*values, *given))
     values += out[: len(ir.results)]
     made = dict(zip(carried, out[len(ir.results) :], strict=False))
     seeds = [k for k in live if k >= count and k not in pair.flowing]
@@ -104,16 +124,20 @@ def record(
         }
     )
     kept = [*(values[k] for k in pair.kept), *out[len(ir.results) + len(carried) :]]
-    result, positions = _result(piece.primal.result, iter(enumerate(values[count:], count)))
+    result, positions = result_of(piece.primal.result, iter(enumerate(values[count:], count)))
     scalars = [k for k in live if k < count and k not in shadows]
     lock, size = threading.Lock(), len(flat)  # a tape has one cursor
 
-    def pull(adjoints: Sequence[Any]) -> tuple[Any, ...]:
+    def pull(adjoints: Sequence[Any], through: Callable[..., Any] | None = None) -> tuple[Any, ...]:
         known = {k: adjoint for k, adjoint in zip(positions, adjoints, strict=True) if adjoint is not None}
-        start = [made[k] if k in made else numpy_class(atoms[k].type)(known.get(k, 0)) for k in seeds]
+
+        def typed(k: int, value: Any) -> Any:  # an outer derivative knows an active number by its identity
+            return value if through else numpy_class(atoms[k].type)(value)
+
+        given = (*shadows.values(), *(made[k] if k in made else typed(k, known.get(k, 0)) for k in seeds), *kept)
         with lock:
-            found = piece.run(1, (*shadows.values(), *start, *kept), len(scalars))
-        by_leaf = {piece.places[k]: numpy_class(atoms[k].type)(value) for k, value in zip(scalars, found, strict=True)}
+            found = through(piece.routine(1), *given) if through else piece.run(1, given, len(scalars))
+        by_leaf = {piece.places[k]: typed(k, value) for k, value in zip(scalars, found, strict=True)}
         return tuple(by_leaf.get(k) for k in range(size))
 
     written = {piece.places[k] for k in piece.sweeps.written}
@@ -121,14 +145,14 @@ def record(
     return Recorded(result, flags, tuple(map(made.get, positions)), tuple(k in written for k in range(size)), pull)  # type: ignore[arg-type]
 
 
-def _result(pattern: Value, values: Iterator[tuple[int, Any]]) -> tuple[Any, list[int | None]]:
+def result_of(pattern: Value, values: Iterator[tuple[int, Any]]) -> tuple[Any, list[int | None]]:
     """The result as a plain call gives it, and for each of its leaves the position in the IR function."""
     if isinstance(pattern, Tuple):
-        parts = [_result(item, values) for item in pattern.items]
+        parts = [result_of(item, values) for item in pattern.items]
         items = [item for item, _ in parts]
         return pattern.cls(*items) if pattern.fields else tuple(items), [k for _, own in parts for k in own]
     if isinstance(pattern, Maybe):
-        present, inner = next(values)[1], _result(pattern.value, values)
+        present, inner = next(values)[1], result_of(pattern.value, values)
         return inner if present else (None, [None])
     if isinstance(pattern, Var):
         position, value = next(values)

@@ -148,11 +148,7 @@ def _checking_overlap(entry: Entry, primal: Primal, gradient: Gradient) -> Entry
         values = arguments.leaves(args) if nested else args
         for a, b in pairs:
             if arguments.share_memory(values[places[a]], values[places[b]]):
-                raise Error(
-                    f"`{params[a].name}` and `{params[b].name}` share memory, and `{primal.root.name}` overwrites it",
-                    "Pass a copy as one of them, or pass the array once and take the views inside the function.",
-                    primal.function.at.span,
-                )
+                raise arguments.overlap_refusal(primal.function, primal.root.name, a, b)
         return entry(*args)
 
     return call if pairs else entry

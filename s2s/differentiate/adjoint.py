@@ -40,12 +40,7 @@ class Adjoints:
 
     def reached(self, symbol: Symbol, inputs: Collection[int], overlaps: Collection[frozenset[int]]) -> set[int]:
         """The positions of a function that may come to depend on the `inputs`, or share memory with one that does."""
-        groups = (*overlaps, *self.effects.sharing[symbol].groups)
-        edges = [*self.flows[symbol], *((a, b) for group in groups for a in group for b in group)]
-        found = set(inputs)
-        while more := {b for a, b in edges if a in found and b >= 0} - found:
-            found |= more
-        return found
+        return activity.reached(self.flows[symbol], inputs, (*overlaps, *self.effects.sharing[symbol].groups))
 
     def gradient(self, request: Request, wanted: Collection[int]) -> Function:
         """A function of the same parameters that gives the results, then the gradient in each `wanted` parameter.

@@ -9,8 +9,9 @@ import numpy as np
 from numba.core.registry import CPUDispatcher
 
 from s2s.compiler import arguments, pieces
+from s2s.compiler.routines import Routine
 from s2s.errors import Error
-from s2s.host import arithmetic, kernels, measures
+from s2s.host import arithmetic, kernels, measures, routines
 from s2s.host.arithmetic import is_float
 from s2s.host.calls import KINDS
 from s2s.host.level import Level
@@ -43,19 +44,31 @@ def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
                 raise Error(cause, "Pass it as arrays and numbers, or tuples of them.")
         if isinstance(level, Reverse) and (result := measures.attempt(level, function, args)) is not None:
             return result
-        shadows = [level.find(leaf) for leaf in leaves]
-        if isinstance(level, Reverse) and level.below is None:
-            return _record(level, function, args, shadows)
-        raise Error(f"`{name_of(function)}` is compiled, and only its first derivative in reverse mode is known")
+        if isinstance(level, Reverse):
+            return _record(level, function, args, [level.find(leaf) for leaf in leaves])
+        return routines.push_jitted(level, function, args)
     except Error as error:
         raise level.refuse(error) from None
 
 
-KINDS.append((CPUDispatcher, _call))
+def _call_routine(level: Level, routine: Routine, args: Args, kwargs: Kwargs) -> Any:
+    try:
+        if not isinstance(level, Reverse):
+            return routines.push(level, routine, args)
+        shadows = [level.find(arg) for arg in args]
+        if all(shadow is None for shadow in shadows):
+            return level.lower(routine, *args)
+        return _record(level, routine, args, shadows)
+    except Error as error:
+        raise level.refuse(error) from None
+
+
+KINDS += [(CPUDispatcher, _call), (Routine, _call_routine)]
 
 
 def _record(level: Reverse, function: Any, args: Args, inputs: list[Shadow | None]) -> Any:
-    recorded = pieces.record(function, args, [shadow is not None for shadow in inputs], level.activate)
+    active_inputs = [shadow is not None for shadow in inputs]
+    recorded = pieces.record(function, args, active_inputs, level.activate, through=_through(level))
     mark_written(level, args, recorded.written)
     results = pieces.leaves((recorded.result,))
     outputs: list[Slot | None] = []
@@ -66,6 +79,10 @@ def _record(level: Reverse, function: Any, args: Args, inputs: list[Shadow | Non
             moves.append((level.activate(result), given))
     level.record(_pull, recorded.pull, [slot if isinstance(slot, Slot) else None for slot in inputs], outputs, moves)
     return recorded.result
+
+
+def _through(level: Level) -> Any:
+    return None if level.below is None else level.lower
 
 
 def mark_written(level: Level, args: Args, written: Any) -> None:
@@ -88,11 +105,11 @@ def _adopt(level: Level, result: np.ndarray, shadow: np.ndarray) -> bool:
 
 def _pull(level: Reverse, pull: Any, inputs: list[Slot | None], outputs: list[Slot | None], moves: list[Any]) -> None:
     for mine, theirs in moves:
-        arithmetic.accumulate(theirs, mine)
-        mine[...] = 0
-    adjoints = pull([slot and (slot.shadow or 0.0) for slot in outputs])
+        level.lower(arithmetic.accumulate, theirs, mine)
+        level.lower(arithmetic.store, mine, ..., 0)
+    adjoints = pull([slot and slot.shadow for slot in outputs], _through(level))
     for _, theirs in moves:
-        theirs[...] = 0
+        level.lower(arithmetic.store, theirs, ..., 0)
     for slot, adjoint in zip(inputs, adjoints, strict=True):
         if slot is not None and adjoint is not None:
             level.accumulate(slot, adjoint)

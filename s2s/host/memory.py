@@ -195,6 +195,14 @@ class Memory:
                 )
 
 
+def whole_buffer(array: np.ndarray) -> np.ndarray | None:
+    """The allocation that an array lies in, if that is known and contiguous."""
+    owner, _, _, certain = _allocation(array)
+    if not certain:
+        return None
+    return np.frombuffer(owner, np.uint8) if not isinstance(owner, np.ndarray) else owner if owner.flags.forc else None
+
+
 def _allocation(array: np.ndarray) -> tuple[Any, int, int, bool]:
     """What keeps an array's memory alive, the extent of that memory, and whether the extent is surely the whole."""
     widest = owner = array

@@ -72,7 +72,7 @@ def _identity(value: Apply, statement: Assign, defined: dict[Any, Apply]) -> Any
     args: Any = value.args
     if op.form is Form.CALL and not op.keywords and (known := fold(op.target, args, kind)) is not None:
         return known
-    if op in ops.SCALES:
+    if op in ops.SCALES or op is ops.PRODUCT:
         if is_literal(args[0], 0) or is_literal(args[1], 0):
             return number(0, kind)
         finite = isinstance(args[1], Const) and cmath.isfinite(args[1].value)

@@ -28,7 +28,7 @@ _RULES: dict[Op, Rule] = {
     ops.SELECT: Rule(
         (None, lambda m, y, c, a, b: m.where(c, 1, 0), lambda m, y, c, a, b: m.where(c, 0, 1)), Growth.FADING
     ),
-    **dict.fromkeys(ops.SCALES, Rule(_PRODUCT, Growth.SINGULAR)),
+    **dict.fromkeys((*ops.SCALES, ops.PRODUCT), Rule(_PRODUCT, Growth.SINGULAR)),
 }
 
 

@@ -1,6 +1,6 @@
 """What generated code imports. Each helper is a plain Python function that Numba can also compile."""
 
-from s2s.runtime.arithmetic import add_any_order, detach, nonzero, scale, select, unsigned
+from s2s.runtime.arithmetic import add_any_order, detach, nonzero, product, scale, select, unsigned
 from s2s.runtime.atomics import atomic_add, atomic_take
 from s2s.runtime.captures import captured
 from s2s.runtime.pool import scratch, scratch_zeros
@@ -37,6 +37,7 @@ __all__ = [
     "placeholder",
     "polygamma",
     "pop",
+    "product",
     "push",
     "rewind",
     "run_chunks",

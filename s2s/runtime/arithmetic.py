@@ -18,6 +18,11 @@ def scale(d: Any, p: Any) -> Any:
     return d * (p if d != 0 else type(p)(0))
 
 
+def product(d: Any, p: Any) -> Any:
+    """`d * p`, but zero wherever either is zero, even if the other is infinite or NaN."""
+    return scale(d if p != 0 else type(d)(0), p)
+
+
 def select(c: Any, a: Any, b: Any) -> Any:
     """`a if c else b` for scalars."""
     return a if c else b
@@ -79,7 +84,10 @@ def _choose(builder: ir.IRBuilder, kind: types.Type, condition: ir.Value, a: ir.
 
 @lowers(scale, _typed_as(operator.mul))
 def _scale(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
-    kind = signature.return_type
+    return _scaled(builder, signature.return_type, args)
+
+
+def _scaled(builder: ir.IRBuilder, kind: types.Type, args: Sequence[ir.Value]) -> ir.Value:
     if isinstance(kind, types.Float):
         product = builder.fmul(*args, flags=STRICT)
     elif isinstance(kind, types.Complex):
@@ -90,6 +98,12 @@ def _scale(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequ
     else:
         return builder.mul(*args)
     return _choose(builder, kind, _is_zero(builder, kind, args[0]), product.type(None), product)
+
+
+@lowers(product, _typed_as(operator.mul))
+def _product(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    kind, scaled = signature.return_type, _scaled(builder, signature.return_type, args)
+    return _choose(builder, kind, _is_zero(builder, kind, args[1]), scaled.type(None), scaled)
 
 
 def _type_select(typing: Any, c: types.Type, a: types.Type, b: types.Type) -> Signature | None:
