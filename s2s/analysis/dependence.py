@@ -62,6 +62,8 @@ class Footprint:
         accesses = list(accesses)
         if len({access.root for access in accesses}) != 1 or accesses[0].root in self.inside:
             return None
+        if _may_repeat_elements(accesses[0].root):
+            return None
         found = [self._reach(accesses, axis) for axis in range(len(accesses[0].index))]
         return min((reach for reach in found if reach is not None), default=None)
 
@@ -122,6 +124,11 @@ class Footprint:
             if self.integers.polynomial(inner[0].stop) == stride
             else None
         )
+
+
+def _may_repeat_elements(array: Var) -> bool:
+    """The front end gives this type to broadcasts and sliding windows, where two indices can name one element."""
+    return getattr(array.type, "layout", None) == "A" and not array.type.mutable
 
 
 def _is_plain_store(access: Access) -> bool:

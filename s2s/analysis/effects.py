@@ -90,6 +90,10 @@ class Effects:
 
     def _share(self, function: Function, known: dict[Symbol, Sharing]) -> Sharing:
         self._apart[function] = Aliases(function, known, ())
+        if getattr(function.rule, "gives_new_arrays", False):
+            results = enumerate(function.results, len(function.params))
+            new = frozenset(k for k, result in results if references([result]))
+            return Sharing(new=new, allocating=new)
         return self._apart[function].sharing()
 
     def _behave(self, function: Function, known: dict[Symbol, Behaviour]) -> Behaviour:

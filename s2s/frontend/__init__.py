@@ -3,6 +3,6 @@
 `functions` lowers a function and its callees. The modules imported here register the syntax that they lower.
 """
 
-from s2s.frontend import calls, expressions, loops, statements
+from s2s.frontend import allocation, calls, expressions, loops, statements, views
 
-__all__ = ["calls", "expressions", "loops", "statements"]
+__all__ = ["allocation", "calls", "expressions", "loops", "statements", "views"]

@@ -109,7 +109,8 @@ def _of_array(cx: Lowerer, array: Value, name: str) -> Value | None:
             return cx.product(shape_of(cx, array))
         case "flat":
             source = elementwise.as_lazy(cx, array)
-            return Iteration(tuple((ZERO, n, ONE) for n in source.shape), lambda at: source.element(at, source.shape))
+            ranges, stored = tuple((ZERO, n, ONE) for n in source.shape), None if source is array else array
+            return Iteration(ranges, lambda at: source.element(at, source.shape), array=stored)
         case "T":
             return indexing.viewed(cx, ops.TRANSPOSE, cx.stored(array), (), opaque.attribute_type(kind, name))
         case "real" | "imag" if isinstance(array, Lazy) or (name == "imag" and not is_complex(kind.dtype)):

@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 
 from s2s.errors import Error
-from s2s.frontend import builtins, custom, elementwise, functions, iteration, opaque, scalars
+from s2s.frontend import builtins, custom, elementwise, functions, iteration, opaque, primitives, scalars
 from s2s.frontend.attributes import as_dtype
 from s2s.frontend.constants import is_ours
 from s2s.frontend.context import Frame, Lowerer, lowers
@@ -21,7 +21,7 @@ from s2s.frontend.values import Closure, Method, Tuple, Value, describe, is_arra
 from s2s.ir.builder import NOTHING
 from s2s.ir.nodes import Const, Form, Op
 from s2s.numba_internals import is_jitted
-from s2s.rules.arrays import IMPLEMENTATIONS, Implementation
+from s2s.rules.arrays import IMPLEMENTATIONS, PRIMITIVES, Implementation
 
 Arguments = Sequence[Value]
 Keywords = Mapping[str, Value]
@@ -123,6 +123,8 @@ def _call_other(cx: Lowerer, callee: Const, args: Arguments, kwargs: Keywords, r
         args, kwargs = [*args, kwargs["out"]], {}
     if scalars.is_scalar_function(function) and not kwargs and refusal is None:
         return elementwise.apply(cx, function, args)
+    if inspect.isfunction(function) and function in PRIMITIVES:
+        return primitives.call(cx, PRIMITIVES[function], args, kwargs)
     if inspect.isfunction(function) and is_ours(function):
         return functions.call_ours(cx, function, [cx.stored(arg) for arg in args], kwargs)
     return functions.call_overloaded(cx, callee, args, kwargs, refusal)
@@ -138,6 +140,8 @@ def _accepts(function: Any, args: Sequence[Any], kwargs: Keywords) -> bool:
 
 def _call_ours(cx: Lowerer, callee: Value, chosen: Implementation, args: Arguments, kwargs: Keywords) -> Value:
     function = chosen.function
+    if function in PRIMITIVES:
+        return primitives.call(cx, PRIMITIVES[function], args, kwargs)
     if chosen.elementwise:
         bound = functions.bind(cx, function, args, kwargs)
         return elementwise.mapped(cx, lambda *items: _inline_ours(cx, function, items, {}), list(bound.values()))

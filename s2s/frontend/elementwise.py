@@ -19,7 +19,7 @@ from s2s.frontend.values import Lazy, Value, is_array_like, is_scalar
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, constant, scalar_result
 from s2s.ir.nodes import Atom
-from s2s.ir.types import INT, NONE, Type, converts, is_array, is_float, is_integer, is_numeric_array
+from s2s.ir.types import INT, NONE, Type, converts, is_array, is_complex, is_float, is_integer, is_numeric_array
 
 _KEEP_INTEGER_OPERAND = (operator.pow, np.ldexp)
 
@@ -102,6 +102,18 @@ def _element(cx: Lowerer, function: Any, dtype: Type, *args: Atom) -> Atom:
         kept = [k == 1 and function in _KEEP_INTEGER_OPERAND or not is_integer(a.type) for k, a in enumerate(args)]
         args = tuple(arg if keep else cx.cast(arg, dtype) for arg, keep in zip(args, kept, strict=True))
     return scalars.apply(cx, function, args, checked=False) or opaque.call(cx, constant(function), args, {})
+
+
+def copied(cx: Lowerer, a: Value, dtype: Type, layout: str | None = None) -> Value:
+    """A new array with the elements of `a`, by default in its layout."""
+    source = as_lazy(cx, a)
+    if is_complex(source.dtype) and not is_complex(dtype):
+        return NotImplemented
+
+    def element(index: Sequence[Atom], shape: Sequence[Atom]) -> Atom:
+        return cx.cast(source.element(index, shape), dtype)
+
+    return cx.stored(Lazy(source.shape, dtype, layout or source.layout, (), element))
 
 
 def fitting(cx: Lowerer, value: Value, shape: Sequence[Atom], dtype: Type) -> Lazy:

@@ -13,6 +13,7 @@ from numba import types
 from s2s.frontend import elementwise, opaque
 from s2s.frontend.context import Lowerer
 from s2s.frontend.values import (
+    Iteration,
     Lazy,
     Slice,
     Tuple,
@@ -47,6 +48,8 @@ def get(cx: Lowerer, owner: Value, index: Value) -> Value:
     owner = opaque.present(cx, owner)
     if isinstance(owner, Tuple):
         return _item(cx, owner, index)
+    if isinstance(owner, Iteration) and not owner.is_range and is_scalar(index):
+        return owner.item(_unravelled(cx, owner, index))
     entries = _entries(cx, owner, index)
     if entries is None:
         return opaque.call(cx, constant(operator.getitem), [owner, index], {})
@@ -63,6 +66,8 @@ def get(cx: Lowerer, owner: Value, index: Value) -> Value:
 
 def put(cx: Lowerer, owner: Value, index: Value, value: Value) -> None:
     owner, value = opaque.present(cx, owner), opaque.present(cx, value)
+    if isinstance(owner, Iteration) and owner.array is not None and is_scalar(index):
+        owner, index = owner.array, Tuple(tuple(_unravelled(cx, owner, index)))
     entries = _entries(cx, owner, index)
     if entries is not None and isinstance(value, Tuple) and not _is_element(owner, entries):
         value = array_of(cx, value, owner.type.dtype)
@@ -176,6 +181,16 @@ def _entries(cx: Lowerer, owner: Value, index: Value) -> list[Value] | None:
     if dots:
         entries[dots[0] : dots[0] + 1] = [WHOLE] * (owner.type.ndim - sum(filter(None, counts)))
     return entries
+
+
+def _unravelled(cx: Lowerer, items: Iteration, position: Atom) -> list[Atom]:
+    """The index of the item at a position in C order, where each range counts from zero."""
+    sizes = [stop for _, stop, _ in items.ranges]
+    rest, index = cx.cast(position, INT), list[Atom]()
+    for size in sizes[:0:-1]:
+        index.insert(0, cx.scalar(ops.MOD, rest, size))
+        rest = cx.scalar(ops.FLOORDIV, rest, size)
+    return [rest, *index][: len(sizes)]
 
 
 def _is_element(array: Value, entries: Sequence[Value]) -> bool:

@@ -15,6 +15,7 @@ from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, constant, scalar_result
 from s2s.ir.nodes import Atom, Const, If, Raise
 from s2s.ir.types import INT, is_array
+from s2s.rules.arrays.statics import Unrolled
 
 _SEQUENCES = (types.List, types.ListType, types.UnicodeType, types.Array)
 
@@ -31,7 +32,7 @@ def over(cx: Lowerer, value: Value) -> Iteration | Tuple:
     if isinstance(value, Iteration):
         return value
     if isinstance(value, Tuple):
-        if not value.items or not indexing.homogeneous(value.items):
+        if not value.items or value.cls is Unrolled or not indexing.homogeneous(value.items):
             return value
         length: Atom = constant(len(value.items))
     elif is_array_like(value) and value.type.ndim:

@@ -7,7 +7,7 @@ from typing import Any
 
 import gast
 
-from s2s.frontend import attributes, elementwise, indexing, opaque
+from s2s.frontend import attributes, calls, elementwise, indexing, opaque
 from s2s.frontend.branches import choose
 from s2s.frontend.context import Lowerer, lowers
 from s2s.frontend.expressions import BINARY, binary, condition, negated, owning_frame
@@ -90,7 +90,7 @@ def _unpack(cx: Lowerer, value: Value, count: int) -> list[Value]:
         if len(value.items) != count:
             cx.refuse(f"{len(value.items)} values cannot be unpacked into {count} names", "Make the counts agree.")
         return list(value.items)
-    length = cx.extent(value, 0) if is_array_like(value) else opaque.call(cx, constant(len), [value], {})
+    length = cx.extent(value, 0) if is_array_like(value) else calls.call(cx, constant(len), [value], {})
     failure = Raise(constant(ValueError), (), cx.at)
     cx.add(If(cx.scalar(ops.NE, length, constant(count)), (failure,), (), cx.at))
     return [indexing.get(cx, value, constant(k)) for k in range(count)]

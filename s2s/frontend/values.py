@@ -85,6 +85,7 @@ class Iteration:
     item: Callable[[Sequence[Atom]], Value]
     parallel: bool = False
     is_range: bool = False  # the item is the index itself
+    array: Var | None = None  # the array whose `.flat` this is
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from s2s.runtime.arithmetic import add_any_order, detach, nonzero, product, scale, select, unsigned
 from s2s.runtime.atomics import atomic_add, atomic_take
 from s2s.runtime.captures import captured
+from s2s.runtime.linear_algebra import scaled_dot, solved
 from s2s.runtime.pool import scratch, scratch_zeros
 from s2s.runtime.shapes import check_extent, common_extent, convert, overlap, placeholder, same_view
 from s2s.runtime.special import polygamma
@@ -11,6 +12,7 @@ from s2s.runtime.tape_type import TAPE
 from s2s.runtime.threads import chunk_start, run_chunks, thread_count
 from s2s.runtime.trigonometry import SMALL_ANGLE
 from s2s.runtime.vector_math import cos, cos_small, exp, log, sin, sin_small, tanh
+from s2s.runtime.views import contiguous, stretched
 
 __all__ = [
     "SMALL_ANGLE",
@@ -22,6 +24,7 @@ __all__ = [
     "check_extent",
     "chunk_start",
     "common_extent",
+    "contiguous",
     "convert",
     "cos",
     "cos_small",
@@ -43,11 +46,14 @@ __all__ = [
     "run_chunks",
     "same_view",
     "scale",
+    "scaled_dot",
     "scratch",
     "scratch_zeros",
     "select",
     "sin",
     "sin_small",
+    "solved",
+    "stretched",
     "tanh",
     "thread_count",
     "unsigned",

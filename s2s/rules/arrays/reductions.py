@@ -6,14 +6,31 @@ from typing import Any
 
 import numpy as np
 
-from s2s.rules.arrays.registry import implements
+from s2s.rules.arrays.registry import implements, inlined
+from s2s.rules.arrays.statics import unrolled
 from s2s.rules.arrays.tuples import element, without
+
+
+@inlined
+def accumulator_type(a: Any) -> Any:
+    return np.int64 if a.dtype.kind in ("b", "i") else np.uint64 if a.dtype.kind == "u" else a.dtype
+
+
+@inlined
+def squared_modulus(z: Any) -> Any:
+    return z.real * z.real + z.imag * z.imag if np.iscomplexobj(z) else z * z
 
 
 @implements(np.sum, "sum", streams=True)
 def sum_of(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+    if np.isscalar(a):
+        return _scalar_total(a, dtype)
     if dtype is None:
-        dtype = np.int64 if a.dtype.kind in ("b", "i") else np.uint64 if a.dtype.kind == "u" else a.dtype
+        dtype = accumulator_type(a)
+    if isinstance(axis, tuple):
+        return _sum_over(a, axis, dtype) if len(axis) else a.astype(dtype)
+    if axis is not None and (axis < -a.ndim or axis >= a.ndim):
+        raise np.exceptions.AxisError("axis is out of bounds for the array")
     if axis is None or a.ndim == 1:
         total = dtype.type(0)
         for x in a.flat:
@@ -25,9 +42,34 @@ def sum_of(a: Any, axis: Any = None, dtype: Any = None) -> Any:
     return out
 
 
+@inlined
+def _scalar_total(x: Any, dtype: Any) -> Any:
+    kind = np.result_type(x)
+    if dtype is None:
+        dtype = np.int64 if kind.kind in ("b", "i") else np.uint64 if kind.kind == "u" else kind
+    return dtype.type(x)
+
+
+@inlined
+def _sum_over(a: Any, axes: Any, dtype: Any) -> Any:
+    partial = np.sum(a, axes[0], dtype)
+    if len(axes) == 1:
+        return partial
+    first, rest = axes[0] % a.ndim, axes[:0]
+    for axis in unrolled(axes[1:]):
+        if axis < -a.ndim or axis >= a.ndim:
+            raise np.exceptions.AxisError("axis is out of bounds for the array")
+        if axis % a.ndim == first:
+            raise ValueError("duplicate value in 'axis'")
+        rest = (*rest, axis % a.ndim - (1 if axis % a.ndim > first else 0))
+    return _sum_over(partial, rest, dtype)
+
+
 @implements(np.prod, "prod", streams=True)
 def product_of(a: Any) -> Any:
-    product = a.dtype.type(1) if a.dtype.kind in ("f", "c") else 1
+    if np.isscalar(a):
+        return _scalar_total(a, None)
+    product = accumulator_type(a).type(1)
     for x in a.flat:
         product *= x
     return product
@@ -35,24 +77,48 @@ def product_of(a: Any) -> Any:
 
 @implements(np.mean, "mean", streams=True)
 def mean_of(a: Any) -> Any:
-    total = a.dtype.type(0) if a.dtype.kind in ("f", "c") else 0.0
+    dtype = np.result_type(a) if np.result_type(a).kind in ("f", "c") else np.float64
+    if np.isscalar(a):
+        return dtype.type(a)
+    total = dtype.type(0)
     for x in a.flat:
         total += x
-    return total / a.size
+    return dtype.type(total / a.size)
 
 
 @implements(np.max, np.amax, "max", inline=True)
 def largest(a: Any) -> Any:
+    if np.isscalar(a):
+        return a
     if a.size == 0:
         raise ValueError("zero-size array to reduction operation maximum which has no identity")
-    return element(a, np.argmax(a))
+    return element(a, _extreme_complex(a, 1) if np.iscomplexobj(a) else np.argmax(a))
 
 
 @implements(np.min, np.amin, "min", inline=True)
 def smallest(a: Any) -> Any:
+    if np.isscalar(a):
+        return a
     if a.size == 0:
         raise ValueError("zero-size array to reduction operation minimum which has no identity")
-    return element(a, np.argmin(a))
+    return element(a, _extreme_complex(a, -1) if np.iscomplexobj(a) else np.argmin(a))
+
+
+def _extreme_complex(a: Any, sign: int) -> Any:
+    """The position of the largest `sign * a`, by real part and then by imaginary part."""
+    best, found = sign * element(a, 0), 0
+    for position, x in enumerate(a.flat):
+        z = sign * x
+        if z.real > best.real or (z.real == best.real and z.imag > best.imag):
+            best, found = z, position
+    return found
+
+
+@implements(np.ptp)
+def peak_to_peak(a: Any) -> Any:
+    a = np.asarray(a)
+    spread = np.max(a) - np.min(a)
+    return spread if a.dtype.kind in ("i", "u") else np.result_type(a, np.float64).type(spread)
 
 
 @implements(sum, inline=True)

@@ -38,3 +38,50 @@ def implements(*keys: Any, streams: bool = False, elementwise: bool = False, inl
 def inlined(function: F) -> F:
     """Mark a helper of the array functions to be lowered in place."""
     return implements(function, inline=True)(function)
+
+
+@dataclass
+class Primitive:
+    """A function whose derivative is not that of its body, which calls BLAS or LAPACK.
+
+    The rules are written in the supported language, in terms of other primitives, so they can be differentiated too.
+    A rule's parameters are bound by name: any parameter or result `x`, its adjoint `d_x` or its tangent `t_x`, which is
+    None where `x` is not active, and the constant `needs_x`, which says whether it is. An adjoint rule adds to shadows,
+    by statements of its own or of inlined helpers. A tangent rule returns new values, one for each result.
+    """
+
+    function: Any
+    results: tuple[str, ...]
+    native: Any  # NumPy's function that gives the same, to be called by its own name
+    adjoint: Any = None
+    tangent: Any = None
+
+
+PRIMITIVES: dict[Any, Primitive] = {}
+
+
+def primitive(results: str, native: Any = None) -> Callable[[F], F]:
+    """Declare a primitive, and name its results."""
+
+    def register(function: F) -> F:
+        PRIMITIVES[function] = Primitive(function, tuple(results.split()), native)
+        return function
+
+    return register
+
+
+def adjoint_of(*functions: Any) -> Callable[[F], F]:
+    return _rule("adjoint", functions)
+
+
+def tangent_of(*functions: Any) -> Callable[[F], F]:
+    return _rule("tangent", functions)
+
+
+def _rule(kind: str, functions: tuple[Any, ...]) -> Callable[[F], F]:
+    def register(rule: F) -> F:
+        for function in functions:
+            setattr(PRIMITIVES[function], kind, rule)
+        return rule
+
+    return register
