@@ -55,7 +55,9 @@ handles(np.full)(
 handles(np.full_like)(lambda cx, a, fill_value, dtype=NOTHING: _like(cx, a, dtype, fill_value))
 handles(statics.fortran)(lambda cx, *arrays: constant(all(getattr(a.type, "layout", "") == "F" for a in arrays)))
 handles(statics.unrolled)(
-    lambda cx, items: Tuple(items.items, statics.Unrolled) if isinstance(items, Tuple) else cx.refuse("it needs a tuple")
+    lambda cx, items: (
+        Tuple(items.items, statics.Unrolled) if isinstance(items, Tuple) else cx.refuse("it needs a tuple")
+    )
 )
 handles(statics.empty_in_order)(
     lambda cx, shape, dtype, is_fortran: _allocate(cx, shape, dtype, FLOAT, None, "F" if is_fortran.value else "C")

@@ -100,7 +100,9 @@ def _as_strided(cx: Lowerer, x: Value, *args: Value, **kwargs: Value) -> Value:
 @handles(np.broadcast_to)
 def _broadcast_to(cx: Lowerer, array: Value, shape: Value) -> Value:
     sizes = extents(cx, [shape])
-    return _repeating_view(runtime.stretched, cx, _as_array(cx, array), Tuple(tuple(sizes))) if sizes else NotImplemented
+    return (
+        _repeating_view(runtime.stretched, cx, _as_array(cx, array), Tuple(tuple(sizes))) if sizes else NotImplemented
+    )
 
 
 @handles(np.broadcast_arrays)

@@ -11,7 +11,7 @@ _OPTIONS = {"error_model": "numpy", "fastmath": False}
 
 
 def scaled_dot(a: Any, b: Any, left: bool | None) -> Any:
-    """`a @ b`, in which a zero gives zero even against an infinity or a NaN: one of `a` if `left`, of either if None."""
+    """`a @ b`, where a zero gives zero even against infinity or NaN: one of `a` if `left`, of either if None."""
     out = np.dot(a, b)
     _mend(out.reshape(-1), np.atleast_2d(a), b[:, None] if b.ndim == 1 else b, left)
     return out

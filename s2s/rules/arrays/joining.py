@@ -92,7 +92,9 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
             raise ZeroDivisionError("integer division by zero")
         each, extra = divmod(size, indices_or_sections)
         count = indices_or_sections
-        return sequence(count, lambda k: _between(ary, axis, k * each + min(k, extra), (k + 1) * each + min(k + 1, extra)))
+        return sequence(
+            count, lambda k: _between(ary, axis, k * each + min(k, extra), (k + 1) * each + min(k + 1, extra))
+        )
     if isinstance(indices_or_sections, tuple):
         cuts = (0, *indices_or_sections, size)
     else:

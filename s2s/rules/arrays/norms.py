@@ -32,7 +32,9 @@ def norm(x: Any, ord: Any = None) -> Any:
     total = 0.0
     for z in x.flat:
         total += squared_modulus(z * 1.0)
-    length = np.sqrt(total) if 1 / _SAFE < total < _SAFE else _rescaled_length(x, _RESCALE if total < 1 else 1 / _RESCALE)
+    length = (
+        np.sqrt(total) if 1 / _SAFE < total < _SAFE else _rescaled_length(x, _RESCALE if total < 1 else 1 / _RESCALE)
+    )
     return _real_type(x).type(length) if x.ndim == 1 else length
 
 
