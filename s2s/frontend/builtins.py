@@ -86,6 +86,8 @@ def _isinstance(cx: Lowerer, value: Value, classes: Value) -> Value:
         cls = value.cls if isinstance(value, Tuple) else np.ndarray
     elif is_scalar(value):
         cls = numpy_class(kind)
+    elif is_none(value) or isinstance(value, Slice):
+        cls = slice if isinstance(value, Slice) else type(None)
     else:
         return NotImplemented
     python = {INT: int, BOOL: bool, FLOAT: float, types.complex128: complex}.get(kind, cls)
