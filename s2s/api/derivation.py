@@ -8,6 +8,7 @@ from typing import Any
 
 from s2s.api import argnums as positions
 from s2s.compiler import arguments
+from s2s.compiler.forward import tangent_module
 from s2s.compiler.gradients import active_positions, gradient_module, is_real_scalar
 from s2s.compiler.pairs import Sweeps, pair_module
 from s2s.compiler.pipeline import Mode, Primal, compiling, lower
@@ -33,7 +34,7 @@ class Derivation:
     argnums: positions.Argnums
     module: Module
     written: frozenset[int]  # the parameters of the IR function that a call may overwrite
-    sweeps: Sweeps | None  # None for a gradient
+    sweeps: Sweeps | None  # None for a gradient or a tangent
 
     @property
     def arguments(self) -> tuple[int, ...]:
@@ -63,12 +64,26 @@ def derive(f: Any, kinds: Sequence[Type], argnums: Any, mode: Mode, apart: bool 
     with compiling():
         primal = lower(f, kinds, mode)
         scalar = is_real_scalar(primal.result)
-        if argnums is None or (argnums is DEFAULT and not scalar):
-            params = primal.function.params
-            argnums = [k for k in range(len(kinds)) if any(has_derivative(params[p].type) for p in primal.positions(k))]
-        chosen = positions.within(positions.checked(argnums, f), len(kinds), f)
+        chosen = _chosen(f, primal, argnums)
         if scalar:
             gradient = gradient_module(primal, chosen, False, mode)
             return Derivation(primal, chosen, gradient.module, gradient.written, None)
         sweeps = pair_module(primal, active_positions(primal, positions.listed(chosen)), mode, apart=apart)
         return Derivation(primal, chosen, sweeps.module, sweeps.written, sweeps)
+
+
+def derive_tangent(f: Any, kinds: Sequence[Type], argnums: Any, mode: Mode) -> Derivation:
+    """A module that defines `jvp_NAME(*args, *tangents) -> (value, tangent)`, with a tangent for each of `argnums`."""
+    check_compiled(f)
+    with compiling():
+        primal = lower(f, kinds, mode)
+        chosen = _chosen(f, primal, argnums)
+        made = tangent_module(primal, positions.listed(chosen), mode)
+        return Derivation(primal, chosen, made.module, made.written, None)
+
+
+def _chosen(f: Any, primal: Primal, argnums: Any) -> positions.Argnums:
+    count, params = len(primal.kinds), primal.function.params
+    if argnums is None or (argnums is DEFAULT and not is_real_scalar(primal.result)):
+        argnums = [k for k in range(count) if any(has_derivative(params[p].type) for p in primal.positions(k))]
+    return positions.within(positions.checked(argnums, f), count, f)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from s2s.api.derivation import DEFAULT, derive, types_for
+from s2s.api import activities
+from s2s.api.derivation import DEFAULT, derive, derive_tangent, types_for
 from s2s.api.host_source import host_source
 from s2s.compiler.pipeline import Mode
 from s2s.numba_internals import is_jitted
@@ -38,10 +39,13 @@ def source(
 
     A plain function that only computes with numbers is shown in the same way. Any other is called once, on copies of
     the arguments, and the result lists its compiled calls in order, with the adjoint of each.
+
+    With `mode=s2s.Forward` the module defines `jvp_NAME`, which takes the arguments and then their tangents.
     """
-    if not is_jitted(f) and id(f) not in RULES:
+    forward = isinstance(kwargs.get("mode"), activities.Mode) and kwargs.pop("mode") is activities.Forward
+    if not is_jitted(f) and id(f) not in RULES and not forward:
         return Source(host_source(f, args, kwargs, argnums, Mode(tuned)))
-    module = derive(f, types_for(f, args, kwargs), argnums, Mode(tuned)).module
+    module = (derive_tangent if forward else derive)(f, types_for(f, args, kwargs), argnums, Mode(tuned)).module
     for key, value in module.captured.items():
         capture(key, value)
     return Source(module.text)

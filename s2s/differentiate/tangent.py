@@ -101,6 +101,9 @@ class _Carrier:
                 b.add(map_blocks(statement, self._block))
             elif isinstance(statement, Call):
                 b.add(self._call(statement))
+            elif ops.applied(statement) is None:  # first, so that `d_x[i] *= 2 * x[i]` can stand before `x[i] *= x[i]`
+                self._follow(statement, b)
+                b.add(statement)
             else:
                 b.add(statement)
                 self._follow(statement, b)

@@ -56,7 +56,8 @@ class TangentFacts:
         if not self.active(atom) and atom not in self._given and not is_reference(atom.type):
             return number(0, kind or atom.type)
         if (atom, direction) not in self._tangents:
-            name = f"d{direction if self.directions > 1 else ''}_{atom.name}"
+            own = atom.name or ("array" if is_array(atom.type) else "")
+            name = f"d{direction if self.directions > 1 else ''}_{own}"
             shadow = shadow_type(atom.type) if is_array(atom.type) else atom.type
             self._tangents[atom, direction] = Var(name, shadow, atom.temporary)
         return self._tangents[atom, direction]
