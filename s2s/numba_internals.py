@@ -78,3 +78,15 @@ def overload_implementations(function_type: Any) -> list[tuple[Any, dict[str, An
     """The `@overload` functions that are registered for a function, each with its jit options."""
     templates = getattr(function_type, "templates", ())
     return [(t._overload_func, dict(t._jit_options)) for t in templates if hasattr(t, "_overload_func")]
+
+
+def attribute_overloads(context: Any, kind: Any, name: str) -> list[tuple[Any, bool]]:
+    """The `@overload_attribute` and `@overload_method` functions from outside Numba, and which are methods."""
+    templates = context._get_attribute_templates(kind) if kind is not None else ()
+    found = [t for t in templates if getattr(t, "_attr", None) == name and hasattr(t, "_overload_func")]
+    return [(t._overload_func, t.is_method) for t in found if not t._overload_func.__module__.startswith("numba.")]
+
+
+def ufunc_kernel(ufunc: Any, dtypes: tuple[Any, ...]) -> tuple[Any, Any]:
+    """The function behind a `@vectorize` or `@guvectorize`, and its signature for these dtypes, if it has one yet."""
+    return ufunc._dispatcher.py_func, ufunc.find_ewise_function(dtypes)[0]

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from s2s.ir.nodes import Apply, Assign, Call, Form, Function, Symbol, Var
-from s2s.ir.types import is_array, is_number, is_reference
+from s2s.ir.types import Shelf, is_array, is_number, is_reference
 from s2s.ir.walk import assignments, variables, walk
 
 
@@ -58,6 +58,10 @@ class Aliases:
             self.members[self.find(var)].append(var)
             if counts[var] > 1:
                 self.origin.pop(var, None)
+        for members in self.members.values():
+            if any(isinstance(var.type, Shelf) for var in members):  # what comes off a shelf may be anything put on it
+                self._moving.append(members[0])
+                self._allocating += [v for v in members if self.origin.pop(v, None) is v and v not in params]
         self._flowing = {self.find(var) for var in self._moving}
 
     def find(self, var: Var) -> Var:

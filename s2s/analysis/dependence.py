@@ -78,7 +78,7 @@ class Footprint:
                 index = _through(view, index)
             elif view.op is ops.TRANSPOSE:
                 index = index[::-1]
-            elif view.op is ops.PICK_VIEW:
+            elif view.op in (ops.PICK_VIEW, ops.FETCH):
                 break
             elif view.op is not ops.CONVERT:
                 index = (None,) * view.args[0].type.ndim

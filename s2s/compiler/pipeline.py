@@ -18,7 +18,7 @@ from s2s.frontend.constants import Assumptions
 from s2s.frontend.context import AwaitingRecursion, Options, Unit
 from s2s.frontend.values import Tuple, Value, from_type, slots
 from s2s.ir.nodes import Function, Program, Symbol, Var
-from s2s.ir.types import Type
+from s2s.ir.types import Type, context
 from s2s.ir.verifier import verify
 from s2s.ir.walk import reachable
 from s2s.optimize.inline import inline
@@ -81,6 +81,7 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
     names = tuple(functions.signature_of(dispatcher.py_func).parameters)
     given = Tuple(tuple(from_type(kind, name) for kind, name in zip(kinds, names, strict=True)))
     unit = Unit()
+    context().refresh()  # the user may have registered an overload since
     try:
         found = functions.specialise(unit, *functions.jitted_callee(dispatcher, Options(), given))
     except AwaitingRecursion:

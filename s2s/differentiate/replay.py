@@ -16,7 +16,7 @@ from s2s.differentiate.recover import without_check
 from s2s.differentiate.statements import Weaver
 from s2s.ir import ops
 from s2s.ir.nodes import Assign, Block, Call, Loop, Raise, Save, Stmt, Store, Var
-from s2s.ir.types import is_reference
+from s2s.ir.types import Shelf, is_reference
 from s2s.ir.walk import assignments, free_variables, rewrite, targets, walk
 from s2s.optimize.dead_code import needed
 
@@ -36,7 +36,12 @@ class Ghost:
         made = {facts.aliases.find(var) for var in facts.aliases.may_be_new() if var in inside}
         changed = set(map(facts.aliases.find, facts.effects.written(self.loop.body)))
         mixed = any(not self._local(root) for root in made if root in changed or root in facts.activity)
-        return not mixed and not any(is_reference(cell.type) for cell in self.outer_cells)
+        shelves = any(  # the shadow of a shelf that changes later no longer holds what this iteration saw
+            isinstance(var.type, Shelf) and facts.overwrites.after(statement, var)
+            for statement in walk(self.loop.body)
+            for var in (*facts.effects.of(statement).reads, *facts.effects.of(statement).writes)
+        )
+        return not mixed and not shelves and not any(is_reference(cell.type) for cell in self.outer_cells)
 
     def __call__(self, forward: Iterable[Stmt]) -> Block:
         """The ghost of some forward code."""

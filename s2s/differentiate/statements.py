@@ -17,7 +17,7 @@ from s2s.errors import Error
 from s2s.ir import ops
 from s2s.ir.builder import Builder, number, scalar_result, type_constant
 from s2s.ir.nodes import Apply, Assign, Atom, Call, Const, Op, Site, Stmt, Store, Symbol, Var
-from s2s.ir.types import NONE, Type, is_array, is_complex, is_float, real_type
+from s2s.ir.types import NONE, Shelf, Type, is_array, is_complex, is_float, real_type
 from s2s.rules.operations import is_antilinear, partials
 
 
@@ -53,6 +53,9 @@ def projected(b: Builder, value: Atom, kind: Type) -> Atom:
 
 
 def new_shadow(b: Builder, array: Atom, shadow: Var) -> None:
+    if isinstance(shadow.type, Shelf):
+        b.assign(shadow, Apply(ops.NEW_CONTAINER, (type_constant(shadow.type),)))
+        return
     kind = shadow.type.copy(layout="C") if shadow.type.layout == "A" else shadow.type
     zeros = Apply(ops.ZEROS, (type_constant(kind), *b.shape(array)))
     if kind is not shadow.type:
@@ -129,7 +132,7 @@ class Weaver:
     def _allocate(self, array: Var, forward: Builder, reverse: Builder) -> None:
         shadow = self.facts.d(array)
         new_shadow(forward, array, shadow)
-        if self.rerun and self.facts.travels_forward(array):
+        if self.rerun and self.facts.travels_forward(array) and not isinstance(array.type, Shelf):
             reverse.apply(ops.FILL, (shadow, number(0, shadow.type.dtype)), NONE)
 
     def _note_remade(self, array: Var, forward: Builder) -> None:

@@ -22,7 +22,7 @@ from numba import types
 from s2s import runtime
 from s2s.emit.syntax import Node, assign, attribute, call, identifier, literal, name, tuple_of, unused
 from s2s.ir.nodes import Const
-from s2s.ir.types import BOOL, FLOAT, INT, is_number, is_numeric_array, numpy_class
+from s2s.ir.types import BOOL, FLOAT, INT, is_number, is_numeric_array, machine_type, numpy_class
 
 _MODULES = {"math": math, "cmath": cmath, "np": np, "operator": operator, "random": random}
 _NUMPY_PARTS = ("linalg", "random", "fft")
@@ -82,7 +82,7 @@ class Header:
         if isinstance(value, enum.Enum):
             return attribute(self.object(type(value)), value.name)
         if isinstance(value, types.Type):
-            return self._type(value)
+            return self._type(machine_type(value))
         if isinstance(value, np.ndarray) and value.size <= _LONGEST_LITERAL and value.dtype.kind in "biufc":
             if value.flags.c_contiguous or value.flags.f_contiguous:
                 return self._define(id(value), hint, value, lambda: self._array(value))

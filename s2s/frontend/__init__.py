@@ -3,6 +3,16 @@
 `functions` lowers a function and its callees. The modules imported here register the syntax that they lower.
 """
 
-from s2s.frontend import allocation, calls, expressions, loops, statements, views
-
-__all__ = ["allocation", "calls", "expressions", "loops", "statements", "views"]
+from s2s.frontend import (  # noqa: F401
+    allocation,
+    calls,
+    classes,
+    containers,
+    expressions,
+    loops,
+    records,
+    statements,
+    stencils,
+    ufuncs,
+    views,
+)

@@ -11,15 +11,25 @@ from numba import types
 from numba.np import numpy_support
 
 from s2s.frontend import elementwise, indexing, opaque, scalars
+from s2s.frontend.bundles import LISTS
 from s2s.frontend.constants import MISSING
 from s2s.frontend.context import Lowerer
-from s2s.frontend.values import Iteration, Lazy, Method, Tuple, Value, describe, is_array_like, is_scalar
+from s2s.frontend.values import Bundle, Iteration, Lazy, Method, Tuple, Value, describe, is_array_like, is_scalar
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, constant
 from s2s.ir.nodes import Const, Form, Op
 from s2s.ir.types import BOOL, FLOAT, INT, Type, is_complex, is_number, is_reference, numpy_class, size_in_bytes
 
 _BUILTIN_DTYPES = {float: FLOAT, int: INT, bool: BOOL, complex: types.complex128}
+
+
+_MODELS: list[opaque.Model] = []
+
+
+def models_attributes(model: opaque.Model) -> opaque.Model:
+    """Register `model(cx, owner, name)`, which gives `NotImplemented` to pass."""
+    _MODELS.append(model)
+    return model
 
 
 def from_python(cx: Lowerer, value: Any, name: str) -> Value:
@@ -35,7 +45,7 @@ def from_python(cx: Lowerer, value: Any, name: str) -> Value:
     if isinstance(value, (np.ndarray, np.void)) and is_reference(known.type):
         array = cx.apply(ops.GLOBAL, (known,), known.type, name)
         cx.roots[array] = array
-        return array
+        return opaque.unpacked(cx, array)
     return known
 
 
@@ -71,6 +81,10 @@ def get(cx: Lowerer, owner: Value, name: str) -> Value:
         found = _of_constant(cx, owner, name)
     if found is not None:
         return found
+    if (found := opaque.modelled(_MODELS, cx, owner, name)) is not NotImplemented:
+        return found
+    if isinstance(owner, Bundle) and (name.startswith("_") or isinstance(owner.type, (*LISTS, types.DictType))):
+        return Method(owner, name)
     kind = getattr(owner, "type", None)
     member = opaque.attribute_type(kind, name) if kind else None
     if isinstance(member, types.BoundFunction) or (isinstance(owner, Tuple) and name == "index"):

@@ -8,7 +8,6 @@ from typing import Any
 
 import gast
 import numpy as np
-from numba import types
 
 from s2s.errors import Error
 from s2s.frontend import builtins, custom, elementwise, functions, iteration, opaque, primitives, scalars
@@ -26,6 +25,8 @@ from s2s.rules.arrays import IMPLEMENTATIONS, PRIMITIVES, Implementation
 Arguments = Sequence[Value]
 Keywords = Mapping[str, Value]
 _DEEPEST_INLINING = 50
+EMPTY_CONTAINERS: dict[Any, Callable[[Lowerer, Any], Value]] = {}
+"""The classes whose call without arguments makes a container, which takes its type from where it is written."""
 
 
 def _key(callee: Value) -> Any:
@@ -52,10 +53,8 @@ def spread(cx: Lowerer, nodes: Sequence[Any], lower: Callable[[Any], Value]) -> 
 def _call(cx: Lowerer, node: Any) -> Value:
     callee = cx.lazy(node.func)
     key = _key(callee)
-    if key is dict and not node.args:
-        return opaque.empty_container(
-            cx, node, Op(Form.DISPLAY, dict), types.DictType(types.undefined, types.undefined)
-        )
+    if key in EMPTY_CONTAINERS and not (node.args or node.keywords):
+        return EMPTY_CONTAINERS[key](cx, node)
     implementation = IMPLEMENTATIONS.get(key)
     unstored = isinstance(key, np.ufunc) or key is abs or key in builtins.TAKES_LAZY
     unstored = unstored or (implementation is not None and (implementation.streams or implementation.elementwise))
@@ -144,22 +143,22 @@ def _call_ours(cx: Lowerer, callee: Value, chosen: Implementation, args: Argumen
         return primitives.call(cx, PRIMITIVES[function], args, kwargs)
     if chosen.elementwise:
         bound = functions.bind(cx, function, args, kwargs)
-        return elementwise.mapped(cx, lambda *items: _inline_ours(cx, function, items, {}), list(bound.values()))
+        return elementwise.mapped(cx, lambda *items: inline_ours(cx, function, items, {}), list(bound.values()))
     if chosen.inline or (chosen.streams and len(args) == 1 and not kwargs):
-        return _inline_ours(cx, function, args if chosen.streams else [cx.stored(arg) for arg in args], kwargs)
+        return inline_ours(cx, function, args if chosen.streams else [cx.stored(arg) for arg in args], kwargs)
     stored = [cx.stored(arg) for arg in args]
     form, target = (Form.METHOD, callee.name) if isinstance(callee, Method) else (Form.CALL, callee.value)
     return functions.call_ours(cx, function, stored, {k: cx.stored(v) for k, v in kwargs.items()}, Op(form, target))
 
 
-def _inline_ours(cx: Lowerer, function: Any, args: Arguments, kwargs: Keywords) -> Value:
+def inline_ours(cx: Lowerer, function: Any, args: Arguments, kwargs: Keywords) -> Value:
     options, cx.options = cx.options, functions.library_options(cx.options)
-    result = _inline(cx, functions.frame_for(cx.unit, function), functions.bind(cx, function, args, kwargs))
+    result = inline(cx, functions.frame_for(cx.unit, function), functions.bind(cx, function, args, kwargs))
     cx.options = options
     return result
 
 
-def _inline(cx: Lowerer, frame: Frame, bound: Mapping[str, Value]) -> Value:
+def inline(cx: Lowerer, frame: Frame, bound: Mapping[str, Value]) -> Value:
     if len(cx.frames) > _DEEPEST_INLINING:
         cx.refuse("an inner function cannot call itself", "Make it a jitted function of its own.")
     at, frame.names = cx.at, dict(bound)
@@ -194,7 +193,7 @@ def _call_closure(cx: Lowerer, closure: Closure, args: Arguments, kwargs: Keywor
     frame = Frame(body_of(closure.node), outer.namespace, outer.file, outer)
     if not any(outer is active for active in cx.frames):  # it was passed to another jitted function
         frame.parent = Frame(outer.body, outer.namespace, outer.file, outer.parent, names=functions.statics(outer))
-    return _inline(cx, frame, bound)
+    return inline(cx, frame, bound)
 
 
 @lowers(gast.ListComp)

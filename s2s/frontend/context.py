@@ -42,6 +42,17 @@ class AwaitingRecursion(Exception):
     """The result of a recursive call has no type until a path without it has been lowered."""
 
 
+class Untyped(Error, AwaitingRecursion):
+    """A container is read on a path that comes, in the source, before the use that shows its type."""
+
+
+class Closed(Exception):
+    """Objects of this type must exist as Numba has them, not as bundles, so everything must be lowered again."""
+
+    def __init__(self, kind: Type, refusal: Error) -> None:
+        self.kind, self.refusal = kind, refusal
+
+
 @dataclass(frozen=True)
 class Options:
     """How a function is compiled. `checked` is Python's error model: a division by zero raises."""
@@ -59,7 +70,8 @@ class Unit:
     functions: dict[Symbol, Function] = field(default_factory=dict)
     specialisations: dict[Any, Any] = field(default_factory=dict)
     assumptions: Assumptions = field(default_factory=Assumptions)
-    refinements: dict[Any, Type] = field(default_factory=dict)  # the types of empty containers, by their syntax
+    closed: dict[Type, Error] = field(default_factory=dict)  # the types that are no bundles, each with the reason
+    returns_bundles: bool = False  # whether the caller of the outermost function can take them
 
 
 @dataclass
@@ -84,7 +96,8 @@ class Lowerer(Builder):
         self.skipped = 0  # branches left out while speculating
         self.roots: dict[Atom, Var] = {}  # the array that each view is known to lie in
         self.allocated: set[Var] = set()
-        self.pending: dict[Atom, Any] = {}  # the syntax of each empty container whose type is not known yet
+        self.containers: dict[Any, Any] = {}  # where each list and dict is made, by its value and by its name
+        self.refinements: dict[Any, Type] = {}  # by those places, the types that later uses have shown
 
     def refuse(self, cause: str, remedy: str = REWRITE) -> NoReturn:
         raise Error(cause, remedy, self.at.span)

@@ -32,11 +32,11 @@ def as_lazy(cx: Lowerer, value: Value) -> Lazy:
     own = cx.shape(value)
     layout = "F" if value.type.layout == "F" else "C"
     return Lazy(
-        own, value.type.dtype, layout, (value,), lambda index, shape: cx.load(value, _within(cx, own, index, shape))
+        own, value.type.dtype, layout, (value,), lambda index, shape: cx.load(value, within(cx, own, index, shape))
     )
 
 
-def _within(cx: Lowerer, own: Sequence[Atom], index: Sequence[Atom], shape: Sequence[Atom]) -> list[Atom]:
+def within(cx: Lowerer, own: Sequence[Atom], index: Sequence[Atom], shape: Sequence[Atom]) -> list[Atom]:
     """The index into an operand: it stays at zero along an axis that broadcasting stretches."""
     triples = list(zip(own[::-1], index[::-1], shape[::-1], strict=False))[::-1]
     inside = [

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Sequence
 from typing import Any
 
 import gast
@@ -16,8 +15,7 @@ from s2s.frontend.constants import MISSING
 from s2s.frontend.context import Frame, Lowerer, Unbound, lowers
 from s2s.frontend.values import Maybe, Poison, Slice, Tuple, Value, is_atom, is_none, is_scalar, is_static
 from s2s.ir.builder import FALSE, TRUE, constant
-from s2s.ir.nodes import Atom, Const, Form, Op
-from s2s.ir.types import unify
+from s2s.ir.nodes import Atom, Const
 
 BINARY = {
     gast.Add: operator.add, gast.Sub: operator.sub, gast.Mult: operator.mul, gast.Div: operator.truediv,
@@ -76,32 +74,6 @@ def _slice(cx: Lowerer, node: Any) -> Value:
 @lowers(gast.Tuple)
 def _tuple(cx: Lowerer, node: Any) -> Value:
     return Tuple(tuple(calls.spread(cx, node.elts, cx.expr)))
-
-
-@lowers(gast.List, gast.Set)
-def _list(cx: Lowerer, node: Any) -> Value:
-    cls, make = (list, types.List) if isinstance(node, gast.List) else (set, types.Set)
-    op = Op(Form.DISPLAY, cls, aliases=True)
-    items = [opaque.packed(cx, item) for item in calls.spread(cx, node.elts, cx.expr)]
-    if not items:
-        return opaque.empty_container(cx, node, op, types.List(types.undefined))
-    return cx.apply(op, items, make(_item_type(cx, items)))
-
-
-@lowers(gast.Dict)
-def _dict(cx: Lowerer, node: Any) -> Value:
-    op = Op(Form.DISPLAY, dict, aliases=True)
-    parts = [opaque.packed(cx, cx.expr(part)) for pair in zip(node.keys, node.values, strict=True) for part in pair]
-    if not parts:
-        return opaque.empty_container(cx, node, op, types.DictType(types.undefined, types.undefined))
-    return cx.apply(op, parts, types.DictType(_item_type(cx, parts[::2]), _item_type(cx, parts[1::2])))
-
-
-def _item_type(cx: Lowerer, items: Sequence[Atom]) -> Any:
-    kind = functools.reduce(lambda a, b: a and unify(a, b), [item.type for item in items])
-    if kind is None:
-        cx.refuse("the items of this container have no common type", "Use a tuple.")
-    return kind
 
 
 @lowers(gast.JoinedStr)

@@ -5,29 +5,32 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from numba import types
 
 from s2s import numba_internals
 from s2s.errors import Error, Span
-from s2s.frontend import opaque
+from s2s.frontend import bundles, opaque
 from s2s.frontend.attributes import from_python
 from s2s.frontend.branches import common
 from s2s.frontend.constants import Namespace, is_ours
-from s2s.frontend.context import AwaitingRecursion, Frame, Lowerer, Options, Unit
+from s2s.frontend.context import AwaitingRecursion, Closed, Frame, Lowerer, Options, Unit
 from s2s.frontend.jumps import RESULT
 from s2s.frontend.names import body_of
 from s2s.frontend.source import definition
 from s2s.frontend.values import (
     Poison,
+    Refined,
     Tuple,
     Value,
+    family,
     fitted,
     from_type,
     is_scalar,
     is_static,
+    is_untyped,
     numba_type,
     signature,
     slots,
@@ -49,6 +52,7 @@ class Specialisation:
     returns_at: Span | None = None
     finished: bool = False
     reentered: bool = False
+    refinements: dict[Any, Type] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -100,6 +104,25 @@ def bind(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping[str,
 
 
 def specialise(unit: Unit, callee: Callee, params: Tuple) -> Specialisation:
+    """The outermost call starts again whenever a type is closed. It passes that on if a parameter is of the type."""
+    if unit.specialisations:
+        return _specialise(unit, callee, params)
+    known = dict(unit.functions)
+    while True:
+        try:
+            found = _specialise(unit, callee, params)
+            for bundle in () if unit.returns_bundles else bundles.bundles_in([found.result]):
+                cause = f"`{found.symbol.name}` returns a {bundle.type}, which can have no derivative here"
+                raise Closed(family(bundle.type), Error(cause, "Return an array or a tuple.", found.returns_at))
+            return found
+        except Closed as closed:
+            unit.closed[closed.kind], unit.specialisations, unit.functions = closed.refusal, {}, dict(known)
+            for bundle in bundles.bundles_in(params.items):
+                if bundles.bundle_for(bundle.type, "", unit.closed) is None:
+                    raise
+
+
+def _specialise(unit: Unit, callee: Callee, params: Tuple) -> Specialisation:
     key = (callee, signature(params))
     found = unit.specialisations.get(key)
     if isinstance(found, Error):
@@ -109,7 +132,7 @@ def specialise(unit: Unit, callee: Callee, params: Tuple) -> Specialisation:
         return found
     found = unit.specialisations[key] = Specialisation(Symbol(callee.function.__name__), params)
     if callee.returns is not None:
-        found.result = from_type(callee.returns, "result")
+        found.result = bundles.pattern_of(callee.returns, "result", unit.closed)
     known = len(unit.specialisations)
 
     def forget_callees() -> None:  # they may rest on a result type that has since widened
@@ -118,10 +141,7 @@ def specialise(unit: Unit, callee: Callee, params: Tuple) -> Specialisation:
 
     try:
         while not found.finished:
-            try:
-                _lower(unit, callee, found)
-            except opaque.Refined:
-                continue
+            _lower(unit, callee, found)
             if not found.finished:
                 forget_callees()
     except (Error, AwaitingRecursion) as error:
@@ -146,7 +166,17 @@ def _lower(unit: Unit, callee: Callee, into: Specialisation) -> None:
             cx.cast(value, frame.declared[name]) if name in frame.declared and is_scalar(value) else value
         )
     into.reentered = False
-    cx.block(frame.body.statements)
+    for param in params:
+        if bundles.bundle_for(param.type, "", unit.closed):
+            opaque.close(cx, param.type, "is passed in whole")
+    cx.refinements = into.refinements
+    try:
+        cx.block(frame.body.statements)
+    except Refined as refined:
+        _refine(cx, refined)
+        return
+    if any(map(is_untyped, cx.containers)):
+        cx.refuse("nothing shows the type of an empty list or dict here", "Check that a plain call works.")
     value = None if cx.dead else frame.names[RESULT]
     earlier, into.returns_at = into.result, cx.at.span
     if callee.returns is None:
@@ -159,6 +189,17 @@ def _lower(unit: Unit, callee: Callee, into: Specialisation) -> None:
     body = tuple(cx.statements)
     unit.functions[into.symbol] = Function(params, body, results, at, boundscheck=callee.options.boundscheck)
     into.finished = True
+
+
+def _refine(cx: Lowerer, refined: Refined) -> None:
+    """A container that a loop or a branch has carried is known by its name, or failing that, by its type."""
+    given = refined.container
+    name = given.name if isinstance(given, Var) else given.items[0].name.rpartition("_")[0]
+    alike = [made for made in cx.containers if getattr(made, "type", None) == given.type]
+    place = next((cx.containers[key] for key in (given, name, *alike[::-1]) if key in cx.containers), None)
+    if place is None or cx.refinements.get(place) == refined.kind:
+        cx.refuse(f"a {given.type} is used as a {refined.kind}", "Give its first items the type of the later ones.")
+    cx.refinements[place] = refined.kind
 
 
 def _emit_call(cx: Lowerer, found: Specialisation, values: Tuple) -> Value:
@@ -177,7 +218,12 @@ def jitted_callee(dispatcher: Any, caller: Options, params: Tuple) -> tuple[Call
         names = signature_of(dispatcher.py_func).parameters
         triples = zip(declared.args, names, params.items, strict=True)
         kept = (types.Omitted, types.Optional, types.FunctionType)
-        params = Tuple(tuple(p if isinstance(kind, kept) else from_type(kind, name) for kind, name, p in triples))
+        params = Tuple(
+            tuple(
+                p if isinstance(kind, kept) or any(bundles.bundles_in([p])) else from_type(kind, name)
+                for kind, name, p in triples
+            )
+        )
     returns = None if declared is None or isinstance(declared.return_type, types.Optional) else declared.return_type
     return Callee(dispatcher.py_func, inherited(caller, dispatcher.targetoptions), dispatcher, returns), params
 
@@ -204,21 +250,32 @@ def call_overloaded(
     """A function that someone has given an `@overload`, or failing that, any other."""
     args = [cx.stored(arg) for arg in args]
     library = str(getattr(callee.value, "__module__", "numpy")).partition(".")[0] in ("numpy", "numba", "builtins")
-    for choose, options in [] if library else numba_internals.overload_implementations(callee.type):
+    choices = [] if library else numba_internals.overload_implementations(callee.type)
+    found = call_chosen(cx, choices, args, kwargs)
+    if found is NotImplemented or isinstance(found, Error):
+        return opaque.call(cx, callee, args, kwargs, refusal if found is NotImplemented else found)
+    return found
+
+
+def call_chosen(cx: Lowerer, choices: Sequence[Any], args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    """Call the first `@overload` that applies. Gives `NotImplemented` if none does, and returns any refusal."""
+    for choose, options in choices:
         try:
             function = choose(*map(numba_type, args), **{name: numba_type(value) for name, value in kwargs.items()})
         except Exception:  # as for Numba, this overload does not apply
             continue
         if inspect.isfunction(function):
-            bound = bind(cx, function, args, kwargs)
-            params = Tuple(tuple(template(value, name) for name, value in bound.items()))
             try:
-                found = specialise(cx.unit, Callee(function, inherited(cx.options, options)), params)
+                return call_python(cx, Callee(function, inherited(cx.options, options)), args, kwargs)
             except Error as error:
-                refusal = error.called_from(cx.at.span)
-                break
-            return _emit_call(cx, found, Tuple(tuple(bound.values())))
-    return opaque.call(cx, callee, args, kwargs, refusal)
+                return error.called_from(cx.at.span)
+    return NotImplemented
+
+
+def call_python(cx: Lowerer, callee: Callee, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    bound = bind(cx, callee.function, args, kwargs)
+    params = Tuple(tuple(template(value, name) for name, value in bound.items()))
+    return _emit_call(cx, specialise(cx.unit, callee, params), Tuple(tuple(bound.values())))
 
 
 def call_ours(
@@ -232,7 +289,7 @@ def call_ours(
     bound = bind(cx, function, args, kwargs)
     params = Tuple(tuple(template(value, name, keep) for name, value in bound.items()))
     found = specialise(cx.unit, Callee(function, library_options(cx.options)), params)
-    if native is not None and found.finished:
+    if native is not None and found.finished and not any(bundles.bundles_in([params, found.result])):
         given = dict(zip(bound, found.params.items, strict=True))
         spelt = [*list(given.values())[: len(args)], *(given[name] for name in kwargs)]
         if len(spelt) <= len(given):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gast
@@ -12,12 +14,38 @@ from s2s.frontend import attributes, elementwise, indexing, opaque
 from s2s.frontend.context import Lowerer
 from s2s.frontend.values import Iteration, Tuple, Value, is_array_like, is_scalar
 from s2s.ir import ops
-from s2s.ir.builder import ONE, ZERO, constant, scalar_result
+from s2s.ir.builder import ONE, ZERO, constant, integer, scalar_result
 from s2s.ir.nodes import Atom, Const, If, Raise
 from s2s.ir.types import INT, is_array
 from s2s.rules.arrays.statics import Unrolled
 
 _SEQUENCES = (types.List, types.ListType, types.UnicodeType, types.Array)
+
+
+_ENDLESS = integer(2**62)
+_MODELS: list[opaque.Model] = []
+
+
+def models_loops(model: opaque.Model) -> opaque.Model:
+    """Register `model(cx, value)`, which gives an `Iteration`, or `NotImplemented` to pass."""
+    _MODELS.append(model)
+    return model
+
+
+def growing(cx: Lowerer, count: Callable[[], Atom], item: Callable[[Atom], Value]) -> Iteration:
+    """Over a list, whose length the loop's body may change."""
+    stop = cx.apply(ops.SELECT, (cx.scalar(ops.LT, ZERO, count()), _ENDLESS, ZERO), INT, "n")
+
+    def more(at: Sequence[Atom]) -> Atom:
+        return cx.scalar(ops.LT, cx.scalar(ops.ADD, at[0], ONE), count())
+
+    return Iteration(((ZERO, stop, ONE),), lambda at: item(at[0]), more=more)
+
+
+def item_at(cx: Lowerer, nest: Iteration, index: Atom) -> Value:
+    flat, index = linear(cx, nest), cx.cast(index, INT)
+    wrap = cx.scalar(ops.MUL, flat.ranges[0][1], cx.scalar(ops.LT, index, ZERO))
+    return NotImplemented if nest.more else flat.item([cx.scalar(ops.ADD, index, wrap)])
 
 
 def displayed(cx: Lowerer, node: Any) -> Value:
@@ -31,6 +59,10 @@ def over(cx: Lowerer, value: Value) -> Iteration | Tuple:
     value = opaque.present(cx, cx.stored(value))
     if isinstance(value, Iteration):
         return value
+    if (found := opaque.modelled(_MODELS, cx, value)) is not NotImplemented:
+        return found
+    if isinstance(getattr(value, "type", None), (types.List, types.ListType)):
+        return growing(cx, lambda: opaque.call(cx, constant(len), [value], {}), lambda k: indexing.get(cx, value, k))
     if isinstance(value, Tuple):
         if not value.items or value.cls is Unrolled or not indexing.homogeneous(value.items):
             return value
@@ -91,7 +123,7 @@ def enumerated(cx: Lowerer, value: Value, start: Value = ZERO) -> Value:
     if isinstance(inner, Tuple):
         return Tuple(tuple(Tuple((count(constant(k)), item)) for k, item in enumerate(inner.items)))
     flat = linear(cx, inner)
-    return Iteration(flat.ranges, lambda at: Tuple((count(at[0]), flat.item(at))))
+    return Iteration(flat.ranges, lambda at: Tuple((count(at[0]), flat.item(at))), more=flat.more)
 
 
 def zipped(cx: Lowerer, *values: Value) -> Value:
@@ -104,7 +136,13 @@ def zipped(cx: Lowerer, *values: Value) -> Value:
     shortest = flat[0].ranges[0][1]
     for other in flat[1:]:
         shortest = cx.scalar(ops.MIN, shortest, other.ranges[0][1], name="n")
-    return Iteration(((ZERO, shortest, ONE),), lambda at: Tuple(tuple(part.item(at) for part in flat)))
+    tests = [part.more for part in flat if part.more]
+
+    def more(at: Sequence[Atom]) -> Atom:
+        return functools.reduce(lambda a, b: cx.scalar(ops.pure(operator.and_), a, b), [test(at) for test in tests])
+
+    bounds = ((ZERO, shortest, ONE),)
+    return Iteration(bounds, lambda at: Tuple(tuple(part.item(at) for part in flat)), more=more if tests else None)
 
 
 def indices(cx: Lowerer, *shape: Value) -> Iteration:

@@ -37,7 +37,7 @@ def _counted(cx: Lowerer, node: Any, over: Iteration, enter_parallel: Callable[[
     is_name = isinstance(node.target, gast.Name) and over.is_range and cx.frame.file is not None
     names = [node.target.id] if is_name else ["ijklm"[axis % 5] for axis in range(len(over.ranges))]
     indices = [Var(name, INT, not is_name) for name in names]
-    proceed = Var("more", BOOL) if node.proceed else None
+    proceed = Var("more", BOOL) if node.proceed or over.more else None
 
     def iterate() -> Atom:
         if enter_parallel is not None:
@@ -47,7 +47,8 @@ def _counted(cx: Lowerer, node: Any, over: Iteration, enter_parallel: Callable[[
             cx.frame.names[node.proceed] = TRUE
         bind(cx, node.target, over.item(indices))
         cx.block(node.body)
-        return cx.frame.names[node.proceed] if node.proceed else TRUE
+        stays, more = cx.frame.names[node.proceed] if node.proceed else TRUE, over.more
+        return stays if more is None or cx.dead else choose(cx, stays, lambda: more(indices), lambda: FALSE)
 
     def build(body: Block) -> None:
         for index, bounds in reversed(list(zip(indices, over.ranges, strict=True))):

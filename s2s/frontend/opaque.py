@@ -6,16 +6,29 @@ Nothing is refused here. `analysis.activity` refuses such an operation only if a
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numba import types
 
 from s2s.errors import Error
-from s2s.frontend.context import Lowerer
-from s2s.frontend.values import Iteration, Maybe, Slice, Tuple, Value, describe, from_type, is_atom, numba_type
+from s2s.frontend import bundles
+from s2s.frontend.context import Closed, Lowerer
+from s2s.frontend.values import (
+    Bundle,
+    Iteration,
+    Maybe,
+    Slice,
+    Tuple,
+    Value,
+    describe,
+    family,
+    from_type,
+    is_atom,
+    numba_type,
+)
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, constant, integer
 from s2s.ir.nodes import Atom, Const, Form, If, Op, Raise, Var
@@ -30,8 +43,42 @@ _MUTATING = {"setitem", "delitem", "setattr", "next", "iadd", "isub", "imul", "i
              "ior", "iand", "ixor", "ilshift", "irshift", "imatmul"}  # fmt: skip
 
 
-class Refined(Exception):
-    """The type of an empty container has become known, so its function must be lowered again."""
+Model = Callable[..., Value]
+CALL_MODELS: list[Model] = []
+METHOD_MODELS: list[Model] = []
+"""What gives a meaning to an operation before it is taken as opaque. Each gives `NotImplemented` to pass."""
+
+
+def models_calls(model: Model) -> Model:
+    """Register `model(cx, function, args, kwargs)`."""
+    CALL_MODELS.append(model)
+    return model
+
+
+def models_methods(model: Model) -> Model:
+    """Register `model(cx, owner, name, args, kwargs)`."""
+    METHOD_MODELS.append(model)
+    return model
+
+
+def modelled(models: Sequence[Model], *args: Any) -> Value:
+    return next((found for model in models if (found := model(*args)) is not NotImplemented), NotImplemented)
+
+
+def attempt(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value], lower: Model) -> Value:
+    """`lower()`, or if that is refused, the opaque call, which is refused only if active data reaches it."""
+    mark, frames, options, at = len(cx.statements), cx.frames, cx.options, cx.at
+    try:
+        return lower()
+    except Error as error:
+        del cx.statements[mark:]
+        cx.frames, cx.frame, cx.options, cx.at = frames, frames[-1], options, at
+        return _as_written(cx, constant(function), args, kwargs, error.called_from(at.span))
+
+
+def close(cx: Lowerer, kind: Type, why: str, refusal: Error | None = None) -> NoReturn:
+    remedy = "Copy its numbers to an array first, or keep active data out of containers of this type."
+    raise Closed(family(kind), refusal or Error(f"a {kind} {why}, so it cannot hold active data", remedy, cx.at.span))
 
 
 def present(cx: Lowerer, value: Value) -> Value:
@@ -47,6 +94,8 @@ def packed(cx: Lowerer, value: Value) -> Atom:
     """The value as one atom."""
     value = present(cx, cx.stored(value))
     match value:
+        case Bundle(kind):
+            close(cx, kind, "is used in a way that has no derivative")
         case Tuple(items, cls):
             parts = tuple(packed(cx, item) for item in items)
             op = ops.TUPLE if cls is tuple else Op(Form.CALL, cls, aliases=True)
@@ -67,6 +116,8 @@ def unpacked(cx: Lowerer, atom: Atom) -> Value:
         kinds = enumerate(map(types.unliteral, atom.type))
         items = (unpacked(cx, cx.apply(ops.ITEM, (atom, integer(k)), kind)) for k, kind in kinds)
         return Tuple(tuple(items), getattr(atom.type, "instance_class", tuple))
+    if bundles.bundle_for(atom.type, "", cx.unit.closed):
+        close(cx, atom.type, "comes from code that has no derivative")
     static = from_type(atom.type, "")
     return atom if isinstance(static, Var) else static
 
@@ -89,7 +140,16 @@ def resolve(callee: Type, args: Sequence[Atom], keywords: Sequence[str]) -> Any:
 def call(
     cx: Lowerer, callee: Const, args: Sequence[Value], kwargs: Mapping[str, Value], refusal: Error | None = None
 ) -> Value:
+    found = modelled(CALL_MODELS, cx, callee.value, args, kwargs)
+    return _as_written(cx, callee, args, kwargs, refusal) if found is NotImplemented else found
+
+
+def _as_written(
+    cx: Lowerer, callee: Const, args: Sequence[Value], kwargs: Mapping[str, Value], refusal: Error | None
+) -> Value:
     function = callee.value
+    for bundle in bundles.bundles_in([*args, *kwargs.values()]) if refusal else ():
+        close(cx, bundle.type, "", refusal)
     atoms = [packed(cx, arg) for arg in (*args, *kwargs.values())]
     name = getattr(function, "__name__", callee.name or repr(function))
     found = callee.type and resolve(callee.type, atoms, tuple(kwargs))
@@ -99,18 +159,18 @@ def call(
         if refusal is not None:
             raise refusal
         _untyped(cx, name, atoms)
-    if function is operator.setitem:
-        _refine(cx, atoms[0], found.args[0])
     op = replace(_function_op(function, name, len(args), kwargs), keywords=tuple(kwargs), refusal=refusal)
     return _result(cx, op, atoms, found.return_type)
 
 
 def method(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    found = modelled(METHOD_MODELS, cx, owner, name, args, kwargs)
+    if found is not NotImplemented:
+        return found
     atoms = [packed(cx, arg) for arg in (owner, *args, *kwargs.values())]
     found = resolve(attribute_type(atoms[0].type, name), atoms[1:], tuple(kwargs))
     if found is None:
         _untyped(cx, f".{name}", atoms[1:])
-    _refine(cx, atoms[0], found.recvr)
     kind = atoms[0].type
     if is_array(kind):
         writes, external = name in _WRITERS or _has_out(name, len(args) + 1, kwargs), False
@@ -131,22 +191,6 @@ def attribute_type(kind: Type, name: str) -> Type | None:
 
 def attribute(cx: Lowerer, owner: Atom, name: str, kind: Type) -> Value:
     return _result(cx, Op(Form.ATTRIBUTE, name, reads=True, aliases=True), [owner], kind)
-
-
-def empty_container(cx: Lowerer, syntax: Any, op: Op, unknown: Type) -> Var:
-    """`[]` or `{}`: its first use tells its type."""
-    container = cx.apply(op, (), cx.unit.refinements.get(syntax, unknown))
-    if not container.type.is_precise():
-        cx.pending[container] = syntax
-    return container
-
-
-def _refine(cx: Lowerer, container: Atom, kind: Type | None) -> None:
-    if kind is not None and not container.type.is_precise() and kind.is_precise():
-        candidates = [var for var in cx.pending if var.type is container.type]
-        if candidates:
-            cx.unit.refinements[cx.pending[container if container in cx.pending else candidates[-1]]] = kind
-            raise Refined
 
 
 def _function_op(function: Any, name: str, count: int, kwargs: Mapping[str, Value]) -> Op:
@@ -172,6 +216,8 @@ def _has_out(name: str, count: int, kwargs: Mapping[str, Value]) -> bool:
 def _result(cx: Lowerer, op: Op, atoms: Sequence[Atom], kind: Type) -> Value:
     if not any(is_reference(atom.type) for atom in atoms):
         op = replace(op, reads=False, writes=False, aliases=False)
+    reasons = (cx.unit.closed.get(family(atom.type)) for atom in atoms)
+    op = replace(op, refusal=op.refusal or next(filter(None, reasons), None))
     result = cx.apply(op, atoms, types.unliteral(kind))
     return NOTHING if result.type is NONE else unpacked(cx, result)
 

@@ -11,7 +11,7 @@ from s2s.frontend import attributes, calls, elementwise, indexing, opaque
 from s2s.frontend.branches import choose
 from s2s.frontend.context import Lowerer, lowers
 from s2s.frontend.expressions import BINARY, binary, condition, negated, owning_frame
-from s2s.frontend.values import Tuple, Value, is_array_like, is_atom, is_scalar
+from s2s.frontend.values import Bundle, Tuple, Value, is_array_like, is_atom, is_scalar
 from s2s.ir import ops
 from s2s.ir.builder import constant
 from s2s.ir.nodes import Call, Const, If, Raise, Store, Var
@@ -76,7 +76,9 @@ def bind_name(cx: Lowerer, name: str, value: Value) -> None:
     declared = frame.declared.get(name)
     if declared is not None and is_atom(value) and converts(value.type, declared):
         value = cx.cast(value, declared)
-    if isinstance(value, Var) and value.temporary and value not in cx.pending and frame.file is not None:
+    if isinstance(value, (Var, Bundle)) and value in cx.containers:
+        cx.containers[name] = cx.containers[value]
+    elif isinstance(value, Var) and value.temporary and frame.file is not None:
         named = cx.assign(Var(name, value.type), value)
         if value in cx.roots:
             cx.roots[named] = cx.roots[value]
@@ -137,7 +139,7 @@ def _in_place(cx: Lowerer, function: Any, old: Value, value: Value) -> Value:
     old, value = opaque.present(cx, old), opaque.present(cx, value)
     if is_array_like(old) and (is_scalar(value) or is_array_like(value)) and function is not operator.matmul:
         return elementwise.update(cx, old, value, function)
-    if isinstance(old, Var) and is_reference(old.type):
+    if isinstance(old, (Var, Bundle)) and is_reference(old.type):
         return opaque.call(cx, constant(getattr(operator, f"i{function.__name__.rstrip('_')}")), [old, value], {})
     return cx.stored(binary(cx, function, old, value))
 

@@ -40,6 +40,21 @@ class Maybe:
 
 
 @dataclass(frozen=True)
+class Bundle:
+    """A list, dict, jitclass instance, structured array or record, as the atoms that `bundles` lays it out in."""
+
+    type: Type
+    items: tuple[Any, ...]
+
+
+class Refined(Exception):
+    """A use has shown a container's type, or widened it, so its function must be lowered again."""
+
+    def __init__(self, container: Value, kind: Type) -> None:
+        self.container, self.kind = container, kind
+
+
+@dataclass(frozen=True)
 class Slice:
     parts: tuple[Atom | None, Atom | None, Atom | None]
 
@@ -86,6 +101,7 @@ class Iteration:
     parallel: bool = False
     is_range: bool = False  # the item is the index itself
     array: Var | None = None  # the array whose `.flat` this is
+    more: Callable[[Sequence[Atom]], Atom] | None = None  # for a list, which may grow: whether another item follows
 
 
 @dataclass(frozen=True)
@@ -111,11 +127,25 @@ def is_none(value: Value) -> bool:
     return is_atom(value) and value.type is NONE
 
 
+def is_untyped(value: Value) -> bool:
+    """Whether this is an empty container whose first use is still to come."""
+    return isinstance(value, Var) and value.type is not None and not value.type.is_precise()
+
+
+def family(kind: Type) -> Type:
+    """What the containers that can be assigned to each other have in common."""
+    if isinstance(kind, types.List):
+        return types.List(kind.dtype)
+    if isinstance(kind, types.DictType):
+        return types.DictType(kind.key_type, kind.value_type)
+    return kind.dtype if isinstance(kind, types.Array) and isinstance(kind.dtype, types.Record) else kind
+
+
 def is_static(value: Value) -> bool:
     """Whether the value has no form at run time that we could pass around: a function, a module, a dtype, None."""
     if isinstance(value, Const):
         return not (is_number(value.type) or isinstance(value.type, (types.UnicodeType, types.EnumMember)))
-    return not isinstance(value, (Var, Tuple, Maybe, Slice))
+    return not isinstance(value, (Var, Tuple, Maybe, Slice, Bundle))
 
 
 def template(value: Value, name: str, keep: Callable[[Value], bool] = is_static, temporary: bool = False) -> Value:
@@ -131,6 +161,8 @@ def template(value: Value, name: str, keep: Callable[[Value], bool] = is_static,
             return Maybe(Var(f"has_{name}", BOOL), template(inner, name))
         case Slice(parts):
             return Slice(tuple(part and Var(name, part.type) for part in parts))  # type: ignore[arg-type]
+        case Bundle(kind, items):
+            return Bundle(kind, tuple(Var(f"{name}_{item.name.rpartition('_')[2]}", item.type) for item in items))
     return value if keep(value) else Var(name, value.type, temporary)
 
 
@@ -146,6 +178,15 @@ def merged(a: Value, b: Value, name: str) -> Value | None:
         return None if any(item is None for item in items) else Tuple(tuple(items), a.cls)
     if is_static(a) or is_static(b):
         return a if a == b else None
+    for own, other in ((a, b), (b, a)):
+        kind: Any = numba_type(own)
+        wider: Any = numba_type(other)
+        if isinstance(kind, (types.List, types.ListType, types.DictType)) and type(kind) is type(wider):
+            widens = (
+                isinstance(kind, types.List) and wider.is_precise() and unify(kind.dtype, wider.dtype) is wider.dtype
+            )
+            if family(kind) != family(wider) and (is_untyped(own) or widens):
+                raise Refined(own, wider)
     if is_atom(a) and is_atom(b):
         kind = unify(a.type, b.type)
         return None if kind is None else Var(name, kind)
@@ -161,13 +202,13 @@ def signature(pattern: Value) -> Hashable:
             return Maybe, signature(inner)
         case Slice(parts):
             return Slice, *map(signature, parts)
-    return pattern.type if isinstance(pattern, Var) else pattern
+    return pattern.type if isinstance(pattern, (Var, Bundle)) else pattern
 
 
 def slots(pattern: Value) -> Iterator[Var]:
     """The variables of a template, in order."""
     match pattern:
-        case Tuple(items) | Slice(items):
+        case Tuple(items) | Slice(items) | Bundle(_, items):
             for item in items:
                 yield from slots(item)
         case Maybe(present, inner):
@@ -182,8 +223,8 @@ def fitted(builder: Builder, pattern: Value, value: Value | None) -> list[Atom]:
     if value is None:
         return [builder.undefined(slot.type) for slot in slots(pattern)]
     match pattern:
-        case Tuple(items) | Slice(items):
-            given = value.items if isinstance(value, Tuple) else value.parts
+        case Tuple(items) | Slice(items) | Bundle(_, items):
+            given = value.parts if isinstance(value, Slice) else value.items
             return [atom for p, v in zip(items, given, strict=True) for atom in fitted(builder, p, v)]
         case Maybe(_, inner) if isinstance(value, Maybe):
             return [value.present, *fitted(builder, inner, value.value)]

@@ -89,5 +89,9 @@ NEW_LANES = Op(Form.CALL, runtime.new_lanes)  # (count,): room for one tape for 
 OPEN_LANE = Op(Form.CALL, runtime.open_lane, writes=True, aliases=True)
 LANE = Op(Form.CALL, runtime.lane, reads=True, aliases=True)
 
-ALLOCATIONS = (EMPTY, ZEROS, NEW_TAPE, NEW_LANES)
+NEW_CONTAINER = Op(Form.CALL, runtime.new_container)  # (Const(type),): an empty list, dict or shelf
+FETCH = Op(Form.CALL, runtime.fetch, reads=True, view=True)  # (shelf, slot)
+SHELVE = Op(Form.CALL, runtime.shelve, writes=True, view=True)  # (shelf, slot, item), and gives the shelf
+
+ALLOCATIONS = (NEW_CONTAINER, EMPTY, ZEROS, NEW_TAPE, NEW_LANES)
 """Operations with no effect that still give a different result each time."""

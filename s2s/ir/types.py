@@ -25,6 +25,29 @@ _VALUES = (
 )  # fmt: skip
 
 
+class Shelf(types.Array):
+    """A table of references, which at run time is a list. Its shadow is the table of their shadows.
+
+    To the analyses it is an array without elements of its own, and every item on it is a view of it.
+    """
+
+    def __init__(self, item: Type) -> None:
+        self.item = item
+        super().__init__(item.dtype if is_numeric_array(item) else INT, 0, "C", name=f"shelf({item})")
+
+    @property
+    def key(self) -> Any:
+        return self.item
+
+
+def machine_type(kind: Type) -> Type:
+    """The type that Numba knows a value of the IR by."""
+    if isinstance(kind, types.BaseTuple) and len(kind):
+        parts = list(map(machine_type, kind))
+        return kind if parts == list(kind) else types.BaseTuple.from_types(parts, getattr(kind, "instance_class", None))
+    return types.List(machine_type(kind.item)) if isinstance(kind, Shelf) else kind
+
+
 @functools.cache
 def context() -> Any:
     """Numba's typing context, with its registries loaded."""
@@ -105,6 +128,8 @@ def array_type(dtype: Type, ndim: int, layout: str = "C") -> Type:
 
 def shadow_type(kind: Type) -> Type:
     """A shadow has the layout of its primal, so that the same views apply, and can always be written."""
+    if isinstance(kind, Shelf):
+        return Shelf(shadow_type(kind.item))
     return types.Array(kind.dtype, kind.ndim, kind.layout)
 
 

@@ -6,6 +6,7 @@ from s2s.runtime.captures import captured
 from s2s.runtime.linear_algebra import scaled_dot, solved
 from s2s.runtime.pool import scratch, scratch_zeros
 from s2s.runtime.shapes import check_extent, common_extent, convert, overlap, placeholder, same_view
+from s2s.runtime.shelves import fetch, new_container, shelve
 from s2s.runtime.special import polygamma
 from s2s.runtime.tape import lane, new_lanes, new_tape, open_lane, pop, push, rewind
 from s2s.runtime.tape_type import TAPE
@@ -30,8 +31,10 @@ __all__ = [
     "cos_small",
     "detach",
     "exp",
+    "fetch",
     "lane",
     "log",
+    "new_container",
     "new_lanes",
     "new_tape",
     "nonzero",
@@ -50,6 +53,7 @@ __all__ = [
     "scratch",
     "scratch_zeros",
     "select",
+    "shelve",
     "sin",
     "sin_small",
     "solved",

@@ -1,0 +1,109 @@
+"""Jitclass instances as bundles, and the methods and attributes that `@overload_method` gives to other types."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from numba import types
+
+from s2s import numba_internals
+from s2s.errors import Error
+from s2s.frontend import attributes, bundles, functions, lists, opaque
+from s2s.frontend.bundles import is_bundle
+from s2s.frontend.context import Lowerer
+from s2s.frontend.values import Bundle, Method, Value, numba_type, slots
+from s2s.ir import ops
+from s2s.ir.builder import NOTHING, ONE, ZERO, constant
+from s2s.ir.nodes import Const
+from s2s.ir.types import Shelf, context
+
+_INSTANCE = types.ClassInstanceType
+
+
+def _field(cx: Lowerer, owner: Bundle, name: str) -> tuple[Value, list[Any]]:
+    """The template of a field, and where each of its leaves is kept."""
+    holders = iter(owner.items)
+    patterns = {key: bundles.pattern_of(kind, key, cx.unit.closed) for key, kind in owner.type.struct.items()}
+    return {key: (pattern, [next(holders) for _ in slots(pattern)]) for key, pattern in patterns.items()}[name]
+
+
+def _call(cx: Lowerer, dispatcher: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    return functions.call_jitted(cx, constant(dispatcher), args, kwargs)
+
+
+@attributes.models_attributes
+def _attribute(cx: Lowerer, owner: Value, name: str) -> Value:
+    if is_bundle(owner, _INSTANCE):
+        if name in owner.type.struct:
+            pattern, holders = _field(cx, owner, name)
+            leaves = [bundles.fetch(cx, h, ZERO) if isinstance(h.type, Shelf) else cx.load(h, [ZERO]) for h in holders]
+            return bundles.filled(pattern, iter(leaves))
+        if name in owner.type.jit_props:
+            return _call(cx, owner.type.jit_props[name]["get"], [owner], {})
+    kind: Any = numba_type(owner)
+    if name in getattr(kind, "jit_static_methods", ()):
+        return constant(kind.jit_static_methods[name])
+    for choose, is_method in numba_internals.attribute_overloads(context(), kind, name) if kind else ():
+        if is_method:
+            return Method(owner, name)
+        found = _overloaded(cx, [choose], [owner], {})
+        if found is not NotImplemented:
+            return found
+    return NotImplemented
+
+
+@opaque.models_methods
+def _method(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    if is_bundle(owner, _INSTANCE) and name in owner.type.jit_methods:
+        return _call(cx, owner.type.jit_methods[name], [owner, *args], kwargs)
+    choices = [choose for choose, _ in numba_internals.attribute_overloads(context(), numba_type(owner), name)]
+    return _overloaded(cx, choices, [owner, *args], kwargs) if choices else NotImplemented
+
+
+def _overloaded(cx: Lowerer, choices: Sequence[Any], args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    found = functions.call_chosen(cx, [(choose, {}) for choose in choices], [cx.stored(arg) for arg in args], kwargs)
+    return NotImplemented if isinstance(found, Error) else found
+
+
+def _construct(cx: Lowerer, kind: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    pattern = bundles.bundle_for(kind, "self", cx.unit.closed)
+    if pattern is None:
+        return NotImplemented
+    holders = [
+        bundles.new_shelf(cx, v) if isinstance(v.type, Shelf) else cx.allocate(ops.ZEROS, v.type, [ONE], v.name)
+        for v in slots(pattern)
+    ]
+    made = Bundle(kind, tuple(holders))
+    _call(cx, kind.jit_methods["__init__"], [made, *args], kwargs)
+    return made
+
+
+def _assign(cx: Lowerer, owner: Bundle, name: str, value: Value) -> Value:
+    if name not in owner.type.struct:
+        setter = owner.type.jit_props.get(name, {}).get("set")
+        return NotImplemented if setter is None else _call(cx, setter, [owner, value], {})
+    pattern, holders = _field(cx, owner, name)
+    for holder, leaf in zip(holders, lists.stored_as(cx, pattern, value), strict=True):
+        if isinstance(holder.type, Shelf):
+            bundles.shelve(cx, holder, ZERO, leaf)
+        else:
+            cx.store(holder, [ZERO], leaf)
+    return NOTHING
+
+
+@opaque.models_calls
+def _function(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    if isinstance(getattr(function, "class_type", None), types.ClassType):
+        return _construct(cx, function.class_type.instance_type, args, kwargs)
+    if function is setattr and is_bundle(args[0], _INSTANCE) and isinstance(args[1], Const):
+        return _assign(cx, args[0], args[1].value, args[2])
+    name = getattr(function, "__name__", "").strip("_")
+    if not (getattr(function, "__module__", None) in ("builtins", "_operator") and args):
+        return NotImplemented
+    plain = name[1:] if name.startswith("i") and hasattr(operator, f"__{name[1:]}__") else name
+    for spelt, operands in ((name, args), (plain, args), (f"r{plain}", args[::-1])):
+        if is_bundle(operands[0], _INSTANCE) and f"__{spelt}__" in operands[0].type.jit_methods:
+            return _method(cx, operands[0], f"__{spelt}__", operands[1:], kwargs)
+    return NotImplemented
