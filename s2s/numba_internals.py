@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import functools
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -90,3 +92,29 @@ def attribute_overloads(context: Any, kind: Any, name: str) -> list[tuple[Any, b
 def ufunc_kernel(ufunc: Any, dtypes: tuple[Any, ...]) -> tuple[Any, Any]:
     """The function behind a `@vectorize` or `@guvectorize`, and its signature for these dtypes, if it has one yet."""
     return ufunc._dispatcher.py_func, ufunc.find_ewise_function(dtypes)[0]
+
+
+def _words_of(handle: Any) -> Any:
+    """The start of a MemInfo: its count of references, its destructor, and the destructor's argument."""
+    return (ctypes.c_size_t * 3).from_address(ctypes.c_size_t.from_address(id(handle) + object.__basicsize__).value)
+
+
+@functools.cache
+def _borrowing() -> tuple[type, int | None]:
+    """The class of Numba's handles, and the destructor of one that borrows memory, if the layout is as expected."""
+    from numba.core.registry import cpu_target
+    from numba.core.runtime import _nrt_python, rtsys
+
+    rtsys.initialize(cpu_target.target_context)
+    lender = object()
+    handle = _nrt_python._MemInfo(_nrt_python.meminfo_new(0, lender))
+    words = _words_of(handle)
+    return type(handle), words[1] if words[2] == id(lender) else None
+
+
+def lender_of(handle: Any) -> Any:
+    """For the base of a view that compiled code has made of a Python object's memory, that object. Otherwise None."""
+    if type(handle).__name__ != "_MemInfo" or type(handle) is not _borrowing()[0]:
+        return None
+    words = _words_of(handle)
+    return ctypes.cast(words[2], ctypes.py_object).value if words[1] == _borrowing()[1] else None

@@ -14,9 +14,12 @@ from s2s.host import arithmetic, trees
 from s2s.host.arithmetic import is_float
 from s2s.host.forward import tangent_in
 from s2s.host.level import Level, within
-from s2s.host.memory import Region, Watch, empty_alike, overlap, same_bits
+from s2s.host.memory import Region, Watch, empty_alike, is_whole, overlap, same_bits, zeroed
 from s2s.host.origin import located, name_of
+from s2s.host.reach import surely_apart
 from s2s.host.table import Args, Kwargs, Shadow, load_rules
+
+_WORTH_LENDING = 100_000  # bytes: a copy takes longer than a search for other names of the array
 
 
 @dataclasses.dataclass(eq=False)
@@ -56,6 +59,22 @@ class Boundary:
         self.originals[id(copy)] = copy, tree
         return copy
 
+    def lend(self, array: Any, others: Any, shadows: list[Shadow]) -> bool:
+        """Make a large array itself active, if the function has no other name for its memory."""
+        level = self.level
+        if type(array) is not np.ndarray or array.nbytes < _WORTH_LENDING or level.below is not None:
+            return False
+        if not (array.dtype.kind in "fc" and array.flags.c_contiguous and is_whole(array)):
+            return False
+        if level.memory.region(array) or not surely_apart(array, (self.function, others), array.nbytes / 2000):
+            return False
+        region = level.memory.register(array)
+        region.shadow = zeroed(array.nbytes)
+        level.allocated(region)
+        shadows.append(region.view(array))
+        level.arguments.append(array)
+        return True
+
     def _private(self, array: np.ndarray) -> np.ndarray:
         if type(array) not in (np.ndarray, np.memmap, np.recarray):
             raise self.refusal(
@@ -65,6 +84,7 @@ class Boundary:
         copy = empty_alike(array)
         self.level.lower(operator.setitem, copy, ..., array)
         copy.flags.writeable = array.flags.writeable
+        self.level.arguments.append(copy)
         if array.size:
             watch, region = Watch(array), self.level.memory.register(array)
             region.watches += (watch,)
@@ -81,8 +101,8 @@ class Boundary:
             if level.refusal is not None and isinstance(error, Exception) and error is not level.refusal:
                 raise self._placed(level.refusal) from None
             raise
-        if level.refusal is not None:
-            raise self._placed(level.refusal)
+        if (refusal := level.refusal or level.doubt) is not None:
+            raise self._placed(refusal)
         self._check_overlaps()
         self._return_effects()
         return result

@@ -32,6 +32,7 @@ CUSTOM: list[Handler] = []  # the one handler of functions that have a custom ru
 # These hold the user's functions before any active data is in sight, and call them later.
 _WRAPPERS = {"contextlib", "functools"}
 _ELSEWHERE = {"threading", "queue", "multiprocessing", "asyncio", "joblib", "subprocess"}
+_PARSERS = {*map(id, (complex, np.float64, np.float32, np.array, np.asarray))}
 _CONTAINERS = (tuple, list, dict, set, frozenset, BaseException)
 
 
@@ -46,6 +47,8 @@ def call_without_rule(level: Level, function: Any, args: Args, kwargs: Kwargs) -
     if entry is not None:
         if entry.always or touches(level, args, kwargs):
             return entry.handler(level, function, args, kwargs)
+        if level.texts and id(function) in _PARSERS and args and _is_active_text(level, args[0]):
+            raise no_rule(level, function, "as text, which has no derivative")
         return level.lower(function, *args, **kwargs)
     kind = type(function)
     if kind is FunctionType:
@@ -68,6 +71,10 @@ def call_without_rule(level: Level, function: Any, args: Args, kwargs: Kwargs) -
     if isinstance(function, type):
         return construct(level, function, args, kwargs)
     return opaque(level, function, args, kwargs)
+
+
+def _is_active_text(level: Level, value: Any) -> bool:
+    return any(id(item) in level.texts for item in (value if type(value) in (list, tuple) else [value]))
 
 
 def lookup(kind: type, name: str) -> Any:

@@ -16,7 +16,7 @@ from s2s.host.arithmetic import is_float
 from s2s.host.calls import KINDS
 from s2s.host.level import Level
 from s2s.host.memory import same_view
-from s2s.host.origin import name_of
+from s2s.host.origin import located, name_of
 from s2s.host.reach import captured, touches
 from s2s.host.reverse import Reverse
 from s2s.host.table import Args, Kwargs, Shadow, Slot, named, transparent
@@ -35,7 +35,7 @@ def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
     if not touches(level, args, kwargs):
         return level.lower(function, *args, **kwargs)
     try:
-        if kwargs or not arguments.is_variadic(function):
+        if kwargs or not (arguments.is_variadic(function) or len(args) == function.py_func.__code__.co_argcount):
             args = arguments.bound(function, args, kwargs)
         function, leaves = kernels.first_built(function), pieces.leaves(args)
         for leaf in leaves:
@@ -49,6 +49,31 @@ def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
         return routines.push_jitted(level, function, args)
     except Error as error:
         raise level.refuse(error) from None
+    except Exception:
+        _cut_short(level, function, args)
+        raise
+
+
+def _cut_short(level: Level, function: Any, args: Args) -> None:
+    """A call has raised. If the user catches that, what the call had overwritten by then has no derivative."""
+    try:
+        written = kernels.written_by(function, args)
+    except Exception:  # it was never compiled, so it never ran
+        return
+    mark_written(level, args, written)
+    cause = f"`{name_of(function)}` raised an exception after it may have overwritten active data, which is then used"
+    error = located(Error(cause, "Let it work on a copy, or check for the fault before the call."))
+    for leaf, is_written in zip(pieces.leaves(args), written, strict=True):
+        if is_written and (shadow := level.find(leaf)) is not None:
+            if isinstance(level, Reverse):
+                level.record(_require_unused, shadow, error)
+            else:
+                level.doubt = error
+
+
+def _require_unused(level: Reverse, shadow: np.ndarray, error: Error) -> None:
+    if np.count_nonzero(shadow):
+        raise error
 
 
 def _call_routine(level: Level, routine: Routine, args: Args, kwargs: Kwargs) -> Any:

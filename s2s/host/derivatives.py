@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2s.errors import Error, Span
-from s2s.host import arithmetic, compiled, custom, trees, vectorized  # noqa: F401 (three enter handlers)
+from s2s.host import arithmetic, compiled, custom, measures, trees, vectorized  # noqa: F401 (three enter handlers)
 from s2s.host.arithmetic import is_float
 from s2s.host.boundary import Boundary, mirrored
 from s2s.host.forward import Forward
@@ -40,8 +40,7 @@ class Pullback:
             for shadow, seed in zip(self.outputs, seeds, strict=True):
                 if shadow is not None and seed is not None:
                     level.accumulate(shadow, seed)
-            level.sweep()
-            return mirrored(level, self.arguments, self.inputs, copy=level.reusable)
+            return mirrored(level, self.arguments, measures.sweep(level, self.inputs), copy=level.reusable)
 
 
 def placed(items: Iterator[Any]) -> list[Any]:
@@ -66,11 +65,12 @@ def shadows_of(boundary: Boundary, value: Any) -> list[Shadow | None]:
     return shadows
 
 
-def _admitted(boundary: Boundary, args: Args, argnums: Sequence[int]) -> tuple[Args, list[Shadow]]:
+def _admitted(boundary: Boundary, args: Args, kwargs: Kwargs, argnums: Sequence[int]) -> tuple[Args, list[Shadow]]:
     values, shadows = list(args), list[Shadow]()
     try:
         for k in argnums:
-            values[k] = boundary.admit(args[k], shadows)
+            if not boundary.lend(args[k], (args[:k], args[k + 1 :], kwargs), shadows):
+                values[k] = boundary.admit(args[k], shadows)
     except Error as error:
         raise located(error) from None
     return tuple(values), shadows
@@ -84,7 +84,7 @@ def pullback(
     level = Reverse(reusable)
     boundary = Boundary(level, function)
     try:
-        values, inputs = _admitted(boundary, args, argnums)
+        values, inputs = _admitted(boundary, args, kwargs, argnums)
         outlines = trees.mapped(trees.outline, tuple(args[k] for k in argnums))
         result = boundary.run_recorded(values, kwargs)
         if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
@@ -123,7 +123,7 @@ def compiled_calls(function: Any, args: Args, kwargs: Kwargs, argnums: Sequence[
     level.log = []
     boundary = Boundary(level, function)
     try:
-        boundary.run_recorded(_admitted(boundary, args, argnums)[0], kwargs)
+        boundary.run_recorded(_admitted(boundary, args, kwargs, argnums)[0], kwargs)
     finally:
         level.close()
     return level.log
@@ -138,7 +138,9 @@ def is_nested(args: Args, kwargs: Kwargs) -> bool:
 
 
 def is_real_scalar(value: Any) -> bool:
-    return isinstance(value, (int, float, np.number, np.ndarray)) and not np.ndim(value) and not np.iscomplexobj(value)
+    if isinstance(value, (int, float)):
+        return True
+    return isinstance(value, (np.number, np.ndarray)) and not value.ndim and value.dtype.kind != "c"
 
 
 def seed(level: Level, shadow: Shadow, tangent: Any) -> None:
@@ -159,7 +161,7 @@ def pushforward(function: Any, args: Args, kwargs: Kwargs, argnums: Sequence[int
         for _, part in placed(trees.pairs(args[k], tangent, f"the tangent of argument {k}"))
     ]
     try:
-        values, inputs = _admitted(boundary, args, argnums)
+        values, inputs = _admitted(boundary, args, kwargs, argnums)
         for shadow, tangent in zip(inputs, seeds, strict=True):
             seed(level, shadow, tangent)
         value = boundary.run_recorded(values, kwargs)

@@ -45,7 +45,7 @@ def first_built(function: Any) -> Any:
 def _recipe(value: Any, depth: int = 0) -> Hashable | None:
     """All that Numba would compile a function from. None if that is not plain, or if it has frozen its globals."""
     if value is None or isinstance(value, (int, float, complex, str, np.number, np.dtype)):
-        return type(value), repr(value)
+        return id(type(value)), repr(value)
     if isinstance(value, (type, ModuleType)):
         return value
     if isinstance(value, tuple):
@@ -77,3 +77,14 @@ def only_measures(function: Any, args: tuple[Any, ...]) -> bool:
         scalar = isinstance(primal.result, Var) and is_real_scalar(primal.result)
         table[key] = scalar and plain and not written, primal.assumptions
     return table[key][0]
+
+
+def written_by(function: Any, args: tuple[Any, ...]) -> list[bool]:
+    """For each leaf of the arguments, whether a call may overwrite it."""
+    args = arguments.bound(function, args, {}) if arguments.is_variadic(function) else args
+    kinds = arguments.types_of(function, args)
+    with compiling():
+        primal = lower(function, kinds, Mode())
+        written = Effects(primal.program).behaviour[primal.root].writes
+    places = {place for k, place in enumerate(arguments.dynamic_leaves(kinds)) if k in written}
+    return [k in places for k in range(len(arguments.leaves(args)))]

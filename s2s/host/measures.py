@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from s2s.compiler.specialised import Gradients
 from s2s.errors import Error
 from s2s.host import kernels
 from s2s.host.arithmetic import is_float, scale
+from s2s.host.memory import SPARE, same_view
 from s2s.host.origin import located
-from s2s.host.reverse import Reverse
-from s2s.host.table import Args, Link
+from s2s.host.reverse import Reverse, pull_links
+from s2s.host.table import Args, Link, Shadow, Slot
 
 # A gradient is as large as the arguments, however little of them a call reads. So there is a limit to their number.
 _MOST_LARGE_GRADIENTS = 8
@@ -44,3 +46,44 @@ def attempt(level: Reverse, function: Any, args: Args) -> Any:
 
 def _times(adjoint: Any, gradient: Any) -> Any:
     return scale(gradient, adjoint)
+
+
+def sweep(level: Reverse, inputs: list[Shadow]) -> list[Shadow]:
+    """Run the tape backwards, and give the adjoints of the inputs.
+
+    If arrays only reach such calls, a gradient is scaled where it lies and handed over, with no pass over the shadow.
+    """
+    totals = _handed_over(level, inputs) if level.large_gradients and not level.reusable else {}
+    level.sweep()
+    return [totals.get(k, shadow) for k, shadow in enumerate(inputs)]
+
+
+def _handed_over(level: Reverse, inputs: list[Shadow]) -> dict[int, np.ndarray]:
+    if not all(step is pull_links and isinstance(args[0], Slot) for step, args in level.tape):
+        return {}
+    places = {}
+    for link in (link for _, args in level.tape for link in args[1] if not isinstance(link.shadow, Slot)):
+        same = [k for k, s in enumerate(inputs) if isinstance(s, np.ndarray) and same_view(s, link.shadow)]
+        if link.pull is not _times or not same or link.saved[0].strides != link.shadow.strides:
+            return {}
+        places[id(link)] = same[0]
+    totals: dict[int, np.ndarray] = {}
+    with np.errstate(all="ignore"):
+        while level.tape:
+            result, links = level.tape.pop()[1]
+            pull_links(level, result, [link for link in links if id(link) not in places])
+            for link in links if result.shadow else ():
+                if (k := places.get(id(link))) is not None:
+                    part = _scaled(link.saved[0], result.shadow)
+                    totals[k] = np.add(totals[k], part, out=part) if k in totals else part
+    spare: list[Any] = [getattr(inputs[k], "base", None) for k in totals]
+    SPARE.extend(base for base in spare if base is not None and base.dtype == np.uint8)
+    return totals
+
+
+def _scaled(gradient: np.ndarray, adjoint: Any) -> np.ndarray:
+    if not math.isfinite(adjoint):
+        gradient[...] = scale(gradient, adjoint)
+    elif adjoint != 1:
+        gradient *= adjoint
+    return gradient

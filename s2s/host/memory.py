@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import weakref
 from bisect import bisect_left, bisect_right
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from s2s.errors import Error
+from s2s.numba_internals import lender_of
 
 _pointer_at = ctypes.c_size_t.from_address
 _DATA = object.__basicsize__  # NumPy's ABI puts the data pointer right after the object's header
@@ -195,6 +197,24 @@ class Memory:
                 )
 
 
+SPARE: deque[np.ndarray] = deque(maxlen=4)  # shadows that were never touched
+
+
+def zeroed(size: int) -> np.ndarray:
+    """So many bytes for a shadow."""
+    try:
+        while (spare := SPARE.pop()).size != size:
+            pass
+    except IndexError:
+        return np.zeros(size, np.uint8)
+    return spare
+
+
+def is_whole(array: np.ndarray) -> bool:
+    """Whether an array surely spans all of its allocation."""
+    return _allocation(array)[1:] == (*bounds(array), True)
+
+
 def whole_buffer(array: np.ndarray) -> np.ndarray | None:
     """The allocation that an array lies in, if that is known and contiguous."""
     owner, _, _, certain = _allocation(array)
@@ -212,7 +232,7 @@ def _allocation(array: np.ndarray) -> tuple[Any, int, int, bool]:
             if owner.base is None:
                 return owner, *bounds(owner), bool(owner.flags.owndata)
         inner = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
-        if inner is None:
+        if inner is None and (inner := lender_of(owner)) is None:
             break
         owner = inner
     low, high = bounds(widest)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from s2s.host import arrays
+from s2s.host import arrays, memos
 from s2s.host.arithmetic import is_float
 from s2s.host.calls import lookup, opaque
 from s2s.host.origin import package_of
@@ -34,6 +34,7 @@ BINARY = dict(zip(_NODES.split(), map(_operator, _NAMES.split()), strict=True))
 UNARY = {"USub": _operator("neg"), "UAdd": _operator("pos"), "Invert": _operator("invert"), "Abs": _operator("abs")}
 
 _USUAL = frozenset({float, int, bool, complex, np.float64, np.float32, np.int64, np.complex128, np.ndarray})
+_KEYS = (np.ndarray, tuple, list)
 _NUMPY = (np.ndarray, np.generic)
 _NUMBERS = (int, float, complex, *_NUMPY)
 _CONTAINERS = (list, tuple, str, bytes, dict, set, frozenset, deque, type, type(None), range)
@@ -92,6 +93,8 @@ _COMPARE = {node: [getattr(operator, name) for name in names.split()] for node, 
 
 def compare(level: Level, name: str, a: Any, b: Any) -> Any:
     function, reflected = _COMPARE[name]
+    if type(a) in _KEYS and type(b) in _KEYS and name in ("Eq", "NotEq"):
+        memos.check_comparison(level, a, b, whole=type(a) is not np.ndarray)
     if type(a) not in _USUAL or type(b) not in _USUAL:
         for op, first, second in ((function, a, b), (reflected, b, a)):
             method = lookup(type(first), f"__{op.__name__}__")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import gc
 import math
 import sys
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from s2s.host.memory import overlap
 from s2s.host.origin import is_users_module, package_of
 from s2s.host.table import Args, Kwargs
 
@@ -21,6 +23,7 @@ _INERT = frozenset(
     {int, bool, str, bytes, type(None), type(...), range, np.int64, np.int32, np.intp, np.bool_, np.ufunc, CodeType}
 )
 _WRAPPED = ("py_func", "__wrapped__", "_dispatcher", "fn", "function", "_function")
+_DYNAMIC = frozenset({"globals", "modules", "eval", "exec", "import_module", "__import__", "getattr", "vars"})
 _SCALARS = frozenset({float, complex, np.float64, np.float32, np.complex128, np.complex64})
 
 
@@ -42,16 +45,22 @@ def touches(level: Level, args: Args, kwargs: Kwargs | None = None, patience: fl
     return any(value is None or level.find(value) is not None for value in reachable(others, patience))
 
 
-def reachable(roots: Iterable[Any], patience: float = math.inf) -> Iterator[Any]:
+def surely_apart(array: np.ndarray, roots: Iterable[Any], patience: float) -> bool:
+    """Whether nothing that these objects hold or name shares memory with an array."""
+    found = reachable(roots, patience, wary=True)
+    return not any(value is None or (isinstance(value, np.ndarray) and overlap(value, array)) for value in found)
+
+
+def reachable(roots: Iterable[Any], patience: float = math.inf, wary: bool = False) -> Iterator[Any]:
     """The arrays and float scalars that these objects hold, or that the user's code among them names.
 
-    It ends with None if it gives up.
+    It ends with None if it gives up, as it does if it is `wary` and meets code whose globals it does not follow.
     """
     stack, seen = list(roots), {}
     while stack:
         value = stack.pop()
         patience -= 1
-        if patience < 0:
+        if patience < 0 or (wary and _hides_globals(value)):
             yield None
             return
         kind = type(value)
@@ -64,6 +73,14 @@ def reachable(roots: Iterable[Any], patience: float = math.inf) -> Iterator[Any]
             if issubclass(kind, np.ndarray):
                 yield value
             stack += _parts(value, kind)
+
+
+def _hides_globals(value: Any) -> bool:
+    if type(value) is FunctionType:
+        package = package_of(value.__code__.co_filename)
+        return bool(package) or (package is None and not _DYNAMIC.isdisjoint(_names_in(value.__code__)))
+    module = value if type(value) is ModuleType else sys.modules.get(value.__module__) if type(value) is type else None
+    return module is not None and bool(package_of(vars(module).get("__file__") or ""))
 
 
 def _parts(value: Any, kind: type) -> Iterable[Any]:
@@ -104,14 +121,16 @@ def captured(function: FunctionType) -> list[Any]:
     return parts + _named(function.__code__, function.__globals__)
 
 
+@functools.lru_cache(maxsize=4096)
+def _names_in(code: CodeType) -> frozenset[str]:
+    inner = [_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
+    return frozenset(code.co_names).union(*inner)
+
+
 def _named(code: CodeType, namespace: dict[str, Any]) -> list[Any]:
     if package_of(code.co_filename) is not None:
         return []
-    names, codes = set[str](), [code]
-    while codes:
-        code = codes.pop()
-        names.update(code.co_names)
-        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    names = _names_in(code)
     imported = [vars(sys.modules[name]) for name in names if name in sys.modules and is_users_module(sys.modules[name])]
     values, pending = [], [namespace, *imported]
     spaces = {id(space): space for space in pending}

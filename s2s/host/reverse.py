@@ -57,7 +57,7 @@ class Reverse(Level):
     def define(self, result: Any, links: Sequence[Link], private: bool = False) -> None:
         if not private:
             links = [Link(*link[:3], tuple(map(self.save, link.saved))) if link.saved else link for link in links]
-        self.tape.append((_pull_links, (self.new_shadow(result), links)))
+        self.tape.append((pull_links, (self.new_shadow(result), links)))
 
     def gathered(self, result: Any, shadow: np.ndarray, key: Any) -> None:
         self.tape.append((_pull_gather, (self.new_shadow(result), shadow, key)))
@@ -101,7 +101,7 @@ class Reverse(Level):
                 self.lower(arithmetic.store, floats, ..., 0)
 
 
-def _pull_links(level: Reverse, result: Shadow, links: Sequence[Link]) -> None:
+def pull_links(level: Reverse, result: Shadow, links: Sequence[Link]) -> None:
     adjoint = result.shadow if isinstance(result, Slot) else result
     if adjoint is not None:
         for shadow, _, pull, saved in links:

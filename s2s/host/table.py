@@ -49,6 +49,8 @@ ENTRIES: dict[int, Entry] = {}
 # The rules for a library load once the user has imported it, so that s2s never imports it for them.
 _pending = {
     "builtins": "python iteration elementwise ufuncs conversions reductions selections updates products linalg".split(),
+    "numpy": ["files"],
+    "multiprocessing.pool": ["pools"],
     "numpy.random": ["random"],
     "numpy.fft": ["fft"],
     "scipy.special": ["special"],

@@ -160,3 +160,53 @@ def test_source_of_a_plain_numeric_function():
     namespace = {}
     exec(s2s.source(f, 1.0), namespace)
     np.testing.assert_allclose(namespace["value_and_grad_f"](1.0), [np.sin(1), np.sin(1) + np.cos(1)])
+
+
+@pytest.mark.slow
+def test_large_gradients_are_handed_over():
+    def f(x, k):
+        return k * misfit(x, data) + misfit(x, x) ** 2 * 0.0 + misfit(x, data)
+
+    data = np.linspace(1, 2, 20_000)
+    for k in (3.0, 0.0, -1.0):
+        np.testing.assert_allclose(s2s.grad(f)(data / 2, k), (k + 1) * 2 * data * np.cos(data**2 / 2))
+    mixed = s2s.grad(lambda x: misfit(x, data) + x.sum())(data / 2)
+    np.testing.assert_allclose(mixed, 2 * data * np.cos(data**2 / 2) + 1)
+
+
+@njit
+def tail(a):
+    return a[1:]
+
+
+@pytest.mark.slow
+def test_view_that_compiled_code_made_of_a_constant():
+    def f(x):
+        y = X.copy()
+        tail(y)[:] *= x[1:]
+        return y.sum()
+
+    np.testing.assert_allclose(s2s.grad(f)(X), [0, *X[1:]])
+
+
+@njit
+def gives_up(a):
+    a[0] *= a[1]
+    if a[0] > 0:
+        raise ValueError("diverged")
+
+
+@pytest.mark.slow
+def test_what_a_kernel_wrote_before_it_raised():
+    def f(x, uses_it):
+        work = x.copy()
+        try:
+            gives_up(work)
+        except ValueError:
+            return work.sum() if uses_it else x.sum()
+
+    np.testing.assert_allclose(s2s.grad(f)(X, False), 1)
+    with pytest.raises(s2s.Error, match="raised an exception"):
+        s2s.grad(f)(X, True)
+    with pytest.raises(s2s.Error, match="raised an exception"):
+        s2s.jvp(f, (X, True), (X,))

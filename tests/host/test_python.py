@@ -21,6 +21,7 @@ import threading
 import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 
 import numpy as np
 import pytest
@@ -404,6 +405,11 @@ def swallowed(x):
         return 0.0
 
 
+def through_a_file(x):
+    np.save(file := io.BytesIO(), x)
+    return np.load(io.BytesIO(file.getvalue()))
+
+
 def evaluated(x):
     return eval("x[0] * 2")
 
@@ -417,6 +423,10 @@ exec("def sourceless(x): return x * x", namespace)
 
 ESCAPES = {
     "dumps": swallowed,
+    "hand-made cache": lambda x: 1.0 if np.array_equal(x, X) else x[0],
+    "cache by a tuple": lambda x: 1.0 if tuple(x) == tuple(X) else x[0],
+    "read back": through_a_file,
+    "float64 of text": lambda x: np.float64(str(x[0])),
     "Thread": in_a_thread,
     "eval": evaluated,
     "cache": cached_by_value,
@@ -500,6 +510,27 @@ def test_nested_derivatives_keep_their_perturbations_apart():
         assert outer(lambda x, inner=inner: x * inner(lambda y: x + y, x), 3.0) == 1
         third = outer(lambda a, inner=inner: inner(lambda b: reverse(math.sin, b), a), 0.5)
         assert third == pytest.approx(-math.cos(0.5))
+
+
+def test_checkpoint_and_pool_of_threads(check, tmp_path):
+    def f(x):
+        np.save(tmp_path / "x.npy", x)
+        with ThreadPool(2) as pool, open(tmp_path / "log", "a") as log:
+            log.write(json.dumps({"first": x[0]}))
+            return pool.starmap(math.hypot, zip(x, x * x, strict=True))
+
+    check(f, X)
+
+
+LARGE = np.linspace(1, 2, 20_000)
+
+
+def test_large_argument_is_a_variable_of_its_own():
+    np.testing.assert_allclose(s2s.grad(lambda x: x @ LARGE)(LARGE), LARGE)
+    np.testing.assert_allclose(s2s.grad(lambda x, held: x @ held["y"][::-1])(LARGE, {"y": LARGE[::-1]}), LARGE)
+    x = LARGE.copy()
+    np.testing.assert_allclose(s2s.grad(lambda x: np.square(x, out=x).sum())(x), 2 * LARGE)
+    np.testing.assert_allclose(x, LARGE**2)
 
 
 def test_nothing_of_the_user_is_kept():

@@ -111,7 +111,7 @@ def attempt(level: Level, function: FunctionType, args: Args) -> tuple[Any] | No
         return None
     values = [level.call(value.copy, "K") if k in translation.written else value for k, value in enumerate(inputs)]
     levels = _chain(level)
-    refusals = [each.refusal for each in levels]
+    refusals = [(each.refusal, each.doubt) for each in levels]
     try:
         translation.compiled = translation.compiled or _compile(translation.text)
         result = level.call(translation.compiled, *values)
@@ -119,7 +119,7 @@ def attempt(level: Level, function: FunctionType, args: Args) -> tuple[Any] | No
         if not isinstance(error, (ArithmeticError, LookupError, ValueError)) and level.below is None:
             translation.text = ""  # the compiler cannot take it
         for each, refusal in zip(levels, refusals, strict=True):
-            each.refusal = refusal
+            each.refusal, each.doubt = refusal
         return None
     for k in translation.written:
         arrays.setitem(level, inputs[k], ..., values[k])
@@ -133,8 +133,9 @@ def _chain(level: Level | None) -> list[Level]:
 def _as_in_python(level: Level, value: Any, kind: Kind) -> Any:
     if isinstance(kind, tuple):
         return tuple(_as_in_python(level, *pair) for pair in zip(value, kind, strict=True)) if kind else None
-    if isinstance(kind, Number) and kind.numpy and not kind.ndim:
-        return level.call({"f": np.float64, "i": np.int64, "b": np.bool_}[kind.base], value)
+    if isinstance(kind, Number) and not kind.ndim:
+        classes = (np.float64, np.int64, np.bool_) if kind.numpy else (float, int, bool)
+        return level.call(classes["fib".index(kind.base)], value)
     return value
 
 

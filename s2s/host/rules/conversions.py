@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2s.errors import Error
-from s2s.host import arrays
+from s2s.host import arrays, memos
 from s2s.host.arithmetic import SCALARS, is_float, same
 from s2s.host.calls import KINDS, call, lookup, no_rule, opaque, run
 from s2s.host.level import Level
@@ -27,10 +27,17 @@ transparent(*named(_A, "transpose swapaxes squeeze diagonal setflags __len__ __a
 transparent(*named(np, "isfortran finfo dtype"), np.generic.__array_namespace__)
 
 constant(*named(np, "argmax argmin argsort argpartition argwhere nonzero flatnonzero count_nonzero searchsorted"))
-constant(*named(np, "nanargmax nanargmin lexsort digitize all any allclose isclose array_equal array_equiv isin"))
+constant(*named(np, "nanargmax nanargmin lexsort digitize all any isclose isin"))
 constant(*named(np, "iscomplex isreal isposinf isneginf array2string array_str array_repr format_float_scientific"))
 constant(*named(_A, "argmax argmin argsort argpartition nonzero searchsorted all any __repr__ __str__ __format__"))
 constant(np.linalg.matrix_rank, np.format_float_positional)
+
+
+@handles(np.array_equal, np.array_equiv, np.allclose)
+def _equal(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
+    if len(args) > 1:
+        memos.check_comparison(level, args[0], args[1], whole=True)
+    return function(*args, **kwargs)
 
 
 def _dispatched(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
