@@ -12,9 +12,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 from numba import types
+from numba.core.typing import signature
 
 from s2s.errors import Error
-from s2s.frontend import bundles
+from s2s.frontend import bundles, result_types
 from s2s.frontend.context import Closed, Lowerer
 from s2s.frontend.values import (
     Bundle,
@@ -131,6 +132,9 @@ def resolve(callee: Type, args: Sequence[Atom], keywords: Sequence[str]) -> Any:
     """Numba's signature for a call, or None. The last arguments go by keyword."""
     kinds = [typing_of(arg) for arg in args]
     split = len(kinds) - len(keywords)
+    known = None if keywords else result_types.declared(getattr(callee, "typing_key", None), kinds)
+    if known is not None:
+        return signature(known, *kinds)
     try:
         return context().resolve_function_type(callee, kinds[:split], dict(zip(keywords, kinds[split:], strict=True)))
     except Exception:  # Numba raises several kinds here, and all of them mean the same

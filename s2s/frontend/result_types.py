@@ -1,0 +1,77 @@
+"""The result types of the library calls that are slow to ask Numba about.
+
+To type a call of `np.linalg.solve`, Numba compiles it, which takes seconds and serves no later call. A test holds each
+entry to Numba's own answer. Arguments that an entry does not expect are still left to Numba.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from s2s import runtime
+from s2s.ir.types import INT, Type, array_type, is_array, is_complex, is_float, is_numeric_array, real_type
+
+
+def _like(a: Type, layout: str, ndim: int = 2) -> Type:
+    return array_type(a.dtype, ndim, layout)
+
+
+def _values(a: Type) -> Type:
+    return array_type(real_type(a.dtype), 1)
+
+
+def _tuple(*kinds: Type) -> Type:
+    return types.BaseTuple.from_types(kinds)
+
+
+def _widest(a: Type) -> Type:
+    return types.complex128 if is_complex(a.dtype) else types.float64
+
+
+def _product(a: Type, b: Type, *_: Type) -> Type | None:
+    return _like(a, "C", a.ndim + b.ndim - 2) if a.ndim + b.ndim > 2 else None
+
+
+_OF_ONE_MATRIX: dict[Any, Callable[..., Type]] = {
+    np.linalg.inv: lambda a: _like(a, "F"),
+    np.linalg.cholesky: lambda a: _like(a, "C"),
+    np.linalg.det: _widest,
+    np.linalg.slogdet: lambda a: _tuple(_widest(a), types.float64),
+    np.linalg.eigh: lambda a: _tuple(_values(a), _like(a, "F")),
+    np.linalg.qr: lambda a: _tuple(_like(a, "A"), _like(a, "F")),
+    np.linalg.svd: lambda a, full_matrices: _tuple(_like(a, "F"), _values(a), _like(a, "F")),
+    np.linalg.pinv: lambda a, rcond: _like(a, "F"),
+}
+_OF_A_SYSTEM: dict[Any, Callable[..., Type]] = {
+    np.linalg.solve: lambda a, b: _like(b, "F", b.ndim),
+    runtime.solved: lambda a, b: _like(b, "F", b.ndim),
+    np.linalg.lstsq: lambda a, b, rcond: _tuple(_like(b, "C", b.ndim), _values(a), types.int32, _values(a)),
+}
+_OF_ONE_ARRAY: dict[Any, Callable[[Type], Type | None]] = {
+    np.argsort: lambda a: array_type(INT, 1) if a.ndim == 1 else None,
+    np.argmax: lambda a: INT,
+    np.argmin: lambda a: INT,
+}
+FUNCTIONS = (*_OF_ONE_MATRIX, *_OF_A_SYSTEM, *_OF_ONE_ARRAY, operator.matmul, runtime.scaled_dot)
+
+
+def declared(function: Any, kinds: Sequence[Type]) -> Type | None:
+    """The type of a call with these positional arguments, or None where Numba must be asked."""
+    if not any(function is known for known in FUNCTIONS) or not kinds or not is_numeric_array(kinds[0]):
+        return None
+    a = kinds[0]
+    if function in _OF_ONE_ARRAY:
+        return _OF_ONE_ARRAY[function](a) if len(kinds) == 1 and a.ndim and not is_complex(a.dtype) else None
+    arrays = [kind for kind in kinds if is_array(kind)]
+    if not is_float(a.dtype) or any(b.dtype is not a.dtype or b.ndim not in (1, 2) for b in arrays):
+        return None
+    if function in (operator.matmul, runtime.scaled_dot):
+        return _product(*kinds) if len(arrays) == 2 else None
+    count, entry = (2, _OF_A_SYSTEM[function]) if function in _OF_A_SYSTEM else (1, _OF_ONE_MATRIX[function])
+    fits = a.ndim == 2 and len(arrays) == count and len(kinds) == entry.__code__.co_argcount
+    return entry(*kinds) if fits else None
