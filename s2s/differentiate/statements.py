@@ -9,7 +9,7 @@ saving and which by recomputing is decided later, for a block at a time.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from s2s.differentiate.facts import Facts, Request
@@ -124,7 +124,8 @@ class Weaver:
         elif value.op is ops.UNDEFINED or value.op is ops.CONVERT:
             forward.assign(shadow, Apply(value.op, (*map(facts.d, value.args[:-1]), type_constant(shadow.type))))
         elif value.op.view:
-            forward.assign(shadow, Apply(value.op, tuple(facts.d(a) if facts.active(a) else a for a in value.args)))
+            op = replace(value.op, raises=False) if value.op.raises else value.op  # the primal's view has been checked
+            forward.assign(shadow, Apply(op, tuple(facts.d(a) if facts.active(a) else a for a in value.args)))
         else:
             self._allocate(target, forward, reverse)
         self._note_remade(target, forward)

@@ -74,7 +74,8 @@ class Case:
         *steps, last = tree.body
         self.steps = "".join(f"    {ast.unparse(step)}\n" for step in steps)
         self.results = [ast.unparse(e) for e in (last.value.elts if isinstance(last.value, ast.Tuple) else [last.value])]
-        self.body = " + ".join(f"weigh({result})" for result in self.results)
+        self.plain = self.returning(f"({', '.join(self.results)},)")
+        self.loss = self.returning(" + ".join(f"weigh({result})" for result in self.results), weigh=_WEIGH)
         self.argnums = tuple(k for k, name in enumerate(self.names) if name not in "ik")
 
     def returning(self, expression, **names):
@@ -86,11 +87,11 @@ class Case:
 
     def check(self, variant="plain", modes=("reverse",), compiled=False):
         """The reference is NumPy, or with `compiled` Numba."""
-        loss, args = self.returning(self.body, weigh=_WEIGH), self.arguments(variant)
-        plain = loss if compiled or "numpy" in self.marks else self.returning(self.body, weigh=weigh).py_func
+        loss, args = self.loss, self.arguments(variant)
+        results = self.plain if compiled or "numpy" in self.marks else self.plain.py_func
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            check(loss, plain, args, self.argnums, modes, exact_errors=compiled)
+            check(loss, lambda *given: sum(map(weigh, results(*given))), args, self.argnums, modes, compiled)
 
 
 def _double(a):

@@ -20,12 +20,12 @@ from tests.arrays.table import LINES
 
 
 def check_types(case, variant):
-    function = case.returning(f"({', '.join(case.results)},)")
+    function = case.plain
     kinds = tuple(map(numba.typeof, case.arguments(variant)))
     with compiling():
         ours = numba_type(lower(function, kinds, Mode()).result)
     function.compile(kinds)
-    for text, got, want in zip(case.results, ours, function.nopython_signatures[0].return_type, strict=True):
+    for text, got, want in zip(case.results, ours, function.overloads[kinds].signature.return_type, strict=True):
         assert got == want, f"{text} is {got}, and in Numba {want}"
 
 
