@@ -24,6 +24,7 @@ from s2s.ir.walk import reachable
 from s2s.optimize.inline import inline
 from s2s.optimize.signatures import prune_signatures
 from s2s.optimize.simplify import simplify
+from s2s.optimize.temporaries import remove_temporaries
 from s2s.optimize.threads import settle_parallel_loops
 from s2s.optimize.zeros import lower_scales
 
@@ -92,6 +93,9 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
     program = simplify(program)
     if mode.tuned and len(program) > 1:
         program = simplify(inline(program, found.symbol))
+    if mode.tuned:
+        fused = remove_temporaries(program)
+        program = program if all(fused[s] is program[s] for s in fused) else simplify(fused)
     settled = settle_parallel_loops(reachable(program, [found.symbol]))
     program = settled if all(settled[s] is program[s] for s in settled) else simplify(settled)
     return Primal(

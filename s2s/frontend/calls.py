@@ -20,7 +20,7 @@ from s2s.frontend.values import Closure, Method, Tuple, Value, describe, is_arra
 from s2s.ir.builder import NOTHING
 from s2s.ir.nodes import Const, Form, Op
 from s2s.numba_internals import is_jitted
-from s2s.rules.arrays import IMPLEMENTATIONS, PRIMITIVES, Implementation
+from s2s.rules.arrays import IMPLEMENTATIONS, PRIMITIVES, REFUSED, Implementation
 
 Arguments = Sequence[Value]
 Keywords = Mapping[str, Value]
@@ -92,6 +92,8 @@ def _call_plainly(cx: Lowerer, callee: Value, args: Arguments, kwargs: Keywords)
         if result is not NotImplemented:
             return result
     refusal = None
+    if key in REFUSED:
+        refusal = Error(f"`{key.__name__}` has no derivative: it {REFUSED[key][0]}", REFUSED[key][1], cx.at.span)
     implementation = IMPLEMENTATIONS.get(key)
     if implementation is not None and implementation.function is cx.frame.namespace.function and not is_ours(key):
         implementation = None  # inside its own definition, the name means Numba's function

@@ -15,11 +15,22 @@ import numpy as np
 
 from s2s.frontend import opaque, scalars
 from s2s.frontend.context import Lowerer
-from s2s.frontend.values import Lazy, Value, is_array_like, is_scalar
+from s2s.frontend.values import Lazy, Tuple, Value, is_array_like, is_scalar
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, constant, scalar_result
 from s2s.ir.nodes import Atom
-from s2s.ir.types import INT, NONE, Type, converts, is_array, is_complex, is_float, is_integer, is_numeric_array
+from s2s.ir.types import (
+    INT,
+    NONE,
+    Type,
+    converts,
+    is_array,
+    is_complex,
+    is_float,
+    is_integer,
+    is_numeric_array,
+    real_type,
+)
 
 _KEEP_INTEGER_OPERAND = (operator.pow, np.ldexp)
 
@@ -88,6 +99,8 @@ def apply(cx: Lowerer, function: Any, args: Sequence[Value]) -> Value:
             return result
     elif all(is_scalar(arg) or is_array_like(arg) for arg in args):
         function = np.abs if function is abs else function
+        if function is np.divmod and len(args) == 2:
+            return Tuple(tuple(cx.stored(apply(cx, part, args)) for part in (np.floor_divide, np.remainder)))
         if isinstance(function, np.ufunc) and len(args) == function.nin + 1 and is_array_like(args[-1]):
             return update(cx, cx.stored(args[-1]), apply(cx, function, args[:-1]))
         kind = scalar_result(function, *[arg.type for arg in args])
@@ -137,7 +150,8 @@ def update(cx: Lowerer, target: Atom, value: Value, function: Any = None) -> Ato
         cx.refuse("this array is read-only", "Copy it first.")
     if is_array_like(value) and (function is None or isinstance(value, Lazy)):
         source = as_lazy(cx, value)
-        if not all(a is target or a.type.dtype is not target.type.dtype or cx.apart(a, target) for a in source.arrays):
+        scalar = real_type(target.type.dtype)  # `z.real` is a view of `z`
+        if not all(a is target or real_type(a.type.dtype) is not scalar or cx.apart(a, target) for a in source.arrays):
             value = cx.stored(source)
     shape, dtype = cx.shape(target), target.type.dtype
     source = fitting(cx, value, shape, dtype)

@@ -20,6 +20,7 @@ from s2s.ir.nodes import Atom, Const
 from s2s.ir.types import BOOL, is_complex, is_float, is_integer, is_number, real_type
 
 _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod)
+_PARTS = ("real", "imag")
 _MODULES = ("math", "cmath", "_operator")
 _OTHERS = (divmod, abs, min, max, pow, round, complex, np.sinc, np.round, np.around, np.isposinf, np.isneginf)
 
@@ -81,7 +82,9 @@ def _composite(cx: Lowerer, function: Any, args: Sequence[Atom], checked: bool) 
         exponent = opaque.call(cx, constant(math.frexp), args, {}).items[1]
         return Tuple((call(math.ldexp, args[0], call(operator.neg, exponent)), exponent))
     if function is np.sign and len(args) == 1 and is_complex(args[0].type):
-        return opaque.call(cx, constant(np.sign), args, {})
+        size = call(abs, args[0])
+        divisor = cx.apply(ops.SELECT, (cx.scalar(ops.EQ, size, ZERO), number(np.inf, size.type), size), size.type)
+        return cx.cast(call(complex, *(call(np.divide, part(cx, args[0], p), divisor) for p in _PARTS)), args[0].type)
     return None
 
 

@@ -17,11 +17,11 @@ from s2s.frontend.branches import choose
 from s2s.frontend.builtins import FUNCTIONS, handles
 from s2s.frontend.calls import call
 from s2s.frontend.context import Lowerer
-from s2s.frontend.values import Iteration, Tuple, Value, is_array_like, is_scalar
+from s2s.frontend.values import Iteration, Slice, Tuple, Value, is_array_like, is_scalar
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, constant
 from s2s.ir.nodes import Const, Form, Op
-from s2s.ir.types import BOOL, INT, array_type, is_float
+from s2s.ir.types import BOOL, INT, array_type, is_float, real_type
 from s2s.rules.arrays import statics
 
 
@@ -87,7 +87,7 @@ for _function in (np.transpose, np.swapaxes, np.moveaxis, np.expand_dims, np.fli
     handles(_function)(functools.partial(view_function, _function))
 for _rank, _function in enumerate((np.atleast_1d, np.atleast_2d, np.atleast_3d), 1):
     handles(_function)(functools.partial(_at_least, _function, _rank))
-handles(stride_tricks.sliding_window_view)(functools.partial(_repeating_view, stride_tricks.sliding_window_view))
+handles(stride_tricks.sliding_window_view)(functools.partial(_repeating_view, runtime.windows))
 
 
 @handles(stride_tricks.as_strided)
@@ -119,6 +119,39 @@ def _transpose(cx: Lowerer, a: Value, *axes: Value) -> Value:
     if not axes:
         return attributes.get(cx, a, "T")
     return view_function(np.transpose, cx, a, axes[0] if isinstance(axes[0], Tuple) else Tuple(axes))
+
+
+@handles("view")
+def _reinterpreted(cx: Lowerer, a: Value, dtype: Value) -> Value:
+    """A complex number is its two parts, and so is its adjoint. Any other change of type exposes bits."""
+    kind = attributes.as_dtype(dtype)
+    if not is_array_like(a) or not is_float(kind) or real_type(kind) is not real_type(a.type.dtype):
+        return NotImplemented
+    op = Op(Form.METHOD, "view", view=True, raises=True)
+    return indexing.viewed(cx, op, cx.stored(a), [attributes.dtype_constant(kind)], a.type.copy(dtype=kind))
+
+
+@handles(np.nditer)
+def _cells(cx: Lowerer, op: Value) -> Value:
+    """Views of each element of the operands, broadcast together, in the order that most of them have in memory."""
+    arrays = [_as_array(cx, item) for item in (op.items if isinstance(op, Tuple) else (op,))]
+    if not all(map(is_array_like, arrays)):
+        return NotImplemented
+    layouts = [a.type.layout for a in arrays if a.type.ndim > 1]
+    step = -1 if layouts.count("F") > layouts.count("C") else 1
+    shape = elementwise.common_shape(cx, [cx.shape(a) for a in arrays])
+
+    def cell(a: Value, index: Any) -> Value:
+        starts = elementwise.within(cx, cx.shape(a), index, shape)
+        rest = indexing.view(cx, a, [Slice((start, None, None)) for start in starts])
+        kind = a.type.copy(ndim=0, layout="C")
+        return indexing.viewed(cx, Op(Form.CALL, runtime.first_cell, view=True), rest, (), kind)
+
+    def item(index: Any) -> Value:
+        found = tuple(cell(a, index[::step]) for a in arrays)
+        return found[0] if len(found) == 1 else Tuple(found)
+
+    return Iteration(tuple((ZERO, n, ONE) for n in shape[::step]), item)
 
 
 def _in_layout(layout: str, cx: Lowerer, a: Value) -> Value:

@@ -89,7 +89,7 @@ def _identity(value: Apply, statement: Assign, defined: dict[Any, Apply]) -> Any
         return args[0]
     if op is ops.COMMON_EXTENT:
         for a, b in (args, args[::-1]):
-            if a == b or b == ONE or (is_op(defined.get(a), op) and b in defined[a].args):
+            if _broadcast_from(b, defined) - {ONE} <= _broadcast_from(a, defined):
                 return a
     if op is ops.CHECK_EXTENT and args[0] in (args[1], ONE):
         return NOTHING
@@ -108,6 +108,17 @@ def _identity(value: Apply, statement: Assign, defined: dict[Any, Apply]) -> Any
     if op is ops.PICK and isinstance(args[0], Const) and abs(args[0].value) < len(args) - 1:
         return args[1:][args[0].value]
     return None
+
+
+def _broadcast_from(extent: Any, defined: dict[Any, Apply]) -> set[Any]:
+    """The extent, and all that it is known to be the common extent of."""
+    found, pending = {extent}, [extent]
+    while pending:
+        known: Any = defined.get(pending.pop())
+        parts = set(known.args) - found if is_op(known, ops.COMMON_EXTENT) else set()
+        found |= parts
+        pending += parts
+    return found
 
 
 _ARITHMETIC = {

@@ -13,7 +13,7 @@ from s2s.runtime.tape_type import TAPE
 from s2s.runtime.threads import chunk_start, run_chunks, thread_count
 from s2s.runtime.trigonometry import SMALL_ANGLE
 from s2s.runtime.vector_math import cos, cos_small, exp, log, sin, sin_small, tanh
-from s2s.runtime.views import contiguous, stretched
+from s2s.runtime.views import contiguous, first_cell, stretched, windows
 
 __all__ = [
     "SMALL_ANGLE",
@@ -32,6 +32,7 @@ __all__ = [
     "detach",
     "exp",
     "fetch",
+    "first_cell",
     "lane",
     "log",
     "new_container",
@@ -61,4 +62,5 @@ __all__ = [
     "tanh",
     "thread_count",
     "unsigned",
+    "windows",
 ]

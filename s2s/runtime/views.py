@@ -26,6 +26,16 @@ def stretched(a: Any, shape: Any) -> Any:
     return np.lib.stride_tricks.as_strided(a, shape, np.broadcast_to(a, shape).strides)
 
 
+def windows(a: Any, window_shape: Any, axis: Any = None) -> Any:
+    """`sliding_window_view`, but writable."""
+    return np.lib.stride_tricks.sliding_window_view(a, window_shape, axis, writeable=a.flags.writeable)
+
+
+def first_cell(a: Any) -> Any:
+    """The first element of an array, as a view with no axes."""
+    return a[(*(0,) * a.ndim, ...)]
+
+
 def contiguous(a: Any, fortran: bool) -> Any:
     """An array that is known to be contiguous, with the type that says so."""
     if not (a.flags.f_contiguous if fortran else a.flags.c_contiguous):
@@ -46,6 +56,19 @@ def _lower_retyped(context: Any, builder: ir.IRBuilder, signature: Signature, ar
 def _compile_stretched(a, shape):  # type: ignore[no-untyped-def]
     kind = types.Array(a.dtype, len(shape), "A")
     return lambda a, shape: _retyped(np.broadcast_to(a, shape), kind)
+
+
+@overload(windows)
+def _compile_windows(a, window_shape, axis=None):  # type: ignore[no-untyped-def]
+    return lambda a, window_shape, axis=None: np.lib.stride_tricks.sliding_window_view(a, window_shape, axis)
+
+
+@lowers(first_cell, lambda typing, a: Signature(a.copy(ndim=0, layout="C"), (a,), None))
+def _lower_first_cell(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    whole = context.make_array(signature.args[0])(context, builder, args[0])
+    cell = context.make_array(signature.return_type)(context, builder)
+    context.populate_array(cell, data=whole.data, shape=(), strides=(), itemsize=whole.itemsize, meminfo=whole.meminfo)
+    return impl_ret_borrowed(context, builder, signature.return_type, cell._getvalue())
 
 
 @overload(contiguous, prefer_literal=True)

@@ -73,7 +73,9 @@ class Case:
         self.names = [name for name in NAMES if any(getattr(node, "id", "") == name for node in ast.walk(tree))]
         *steps, last = tree.body
         self.steps = "".join(f"    {ast.unparse(step)}\n" for step in steps)
-        self.results = [ast.unparse(e) for e in (last.value.elts if isinstance(last.value, ast.Tuple) else [last.value])]
+        self.results = [
+            ast.unparse(e) for e in (last.value.elts if isinstance(last.value, ast.Tuple) else [last.value])
+        ]
         self.plain = self.returning(f"({', '.join(self.results)},)")
         self.loss = self.returning(" + ".join(f"weigh({result})" for result in self.results), weigh=_WEIGH)
         self.argnums = tuple(k for k, name in enumerate(self.names) if name not in "ik")
@@ -117,7 +119,9 @@ def _moved(a, step):
 def slope(function, args, argnums, along, h=1e-5):
     def at(offset):
         steps = dict(zip(argnums, along, strict=True))
-        return function(*(_moved(_double(a), offset * _double(steps[k])) if k in steps else a for k, a in enumerate(args)))
+        return function(
+            *(_moved(_double(a), offset * _double(steps[k])) if k in steps else a for k, a in enumerate(args))
+        )
 
     return (8 * (at(h) - at(-h)) - (at(2 * h) - at(-2 * h))) / (12 * h)
 

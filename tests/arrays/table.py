@@ -48,8 +48,9 @@ np.select((v > 0.5, v < -0.5), (v * w, w))
 
 CREATION = """
 np.array([[s, 2 * s], [s * s, 1.0]]), np.array((s, s)), np.array(s)
-np.array(m), np.asarray(m), np.asarray_chkfinite(v), np.asarray((s, 1.0))
-np.copy(m), m.copy(), m.astype(np.complex128), np.float64(s)
+np.asarray(m), np.asarray_chkfinite(v), np.asarray((s, 1.0))
+np.copy(m), m.copy(), m.astype(np.complex128)
+np.float64(s), np.double(s), np.complex128(s), np.cdouble(s), np.float64((s, s))
 np.ascontiguousarray(m), np.asfortranarray(m), np.ascontiguousarray(m.T)
 np.full((2, 3), s), np.full_like(m, s)
 out = np.empty(3); out.fill(s); out
@@ -73,11 +74,11 @@ np.var(m), v.var(), np.std(m), v.std(), np.var(z)  # empty
 np.max(m), np.amax(v), v.max(), np.min(m), np.amin(v), v.min(), np.ptp(m)
 np.max(z), np.min(z)
 np.average(m), np.average(v, weights=p)
-sum(v), max(v), min(v)
+sum(v), max(v), min(v)  # empty
 np.cumsum(m), v.cumsum(), np.cumsum(m, axis=0), np.cumprod(m), v.cumprod()
 np.diff(v), np.diff(m, 2), np.ediff1d(m), np.ediff1d(v, w, p)
 np.trapezoid(v), np.trapezoid(v, w), np.trapezoid(m, dx=s), np.trapezoid(m, u)
-np.unwrap(4 * v), np.unwrap(m, period=s + 1)
+np.unwrap(4 * v), np.unwrap(m, period=s + 1)  # empty
 np.nansum(x), np.nanprod(x), np.nancumsum(x), np.nancumprod(x)
 np.nanmean(x), np.nanvar(x), np.nanstd(x)
 np.nanvar(x, ddof=1), np.nanstd(x, ddof=1)
@@ -115,6 +116,8 @@ np.resize(v, (2, 4)), np.resize(m, 3)
 np.delete(v, 1), np.delete(v, i), np.delete(v, slice(1, 3))  # empty
 np.insert(v, 1, s), np.insert(v, i, w)  # empty
 v[1:2].item(), m.flat[5]  # empty
+np.array([y.item() * s for y in np.nditer(m.T)]), np.array([a.item() * b[()] for a, b in np.nditer((m, u))])  # empty
+np.array([y * (a - 2 * b) for (a, b), y in np.ndenumerate(m)])
 """
 
 SHAPES = """
@@ -191,11 +194,34 @@ np.linalg.norm(m, 1), np.linalg.norm(m, -np.inf), np.linalg.norm(m, 2), np.linal
 np.linalg.cond(q), np.linalg.cond(q, 1)  # empty
 """
 
+DRAWS = """
+np.random.seed(1); np.random.normal(s, s), np.random.uniform(s, 3 * s, 2), np.random.lognormal(s, s, (2, 2))
+np.random.seed(2); np.random.laplace(s, s), np.random.logistic(s, s), np.random.gumbel(s, s)  # numpy
+np.random.seed(3); np.random.exponential(s), np.random.rayleigh(s), np.random.gamma(2.0, s, 3)
+np.random.seed(4); np.random.weibull(s), np.random.power(s, 2), np.random.triangular(0.0, s, 3 * s, 4)  # numpy
+np.random.seed(5); np.random.pareto(s + 3), np.random.pareto(s + 3, 2)  # numpy
+np.random.seed(6); np.random.permutation(m), np.random.choice(v), np.random.choice(v, 3, False)  # empty
+np.random.seed(7); out = v.copy(); np.random.shuffle(out); out
+"""
+
+CONSTANTS = """
+v * (np.floor(v) + np.ceil(v) + np.trunc(v) + np.rint(v) + np.sign(v) + np.floor_divide(v, p) + np.signbit(v))
+v * np.round(v, 1), v * np.around(v), s * np.round(s, 1), v + np.spacing(v)
+v * np.isnan(x) + v * np.isfinite(x) + v * np.isinf(x) + v * np.isposinf(x) + v * np.isneginf(x) + v * np.isreal(v)
+s * np.all(v), s * v.any(), s * np.allclose(v, w), v * np.isclose(v, w), s * np.array_equal(v, w)
+v[np.nonzero(v)[0]], v[v.nonzero()], v[np.flatnonzero(v)], s * np.argwhere(v)
+v[np.where(v > 0)], s * np.count_nonzero(m)
+v * np.searchsorted(np.cumsum(p), v), v * np.digitize(v, np.cumsum(p)), v * np.isin(v, w)  # empty
+s * np.nanargmax(x * s), s * m.argmax(1), s * np.histogram(v, 3)[0], s * np.linalg.matrix_rank(m)  # empty
+m[np.triu_indices_from(m)], m + np.zeros_like(m) + np.ones_like(m) * np.eye(*m.shape) + np.finfo(m.dtype).tiny
+v * v.flags.c_contiguous, v * (v.nbytes // v.itemsize), v * len(v.strides), v * np.size(v) * np.shape(v)[0]  # strided
+"""
+
 LINES = [
     *ELEMENTWISE,
     *(
         line
-        for text in (CREATION, REDUCTIONS, ORDER, SELECTION, SHAPES, SIGNALS, LINEAR_ALGEBRA)
+        for text in (CREATION, REDUCTIONS, ORDER, SELECTION, SHAPES, SIGNALS, LINEAR_ALGEBRA, DRAWS, CONSTANTS)
         for line in text.strip().splitlines()
     ),
 ]

@@ -21,6 +21,7 @@ from s2s.rules.arrays import (  # noqa: F401
     statistics,
     systems,
 )
+from s2s.rules.arrays.refusals import REFUSED
 from s2s.rules.arrays.registry import IMPLEMENTATIONS, PRIMITIVES, Implementation
 
-__all__ = ["IMPLEMENTATIONS", "PRIMITIVES", "Implementation"]
+__all__ = ["IMPLEMENTATIONS", "PRIMITIVES", "REFUSED", "Implementation"]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.rules.arrays.registry import implements
+from s2s.rules.arrays.registry import implements, inlined
 
 
 def _location_and_scale(draw: Any) -> None:
@@ -62,3 +62,61 @@ def expovariate(lambd: Any) -> Any:
 @implements(random.lognormvariate, inline=True)
 def lognormvariate(mu: Any, sigma: Any) -> Any:
     return np.exp(random.gauss(mu, sigma))
+
+
+@implements(np.random.weibull)
+def weibull(a: Any, size: Any = None) -> Any:
+    return (np.random.weibull(1.0) if size is None else np.random.weibull(1.0, size)) ** (1.0 / a)
+
+
+@implements(np.random.power)
+def power(a: Any, size: Any = None) -> Any:
+    if a <= 0:
+        raise ValueError("power(): a <= 0")
+    return (np.random.power(1.0) if size is None else np.random.power(1.0, size)) ** (1.0 / a)
+
+
+@implements(np.random.pareto)
+def pareto(a: Any, size: Any = None) -> Any:
+    return 1.0 / (1.0 - (np.random.random() if size is None else np.random.random(size))) ** (1.0 / a) - 1
+
+
+@inlined
+def _each(draw: Any, size: Any) -> Any:
+    if size is None:
+        return draw()
+    out = np.empty(size)
+    for index in np.ndindex(out.shape):
+        out[index] = draw()
+    return out
+
+
+@implements(np.random.triangular)
+def triangular(left: Any, mode: Any, right: Any, size: Any = None) -> Any:
+    def draw() -> Any:
+        if right == left:
+            return 1.0 * left
+        u, share = np.random.random(), (mode - left) / (right - left)
+        if u > share:
+            return right + (left - right) * np.sqrt((1.0 - u) * (1.0 - share))
+        return left + (right - left) * np.sqrt(u * share)
+
+    return _each(draw, size)
+
+
+@implements(np.random.permutation)
+def permutation(x: Any) -> Any:
+    return np.random.permutation(x) if np.isscalar(x) else x[np.random.permutation(len(x))]
+
+
+@implements(np.random.shuffle, inline=True)
+def shuffle(x: Any) -> None:
+    if x.dtype.kind in ("f", "c"):
+        x[:] = x[np.random.permutation(len(x))]
+    else:
+        np.random.shuffle(x)
+
+
+@implements(np.random.choice)
+def choice(a: Any, size: Any = None, replace: bool = True) -> Any:
+    return np.random.choice(a, size, replace) if np.isscalar(a) else a[np.random.choice(len(a), size, replace)]

@@ -83,7 +83,7 @@ def mean_of(a: Any) -> Any:
     total = dtype.type(0)
     for x in a.flat:
         total += x
-    return dtype.type(total / a.size)
+    return dtype.type(np.divide(total, a.size))
 
 
 @implements(np.max, np.amax, "max", inline=True)

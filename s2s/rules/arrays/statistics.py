@@ -121,7 +121,7 @@ def nanmean(a: Any) -> Any:
     for x in a.flat:
         if x == x:
             total += x
-    return total / np.sum(a == a)
+    return np.divide(total, np.sum(a == a))
 
 
 @implements(np.nanvar)
