@@ -17,6 +17,7 @@ from typing import Any
 from s2s.ir.nodes import Apply, Assign, Call, Form, Function, Symbol, Var
 from s2s.ir.types import Shelf, is_array, is_number, is_reference
 from s2s.ir.walk import assignments, variables, walk
+from s2s.runtime import TAPE
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Aliases:
             if any(isinstance(var.type, Shelf) for var in members):  # what comes off a shelf may be anything put on it
                 self._moving.append(members[0])
                 self._allocating += [v for v in members if self.origin.pop(v, None) is v and v not in params]
+            self._moving += [var for var in members if var.type == TAPE]
         self._flowing = {self.find(var) for var in self._moving}
 
     def find(self, var: Var) -> Var:

@@ -9,7 +9,9 @@ import numpy as np
 
 from s2s.api import argnums as positions
 from s2s.api.arguments import by_position, check_callable, chosen
+from s2s.api.in_compiled_code import Compilable, compilable, makes_gradient
 from s2s.compiler import arguments
+from s2s.compiler.recipes import GradientRecipe
 from s2s.compiler.specialised import Gradients
 from s2s.errors import Error, Span
 from s2s.host.arithmetic import is_float
@@ -21,7 +23,7 @@ from s2s.numba_internals import is_jitted
 from s2s.rules.custom import RULES
 
 
-class Derivative:
+class Derivative(Compilable):
     """A function's gradient. It can be called from several threads, and pickled."""
 
     def __init__(self, function: Any, argnums: Any, has_aux: bool, with_value: bool) -> None:
@@ -84,6 +86,9 @@ class Derivative:
         argnums = positions.within(self._argnums, given if min(listed, default=0) < 0 else parameters, self._function)
         return self._compiled.setdefault(given, Gradients(self._function, argnums, self._has_aux))
 
+    def recipe(self) -> GradientRecipe:
+        return GradientRecipe(compilable(self._function), self._argnums, self._has_aux, self._with_value)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Derivative, (self._function, self._argnums, self._has_aux, self._with_value)
 
@@ -112,3 +117,5 @@ def value_and_grad(
 
 
 transparent(grad, value_and_grad)
+makes_gradient(grad)
+makes_gradient(value_and_grad)

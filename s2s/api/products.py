@@ -8,6 +8,7 @@ from typing import Any
 
 from s2s.api import tangents as direct
 from s2s.api.arguments import chosen, one_for_each
+from s2s.api.in_compiled_code import is_product
 from s2s.host import derivatives
 from s2s.host.table import starts_level
 
@@ -53,3 +54,7 @@ def hvp(f: Callable[..., Any], args: Sequence[Any], vectors: Sequence[Any], argn
 @starts_level
 def _gradient(f: Callable[..., Any], positions: tuple[int, ...], *args: Any) -> tuple[Any, ...]:
     return derivatives.value_and_gradient(f, args, {}, positions)[1]
+
+
+is_product(jvp, second=False)
+is_product(hvp, second=True)

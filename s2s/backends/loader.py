@@ -26,18 +26,19 @@ def jit_disabled() -> bool:
     return os.environ.get("S2S_DISABLE_JIT", "0") not in ("", "0") or bool(numba.config.DISABLE_JIT)
 
 
-def load(module: Module) -> list[Any]:
+def load(module: Module, interpret: bool | None = None) -> list[Any]:
     """The module's entries. One text with the same objects behind it is compiled once."""
     foreign = () if module.self_contained else tuple(id(v) for v in module.globals.values() if not np.isscalar(v))
-    key = (module.text, jit_disabled(), foreign)
+    interpret = jit_disabled() if interpret is None else interpret
+    key = (module.text, interpret, foreign)
     if key not in _LOADED:
-        _LOADED[key] = _execute(module)
+        _LOADED[key] = _execute(module, interpret)
         if len(_LOADED) > _MOST_MODULES:
             sys.modules.pop(_LOADED.popitem(last=False)[1]["__name__"], None)
     return [_LOADED[key][entry] for entry in module.entries]
 
 
-def _execute(module: Module) -> dict[str, Any]:
+def _execute(module: Module, interpret: bool) -> dict[str, Any]:
     digest = cache.digest(module.text)
     file = cache_folder.source_file(digest, module.text) or f"<s2s {module.entries[0]} {digest}>"
     linecache.cache[file] = (len(module.text), None, module.text.splitlines(keepends=True), file)
@@ -46,18 +47,16 @@ def _execute(module: Module) -> dict[str, Any]:
     name = f"s2s_generated_{digest}"
     sys.modules[name] = ModuleType(name)  # Numba links a recursive call by the name of its module
     namespace = vars(sys.modules[name])
-    namespace.update(module.globals, njit=_decorator(module))
-    if jit_disabled():
+    namespace.update(module.globals, njit=_decorator(module, interpret))
+    if interpret:
         namespace["math"] = _QUIET_MATH
     exec(compile(tree, file, "exec"), namespace)
-    if not jit_disabled():
+    if not interpret:
         cache.attach(module, namespace)
     return namespace
 
 
-def _decorator(module: Module) -> Callable[..., Any]:
-    interpret = jit_disabled()
-
+def _decorator(module: Module, interpret: bool) -> Callable[..., Any]:
     def njit(function: Any = None, **options: Any) -> Any:
         if function is None:
             return lambda function: njit(function, **options)

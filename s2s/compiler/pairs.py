@@ -9,7 +9,7 @@ from s2s.compiler.boundary import with_signature
 from s2s.compiler.pipeline import Mode, Primal, finish
 from s2s.differentiate.adjoint import Adjoints
 from s2s.differentiate.facts import Request
-from s2s.differentiate.statements import Pair, has_derivative
+from s2s.differentiate.statements import Pair, has_tangent
 from s2s.emit.module import Module, emit
 from s2s.ir.nodes import Var
 from s2s.ir.types import Type, is_array, is_reference
@@ -39,7 +39,7 @@ def pair_module(
     function = primal.function
     atoms = (*function.params, *function.results)
     adjoints = Adjoints(primal.program, mode.save_all, rerun=apart)
-    active = frozenset(k for k in adjoints.reached(primal.root, inputs, overlaps) if has_derivative(atoms[k].type))
+    active = frozenset(k for k in adjoints.reached(primal.root, inputs, overlaps) if has_tangent(atoms[k].type))
     memory = frozenset(k for k, atom in enumerate(atoms) if isinstance(atom, Var) and is_reference(atom.type))
     pair = adjoints.pair(Request(primal.root, active, overlaps, memory if apart else frozenset()))
     roots = [pair.forward, pair.reverse]

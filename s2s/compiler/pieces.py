@@ -18,11 +18,12 @@ from s2s.compiler.pairs import Sweeps, pair_module
 from s2s.compiler.pipeline import Mode, Primal, compiling, lower
 from s2s.compiler.routines import Routine, derived
 from s2s.compiler.specialised import compiled
-from s2s.differentiate.statements import has_derivative
+from s2s.differentiate.statements import has_tangent
 from s2s.errors import Error
 from s2s.frontend.values import Maybe, Tuple, Value
 from s2s.ir.nodes import Var
 from s2s.ir.types import is_array, is_number, numpy_class
+from s2s.runtime import TAPE
 
 __all__ = ["Recorded", "leaves", "record"]
 
@@ -79,10 +80,12 @@ def piece_for(function: Any, args: tuple[Any, ...], active: Sequence[bool], apar
             primal = function.primal if is_routine else lower(function, kinds, Mode())
             inputs = [k for k, place in enumerate(places) if active[place]]
             for param in (primal.function.params[k] for k in inputs):
-                if not (has_derivative(param.type) or is_number(param.type)):
+                if not (has_tangent(param.type) or is_number(param.type)):
                     cause = f"`{param.name}` is a {param.type}, which compiled code cannot be differentiated in"
                     raise Error(cause, "Pass its numbers as an array or a tuple.", primal.function.at.span)
             groups = frozenset(frozenset(map(places.index, group)) for group in overlaps)
+            results = enumerate(primal.function.results, len(places))
+            inputs += [k for k, atom in results if atom.type == TAPE]  # what reads it later may be active
             sweeps = pair_module(primal, inputs, Mode(), groups, apart)
             table[key] = Piece(primal, sweeps, places, load(sweeps.module))
     return table[key]
@@ -92,7 +95,7 @@ def record(
     function: Any,
     args: tuple[Any, ...],
     active: Sequence[bool],
-    shadow_of: Callable[[np.ndarray], np.ndarray],
+    shadow_of: Callable[[Any], Any],
     apart: bool = True,
     through: Callable[..., Any] | None = None,
 ) -> Recorded:
@@ -108,7 +111,7 @@ def record(
     values = [flat[place] for place in piece.places]
     shadows = {k: shadow_of(values[k]) for k in live if k < count and is_array(atoms[k].type)}
     carried = [k for k in live if k >= count and k in pair.flowing]
-    given = [shadow for k, shadow in shadows.items() if k in pair.flowing]
+    given = [shadows[k] if k in shadows else shadow_of(values[k]) for k in live if k < count and k in pair.flowing]
     if through is None and not isinstance(function, Routine):
         out = piece.run(0, (*args, *given), len(ir.results) + len(carried) + len(pair.saved))
     else:
@@ -125,7 +128,7 @@ def record(
     )
     kept = [*(values[k] for k in pair.kept), *out[len(ir.results) + len(carried) :]]
     result, positions = result_of(piece.primal.result, iter(enumerate(values[count:], count)))
-    scalars = [k for k in live if k < count and k not in shadows]
+    scalars = [k for k in live if k < count and is_number(atoms[k].type)]
     lock, size = threading.Lock(), len(flat)  # a tape has one cursor
 
     def pull(adjoints: Sequence[Any], through: Callable[..., Any] | None = None) -> tuple[Any, ...]:

@@ -15,15 +15,13 @@ from s2s.backends.loader import jit_disabled
 from s2s.compiler import arguments
 from s2s.compiler.pieces import result_of
 from s2s.compiler.pipeline import Mode, Primal, compiling, lower
-from s2s.compiler.routines import Routine, derived, tangent_of
+from s2s.compiler.routines import Routine, derived, is_repeatable, tangent_of
 from s2s.compiler.second_order import gradient_primal
 from s2s.differentiate.statements import has_derivative
 from s2s.errors import Error, Span
 from s2s.frontend.values import slots
-from s2s.ir import ops
 from s2s.ir.builder import NOTHING
 from s2s.ir.types import Type, is_array, is_reference, numpy_class
-from s2s.ir.walk import walk
 
 Seeds = Mapping[int, Any]
 """One direction: a tangent for each active leaf of the arguments, by its place among the leaves."""
@@ -41,9 +39,7 @@ class Lowered:
 
     @cached_property
     def repeatable(self) -> bool:
-        """Whether a call neither prints nor draws."""
-        operations = (ops.applied(s) for function in self.primal.program.values() for s in walk(function.body))
-        return not any(a and a.op.external and a.op not in (ops.THREAD_ID, ops.THREAD_COUNT) for a in operations)
+        return is_repeatable(self.primal.program)
 
     def gradient(self, argnums: tuple[int, ...]) -> Lowered:
         """The function that gives this one's value and gradient."""

@@ -9,9 +9,10 @@ from typing import Any
 from s2s.analysis import activity
 from s2s.analysis.aliases import references
 from s2s.analysis.effects import Effects
+from s2s.differentiate.again import as_source
 from s2s.differentiate.custom import pair_by_rule
 from s2s.differentiate.facts import Facts, Request
-from s2s.differentiate.statements import Pair, Weaver, has_derivative, new_shadow
+from s2s.differentiate.statements import Pair, Weaver, has_tangent, new_shadow
 from s2s.differentiate.storage import place
 from s2s.differentiate.sweeps import Sweeps
 from s2s.ir import ops
@@ -27,7 +28,7 @@ class Adjoints:
 
     def __init__(self, program: Program, save_all: bool = False, rerun: bool = False) -> None:
         """`save_all` recomputes nothing. `rerun` lets one forward sweep serve many reverse ones."""
-        self.functions = dict(program)
+        self.functions = dict(program := as_source(program))
         self.save_all, self.rerun = save_all, rerun
         self.effects = Effects(program)
         self.flows = activity.flows(self.effects)
@@ -86,7 +87,7 @@ class Adjoints:
         facts, function = sweeps.facts, sweeps.facts.function
         atoms, count = facts.signature, len(function.params)
         given, returned = (
-            [k for k in sorted(request.active) if (k < count) is side and has_derivative(atoms[k].type)]
+            [k for k in sorted(request.active) if (k < count) is side and has_tangent(atoms[k].type)]
             for side in (True, False)
         )
         b = Builder(Site(None, derived=True))

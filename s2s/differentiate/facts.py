@@ -15,9 +15,11 @@ from s2s.analysis.dependence import Footprint
 from s2s.analysis.effects import Effects
 from s2s.analysis.integers import Integers
 from s2s.analysis.overwrites import Overwrites
+from s2s.ir import ops
 from s2s.ir.nodes import Call, For, Function, Loop, Stmt, Store, Symbol, Var
 from s2s.ir.types import is_array, is_float, is_numeric_array, is_reference, shadow_type
 from s2s.ir.walk import assignments, walk
+from s2s.runtime import TAPE
 
 Positions = frozenset[int]
 """Places in a function's signature, counting the parameters and then the results."""
@@ -42,7 +44,7 @@ class Facts:
         self.aliases = Aliases(function, effects.sharing, groups) if groups else effects.apart(function)
         inputs, outputs = (self.at({k for k in request.active if (k < count) is side}) for side in (True, False))
         self.activity = Activity(function, self.aliases, flows, inputs, outputs)
-        refuse_opaque(function, self.activity)
+        refuse_opaque(function, self.activity, ops.ON_TAPES)
         self.overwrites = Overwrites(function, self.aliases, effects, self.at(request.overwritten))
         self.counts: Counter[Var] = assignments(function.body)
         self.cells = {var for var, times in self.counts.items() if times > 1}
@@ -63,14 +65,14 @@ class Facts:
 
     def active(self, atom: Any) -> bool:
         """Whether the atom has an adjoint or a shadow."""
-        return atom in self.activity and (is_float(atom.type) or is_numeric_array(atom.type))
+        return atom in self.activity and (is_float(atom.type) or is_numeric_array(atom.type) or atom.type == TAPE)
 
     def d(self, var: Var) -> Var:
         """The adjoint of a scalar, or the shadow of an array."""
         if var not in self._derived:
             kind = shadow_type(var.type) if is_array(var.type) else var.type
             derived = self._derived[var] = Var(f"d_{var.name}", kind, var.temporary)
-            if is_array(kind):
+            if is_reference(kind):
                 self.primal_of[derived] = var
             else:
                 self.adjoints.add(derived)

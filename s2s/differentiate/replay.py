@@ -17,8 +17,9 @@ from s2s.differentiate.statements import Weaver
 from s2s.ir import ops
 from s2s.ir.nodes import Assign, Block, Call, Loop, Raise, Save, Stmt, Store, Var
 from s2s.ir.types import Shelf, is_reference
-from s2s.ir.walk import assignments, free_variables, rewrite, targets, walk
+from s2s.ir.walk import assignments, free_variables, reads, rewrite, targets, walk
 from s2s.optimize.dead_code import needed
+from s2s.runtime import TAPE
 
 
 class Ghost:
@@ -41,6 +42,7 @@ class Ghost:
             for statement in walk(self.loop.body)
             for var in (*facts.effects.of(statement).reads, *facts.effects.of(statement).writes)
         )
+        shelves = shelves or any(var.type == TAPE for s in walk(self.loop.body) for var in (*reads(s), *targets(s)))
         return not mixed and not shelves and not any(is_reference(cell.type) for cell in self.outer_cells)
 
     def __call__(self, forward: Iterable[Stmt]) -> Block:

@@ -13,12 +13,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from s2s.differentiate.facts import Facts, Request
+from s2s.differentiate.tapes import weave_tape
 from s2s.errors import Error
 from s2s.ir import ops
 from s2s.ir.builder import Builder, number, scalar_result, type_constant
 from s2s.ir.nodes import Apply, Assign, Atom, Call, Const, Op, Site, Stmt, Store, Symbol, Var
 from s2s.ir.types import NONE, Shelf, Type, is_array, is_complex, is_float, real_type
 from s2s.rules.operations import is_antilinear, partials
+from s2s.runtime import TAPE
 
 
 @dataclass(frozen=True)
@@ -79,8 +81,10 @@ class Weaver:
             forward.add(statement)
             if isinstance(statement, Store) and self.facts.active(statement.array):
                 self._store(statement, reverse)
+            elif isinstance(statement, Assign) and ops.is_op(statement.value, *ops.ON_TAPES):
+                weave_tape(self, statement, forward, reverse)
             elif isinstance(statement, Assign) and self.facts.active(statement.target):
-                (self._array if is_array(statement.target.type) else self._scalar)(statement, forward, reverse)
+                (self._scalar if is_float(statement.target.type) else self._array)(statement, forward, reverse)
         return Woven(tuple(forward.statements), tuple(reverse.statements))
 
     def add_to(self, b: Builder, primal: Any, amount: Atom) -> None:
@@ -150,7 +154,7 @@ class Weaver:
             raise error.called_from(call.at.span) from None
         atoms: tuple[Any, ...] = (*call.args, *call.targets)
         given, returned = (
-            [k for k in sorted(request.active) if (k < len(call.args)) is side and has_derivative(atoms[k].type)]
+            [k for k in sorted(request.active) if (k < len(call.args)) is side and has_tangent(atoms[k].type)]
             for side in (True, False)
         )
         saved = tuple(var.fresh() for var in pair.saved)
@@ -173,6 +177,11 @@ class Weaver:
 
 def has_derivative(kind: Type) -> bool:
     return is_float(kind.dtype if is_array(kind) else kind)
+
+
+def has_tangent(kind: Type) -> bool:
+    """In generated code, a tape has a derivative too."""
+    return kind == TAPE or has_derivative(kind)
 
 
 def _pulled_back(b: Builder, adjoint: Atom, product: Op, partial: Atom, op: Op) -> Atom:

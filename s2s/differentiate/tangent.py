@@ -18,8 +18,8 @@ from s2s.analysis import activity
 from s2s.analysis.aliases import references
 from s2s.analysis.effects import Effects
 from s2s.differentiate.custom import tangent_by_rule
-from s2s.differentiate.statements import new_shadow
-from s2s.differentiate.tangent_facts import MIRRORED, TangentFacts, has_tangent
+from s2s.differentiate.statements import has_tangent, new_shadow
+from s2s.differentiate.tangent_facts import MIRRORED, TangentFacts
 from s2s.differentiate.tangent_scalars import scalar_tangents
 from s2s.errors import Error
 from s2s.ir import ops

@@ -7,21 +7,17 @@ from typing import Any
 
 from s2s.analysis.activity import Activity, Flow, refuse_opaque
 from s2s.analysis.effects import Effects
-from s2s.differentiate.statements import has_derivative
+from s2s.differentiate.statements import has_tangent
 from s2s.ir import ops
 from s2s.ir.builder import Builder, number
 from s2s.ir.nodes import Assign, Call, Function, Symbol, Var
 from s2s.ir.types import Type, is_array, is_float, is_reference, shadow_type
 from s2s.ir.walk import walk
 from s2s.rules.operations import partials, rule_for
-from s2s.runtime import TAPE
 
-MIRRORED = (ops.TAKE, ops.FILL, ops.NEW_TAPE, ops.PUSH, ops.POP, ops.REWIND, ops.NEW_LANES, ops.OPEN_LANE, ops.LANE)
+MIRRORED = (ops.TAKE, ops.FILL, *ops.ON_TAPES)
 """Operations of adjoint code. Each is linear in the memory that it is given first, so it is its own tangent."""
-
-
-def has_tangent(kind: Type) -> bool:
-    return kind == TAPE or has_derivative(kind)
+_GUARDS = (ops.SCALE, ops.PRODUCT)
 
 
 class TangentFacts:
@@ -74,5 +70,5 @@ class TangentFacts:
             elif isinstance(statement, Assign) and applied and rule_for(applied):
                 target, wanted = statement.target, list(map(self.active, applied.args))
                 if self.active(target) and is_float(target.type):
-                    if any(product is ops.SCALE for _, product, _ in partials(Builder(), target, applied, wanted)):
+                    if any(product in _GUARDS for _, product, _ in partials(Builder(), target, applied, wanted)):
                         yield target

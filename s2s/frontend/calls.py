@@ -10,10 +10,11 @@ import gast
 import numpy as np
 
 from s2s.errors import Error
-from s2s.frontend import builtins, custom, elementwise, functions, iteration, opaque, primitives, scalars
+from s2s.frontend import builtins, custom, derivatives, elementwise, functions, iteration, opaque, primitives, scalars
 from s2s.frontend.attributes import as_dtype
 from s2s.frontend.constants import is_ours
 from s2s.frontend.context import Frame, Lowerer, lowers
+from s2s.frontend.derivative_type import DerivativeType
 from s2s.frontend.jumps import RESULT, assignment, load
 from s2s.frontend.names import body_of, parameters
 from s2s.frontend.values import Closure, Method, Tuple, Value, describe, is_array_like, is_scalar
@@ -82,6 +83,8 @@ def _call_plainly(cx: Lowerer, callee: Value, args: Arguments, kwargs: Keywords)
         return _call_closure(cx, callee, args, kwargs)
     if not isinstance(callee, (Const, Method)):
         cx.refuse(f"s2s cannot tell which function this {describe(callee)} is", "Call each function by its name.")
+    if isinstance(callee, Const) and isinstance(callee.type, DerivativeType):
+        return derivatives.call(cx, callee.type, args, kwargs)
     key = _key(callee)
     if isinstance(callee, Const) and is_jitted(key):
         return functions.call_jitted(cx, callee, args, kwargs)

@@ -13,6 +13,7 @@ from typing import Any
 
 from numba import types
 
+from s2s.frontend.derivative_type import DerivativeType
 from s2s.ir.builder import FALSE, NOTHING, TRUE, Builder
 from s2s.ir.nodes import Atom, Const, Var
 from s2s.ir.types import BOOL, NONE, Type, array_type, is_number, is_numeric_array, unify
@@ -259,6 +260,8 @@ def from_type(kind: Type, name: str) -> Value:
         cls = getattr(kind, "instance_class", tuple)
         labels = getattr(cls, "_fields", range(len(kind)))
         return Tuple(tuple(from_type(k, f"{name}_{label}") for k, label in zip(kind, labels, strict=True)), cls)
+    if isinstance(kind, DerivativeType):
+        return Const(kind.owner, kind)
     if isinstance(kind, types.Dispatcher):
         return Const(kind.dispatcher, kind)
     if isinstance(kind, (types.NumberClass, types.DType)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numba
@@ -81,7 +82,7 @@ def _call_routine(level: Level, routine: Routine, args: Args, kwargs: Kwargs) ->
         if not isinstance(level, Reverse):
             return routines.push(level, routine, args)
         shadows = [level.find(arg) for arg in args]
-        if all(shadow is None for shadow in shadows):
+        if all(shadow is None for shadow in shadows) and not routines.gives_tape(routine):
             return level.lower(routine, *args)
         return _record(level, routine, args, shadows)
     except Error as error:
@@ -93,14 +94,17 @@ KINDS += [(CPUDispatcher, _call), (Routine, _call_routine)]
 
 def _record(level: Reverse, function: Any, args: Args, inputs: list[Shadow | None]) -> Any:
     active_inputs = [shadow is not None for shadow in inputs]
-    recorded = pieces.record(function, args, active_inputs, level.activate, through=_through(level))
+    shadow_of = functools.partial(routines.shadow_of_memory, level)
+    recorded = pieces.record(function, args, active_inputs, shadow_of, through=_through(level))
     mark_written(level, args, recorded.written)
     results = pieces.leaves((recorded.result,))
     outputs: list[Slot | None] = []
     moves = []
     for result, active, given in zip(results, recorded.active, recorded.shadows, strict=True):
         outputs.append(level.track(result) if active and given is None and is_float(result) else None)
-        if given is not None and given.size and not _adopt(level, result, given):
+        if given is not None and not isinstance(given, np.ndarray):
+            level.track(result, given)  # a tape
+        elif given is not None and given.size and not _adopt(level, result, given):
             moves.append((level.activate(result), given))
     level.record(_pull, recorded.pull, [slot if isinstance(slot, Slot) else None for slot in inputs], outputs, moves)
     return recorded.result

@@ -37,7 +37,7 @@ def push(level: Level, routine: Routine, values: Sequence[Any]) -> tuple[Any, ..
         return level.lower(routine, *values)
     overlaps = arguments.overlapping({k: value for k, value in enumerate(values) if isinstance(value, np.ndarray)})
     tangent = routine.tangent(frozenset(inputs), overlaps)
-    shadows = [_shadow(level, values[k], function.params[k].type, routine) for k in tangent.given]
+    shadows = [_shadow(level, values[k], function.params[k].type) for k in tangent.given]
     out = level.lower(tangent.routine, *values, *shadows)
     for k in tangent.written:
         if isinstance(values[k], np.ndarray) and (region := level.memory.region(values[k])) is not None:
@@ -50,15 +50,27 @@ def push(level: Level, routine: Routine, values: Sequence[Any]) -> tuple[Any, ..
     return out[: len(function.results)]
 
 
-def _shadow(level: Level, value: Any, kind: Any, routine: Routine) -> Any:
-    if is_array(kind):
+def gives_tape(routine: Routine) -> bool:
+    return any(result.type == TAPE for result in routine.primal.function.results)
+
+
+def shadow_of_memory(level: Level, value: Any) -> Any:
+    """The shadow of an array or of a tape."""
+    if isinstance(value, np.ndarray):
         return level.activate(value)
     found = level.find(value)
-    if found is None and kind == TAPE:
+    if found is None:
         raise Error(
-            f"`{routine.__name__}` belongs to a pullback that was made outside this derivative",
+            "this pullback was made outside the derivative that now passes through it",
             "Call s2s.vjp inside the function that is differentiated.",
         )
+    return tangent_in(found)
+
+
+def _shadow(level: Level, value: Any, kind: Any) -> Any:
+    if is_array(kind) or kind == TAPE:
+        return shadow_of_memory(level, value)
+    found = level.find(value)
     return 0.0 if found is None or tangent_in(found) is None else tangent_in(found)
 
 

@@ -88,6 +88,7 @@ REWIND = Op(Form.CALL, runtime.rewind, writes=True)
 NEW_LANES = Op(Form.CALL, runtime.new_lanes)  # (count,): room for one tape for each iteration of a parallel loop
 OPEN_LANE = Op(Form.CALL, runtime.open_lane, writes=True, aliases=True)
 LANE = Op(Form.CALL, runtime.lane, reads=True, aliases=True)
+ON_TAPES = (NEW_TAPE, PUSH, POP, REWIND, NEW_LANES, OPEN_LANE, LANE)
 
 NEW_CONTAINER = Op(Form.CALL, runtime.new_container)  # (Const(type),): an empty list, dict or shelf
 FETCH = Op(Form.CALL, runtime.fetch, reads=True, view=True)  # (shelf, slot)

@@ -74,6 +74,8 @@ def partials(builder: Builder, result: Atom, applied: Apply, wanted: Sequence[bo
         chosen, scale = (lambda m, y, a, b: args[1].value * a ** (int(args[1].value) - 1), None), ops.SCALE_REGULAR
     elif op == ops.DIV and isinstance(args[1], Const) and args[1].value != 0:
         scale = ops.SCALE_REGULAR
+    elif op in (*ops.SCALES, ops.PRODUCT):
+        scale = ops.PRODUCT
     found = []
     for arg, partial, want in zip(args, chosen, wanted, strict=False):
         if want and partial is not None:
