@@ -47,6 +47,7 @@ class Footprint:
                 for var in dict.fromkeys(used):
                     self._add(statement, var, (None,) * getattr(var.type, "ndim", 0), var in effect.writes)
         self.counters = set[Var]()
+        self.twins: dict[Var, Var] = {}  # the counter of a loop that is to be fused with this one
         if isinstance(loop, For):
             chunks = (s for s in loop.body if isinstance(s, For) and self._is_chunk(s, loop.index))
             self.counters = {loop.index, *(chunk.index for chunk in chunks)}
@@ -107,6 +108,8 @@ class Footprint:
     def _form(self, atom: Any) -> Hashable:
         """(counter, stride, invariant) for `stride * counter + invariant`, or for `m * counter + j` with j < m."""
         terms = self.integers.polynomial(atom)
+        if self.twins:
+            terms = {frozenset(self.twins.get(var, var) for var in term): k for term, k in terms.items()}
         varying = {term: k for term, k in terms.items() if term & self.inside}
         invariant = frozenset((term, k) for term, k in terms.items() if term and term not in varying)
         leading = [term for term in varying if term & self.counters]

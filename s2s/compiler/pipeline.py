@@ -10,7 +10,8 @@ from typing import Any
 
 from numba.core.compiler_lock import global_compiler_lock
 
-from s2s.backends.cpu import schedule
+from s2s.backends.cpu import Vectors, schedule
+from s2s.backends.loader import jit_disabled
 from s2s.compiler.natives import use_natives
 from s2s.errors import Error, Span
 from s2s.frontend import functions
@@ -21,6 +22,7 @@ from s2s.ir.nodes import Function, Program, Symbol, Var
 from s2s.ir.types import Type, context
 from s2s.ir.verifier import verify
 from s2s.ir.walk import reachable
+from s2s.optimize.checks import remove_needless_checks
 from s2s.optimize.inline import inline
 from s2s.optimize.signatures import prune_signatures
 from s2s.optimize.simplify import simplify
@@ -39,6 +41,8 @@ def _ignore(stage: str, program: Program, roots: Sequence[Symbol]) -> None:
 class Mode:
     tuned: bool = True  # scheduled for speed, as it runs; else in the plain form that is meant to be read
     save_all: bool = False  # saves every value and replays nothing: an oracle for tests
+    # A debugger is better served by scalars.
+    vectors: Vectors = field(default_factory=lambda: "never" if jit_disabled() else "where faster")
     # Is shown the program and its roots when it is "lowered", "differentiated" and "finished". For `explain`.
     watch: Callable[[str, Program, Sequence[Symbol]], None] = field(default=_ignore, compare=False)
 
@@ -96,7 +100,8 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
     if mode.tuned:
         fused = remove_temporaries(program)
         program = program if all(fused[s] is program[s] for s in fused) else simplify(fused)
-    settled = settle_parallel_loops(reachable(program, [found.symbol]))
+    program = reachable(program, [found.symbol])
+    settled = settle_parallel_loops({symbol: remove_needless_checks(f) for symbol, f in program.items()})
     program = settled if all(settled[s] is program[s] for s in settled) else simplify(settled)
     return Primal(
         program, found.symbol, names, tuple(kinds), found.params, found.result, unit.assumptions, found.returns_at
@@ -117,6 +122,6 @@ def finish(
     program = simplify({symbol: lower_scales(function, trusted) for symbol, function in program.items()})
     program = prune_signatures(program, roots)
     mode.watch("finished", program, roots)
-    program = schedule(program, roots) if mode.tuned else program
+    program = schedule(program, roots, mode.vectors) if mode.tuned else program
     verify(program)
     return program

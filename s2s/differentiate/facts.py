@@ -12,6 +12,7 @@ from s2s.analysis import accumulators
 from s2s.analysis.activity import Activity, Flow, refuse_opaque
 from s2s.analysis.aliases import Aliases, references
 from s2s.analysis.dependence import Footprint
+from s2s.analysis.distinct import Distinct
 from s2s.analysis.effects import Effects
 from s2s.analysis.integers import Integers
 from s2s.analysis.overwrites import Overwrites
@@ -102,7 +103,7 @@ class Facts:
         memory: dict[int, Any] = {k: atom for k, atom in enumerate(atoms) if references([atom])}
         overlaps: list[set[int]] = []
         for k in (k for k in memory if k < len(call.args)):
-            meets = [group for group in overlaps if any(self.aliases.may_alias(memory[k], memory[j]) for j in group)]
+            meets = [group for group in overlaps if any(self.distinct.may_alias(memory[k], memory[j]) for j in group)]
             overlaps = [group for group in overlaps if group not in meets] + [{k}.union(*meets)]
         visible = [k for k in memory if k in callee.reads or k >= len(call.args)]
         return Request(
@@ -112,6 +113,10 @@ class Facts:
             frozenset(k for k in visible if self.overwrites.after(call, memory[k])),
             frozenset(k for k in memory if k in active and self.contended(call, memory[k])),
         )
+
+    @cached_property
+    def distinct(self) -> Distinct:
+        return Distinct(self.function, self.aliases)
 
     @cached_property
     def integers(self) -> Integers:

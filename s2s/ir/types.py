@@ -10,6 +10,8 @@ from numba import types
 from numba.core.registry import cpu_target
 from numba.np import numpy_support
 
+from s2s.runtime.vector_type import Vector
+
 Type = Any
 """A Numba type."""
 
@@ -22,7 +24,7 @@ _VALUES = (
     types.Number, types.Boolean, types.NoneType, types.UnicodeType, types.Literal, types.NumberClass, types.DType,
     types.TypeRef, types.Function, types.Dispatcher, types.EnumMember, types.EnumClass, types.SliceType,
     types.RangeType, types.NPDatetime, types.NPTimedelta, types.Module, types.ExceptionClass,
-    types.ArrayFlags,
+    types.ArrayFlags, Vector,
 )  # fmt: skip
 
 

@@ -18,8 +18,12 @@ class _Node:
     statement: Stmt
     effect: Effect
     parent: _Node | None
-    stage: int  # its place in the order of execution, where all statements of one loop count as one
+    places: tuple[int, ...]  # in program order: of each loop round it, outermost first, and then its own
     live: bool = False
+
+    def stage(self, depth: int) -> int:
+        """Its place in the order of execution within `depth` loops. All statements of a deeper loop count as one."""
+        return self.places[min(depth, len(self.places) - 1)]
 
 
 def remove_dead_code(function: Function, effects: Effects) -> Function:
@@ -47,11 +51,18 @@ def needed(
     nodes: list[_Node] = []
     providers: dict[Hashable, list[_Node]] = defaultdict(list)  # of a variable, or of ("contents", memory)
     pending: list[_Node] = []
+    homes: dict[Hashable, tuple[int, ...]] = {}  # the loops that a class of memory does not outlive an iteration of
 
-    def index(block: Block, parent: _Node | None, loop: _Node | None) -> None:
+    def index(block: Block, parent: _Node | None, loops: tuple[int, ...]) -> None:
         for statement in block:
-            node = _Node(statement, effect_of(statement), parent, loop.stage if loop else len(nodes))
+            node = _Node(statement, effect_of(statement), parent, (*loops, len(nodes)))
             nodes.append(node)
+            for var in references(reads(statement)):
+                if var not in providers:
+                    homes[memory_of(var)] = ()
+            for var in references(targets(statement)):
+                home = homes.setdefault(memory_of(var), loops)
+                homes[memory_of(var)] = tuple(a for a, b in zip(home, loops, strict=False) if a == b)
             for var in targets(statement):
                 providers[var].append(node)
             for var in node.effect.writes:
@@ -59,9 +70,9 @@ def needed(
             if essential(statement, node.effect):
                 pending.append(node)
             for inner in blocks(statement):
-                index(inner, node, loop or (node if isinstance(statement, (For, While)) else None))
+                index(inner, node, node.places if isinstance(statement, (For, While)) else loops)
 
-    index(body, None, None)
+    index(body, None, ())
     for writers in providers.values():
         writers.reverse()
     for var in results:
@@ -76,8 +87,8 @@ def needed(
         for var in used:
             pending += providers.pop(var, ())
         for var in references(used) if isinstance(statement, (Call, Save)) else node.effect.reads:
-            writers = providers["contents", memory_of(var)]
-            while writers and (writers[-1].stage <= node.stage or isinstance(statement, Save)):
+            writers, depth = providers["contents", memory_of(var)], len(homes.get(memory_of(var), ()))
+            while writers and (writers[-1].stage(depth) <= node.stage(depth) or isinstance(statement, Save)):
                 pending.append(writers.pop())
     in_order = iter(nodes)
 

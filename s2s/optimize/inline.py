@@ -2,43 +2,67 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from s2s.ir.nodes import Assign, Call, Function, Program, Stmt, Symbol
-from s2s.ir.walk import assignments, callees, reachable, recursive, rename, rewrite, substitute
+from s2s.analysis.aliases import Aliases, references
+from s2s.analysis.effects import Effects
+from s2s.ir.nodes import Assign, Call, For, Function, Program, Stmt, Symbol
+from s2s.ir.walk import assignments, callees, reachable, recursive, rename, rewrite, substitute, walk
 from s2s.optimize.simplify import size
 
 _SMALL = 60
 _LARGEST_CALLER = 1500  # Numba's time grows faster than the length of a function
 
 
-def inline(program: Program, root: Symbol) -> dict[Symbol, Function]:
-    done = reachable(program, [root])
-    uses = Counter(callee for function in done.values() for callee in callees(function))
-    kept = recursive(done)
+def inline(program: Program, *roots: Symbol) -> dict[Symbol, Function]:
+    done = reachable(program, roots)
+    uses = Counter([*roots, *(callee for function in done.values() for callee in callees(function))])
+    kept, effects = recursive(done), Effects(done)
     sizes: dict[Symbol, int] = {}
     for symbol, caller in done.items():
         sizes[symbol] = size(caller)
+        if not callees(caller):
+            continue
+        aliases = effects.apart(caller) if caller.overlaps is None else effects.aliases(caller)
 
-        def expand(call: Any, symbol: Symbol = symbol, caller: Function = caller) -> list[Stmt] | None:
-            if not isinstance(call, Call) or call.function in kept:
+        def expand(call: Any, symbol: Symbol = symbol, aliases: Aliases = aliases) -> list[Stmt] | None:
+            if not isinstance(call, Call) or call.function in kept or call.chunks:
                 return None
             callee, cost = done[call.function], sizes[call.function]
             worthwhile = (cost <= _SMALL or uses[call.function] == 1) and sizes[symbol] + cost <= _LARGEST_CALLER
-            if not worthwhile or callee.native is not None or callee.rule or callee.boundscheck != caller.boundscheck:
+            special = callee.native is not None or callee.rule or callee.boundscheck != aliases.function.boundscheck
+            if not worthwhile or special or _knows_more_apart(callee, call, aliases):
                 return None
             sizes[symbol] += cost
-            names = {var: var.fresh() for var in (*callee.params, *assignments(callee.body))}
-            body = rename(callee.body, names)
-            if callee.at.span is None:  # one of ours, whose statements take the line of the call
-                body = rewrite(body, lambda statement: [replace(statement, at=call.at)])
-            return [
-                *(Assign(names[param], arg, call.at) for param, arg in zip(callee.params, call.args, strict=True)),
-                *body,
-                *(Assign(t, substitute(r, names), call.at) for t, r in zip(call.targets, callee.results, strict=True)),
-            ]
+            return _expanded(call, callee)
 
         done[symbol] = replace(caller, body=rewrite(caller.body, expand))
-    return reachable(done, [root])
+    return reachable(done, roots)
+
+
+def _knows_more_apart(callee: Function, call: Call, aliases: Aliases) -> bool:
+    """Buffers that swap names are one alias class in the caller, but a callee's loops can be told that they differ."""
+    if not any(isinstance(statement, For) for statement in walk(callee.body)):
+        return False
+    if callee.overlaps is None:
+        return any(map(aliases.flows, references(call.args)))
+    memory = [(param, arg) for param, arg in zip(callee.params, call.args, strict=True) if references([arg])]
+    return any(
+        aliases.may_alias(a, b) and not any({p, q} <= group for group in callee.overlaps)
+        for (p, a), (q, b) in itertools.combinations(memory, 2)
+    )
+
+
+def _expanded(call: Call, callee: Function) -> list[Stmt]:
+    names = {var: var.fresh() for var in (*callee.params, *assignments(callee.body))}
+    body = rename(callee.body, names)
+    if callee.at.span is None:  # one of ours, whose statements take the line of the call
+        body = rewrite(body, lambda s: [replace(s, at=replace(s.at, span=call.at.span))])
+    return [
+        *(Assign(names[param], arg, call.at) for param, arg in zip(callee.params, call.args, strict=True)),
+        *body,
+        *(Assign(t, substitute(r, names), call.at) for t, r in zip(call.targets, callee.results, strict=True)),
+    ]

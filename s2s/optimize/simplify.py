@@ -36,6 +36,11 @@ def simplify(program: Program) -> dict[Symbol, Function]:
     return {symbol: _simplify(function, effects) for symbol, function in program.items()}
 
 
+def simplify_function(function: Function, effects: Effects) -> Function:
+    """For a function that still has the effects that it had."""
+    return _simplify(normalize(function), effects)
+
+
 def _simplify(function: Function, effects: Effects) -> Function:
     function = remove_dead_code(function, effects)
     for _ in range(_MOST_ROUNDS):

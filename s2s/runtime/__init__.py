@@ -4,36 +4,42 @@ from s2s.runtime.arithmetic import add_any_order, detach, nonzero, product, scal
 from s2s.runtime.atomics import atomic_add, atomic_take
 from s2s.runtime.captures import captured
 from s2s.runtime.linear_algebra import scaled_dot, solved
-from s2s.runtime.pool import scratch, scratch_zeros
+from s2s.runtime.pool import clear, scratch, scratch_zeros
 from s2s.runtime.shapes import check_extent, common_extent, convert, overlap, placeholder, same_view
 from s2s.runtime.shelves import fetch, new_container, shelve
 from s2s.runtime.special import polygamma
 from s2s.runtime.tape import lane, new_lanes, new_tape, open_lane, pop, push, rewind
 from s2s.runtime.tape_type import TAPE
 from s2s.runtime.threads import chunk_start, run_chunks, thread_count
-from s2s.runtime.trigonometry import SMALL_ANGLE
-from s2s.runtime.vector_math import cos, cos_small, exp, log, sin, sin_small, tanh
+from s2s.runtime.vector_math import cos, exp, log, sin, tanh
+from s2s.runtime.vector_memory import gather, scatter, scatter_add
+from s2s.runtime.vector_operations import each
+from s2s.runtime.vector_type import any_lane, first_lanes, lane_sum, ramp, spread
 from s2s.runtime.views import contiguous, first_cell, stretched, windows
 
 __all__ = [
-    "SMALL_ANGLE",
     "TAPE",
     "add_any_order",
+    "any_lane",
     "atomic_add",
     "atomic_take",
     "captured",
     "check_extent",
     "chunk_start",
+    "clear",
     "common_extent",
     "contiguous",
     "convert",
     "cos",
-    "cos_small",
     "detach",
+    "each",
     "exp",
     "fetch",
     "first_cell",
+    "first_lanes",
+    "gather",
     "lane",
+    "lane_sum",
     "log",
     "new_container",
     "new_lanes",
@@ -46,18 +52,21 @@ __all__ = [
     "pop",
     "product",
     "push",
+    "ramp",
     "rewind",
     "run_chunks",
     "same_view",
     "scale",
     "scaled_dot",
+    "scatter",
+    "scatter_add",
     "scratch",
     "scratch_zeros",
     "select",
     "shelve",
     "sin",
-    "sin_small",
     "solved",
+    "spread",
     "stretched",
     "tanh",
     "thread_count",

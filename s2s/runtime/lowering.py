@@ -51,6 +51,17 @@ def lowers(twin: Callable[..., Any], typer: Typer) -> Callable[[Emitter], Emitte
     return register
 
 
+def lowers_operator(function: Any, typer: Typer, emit: Emitter, operands: Sequence[tuple[type, ...]]) -> None:
+    """Give one of Python's operators a meaning for these classes of operand. Its other meanings stay."""
+
+    def generic(template: Any, args: Sequence[types.Type], keywords: dict[str, types.Type]) -> Signature | None:
+        return typer(template.context, *args)
+
+    infer_global(function)(type(f"{function.__name__}_template", (AbstractTemplate,), {"generic": generic}))
+    for classes in operands:
+        lower_builtin(function, *classes)(emit)
+
+
 def on_integers(result: types.Type) -> Typer:
     """The typer of a helper that takes only integers, each as an `intp`."""
 

@@ -27,6 +27,11 @@ def scratch_zeros(shape: Any, dtype: Any) -> Any:
     return np.zeros(shape, _numpy_dtype(dtype))
 
 
+def clear(array: Any) -> None:
+    """Set a contiguous array to zero."""
+    array.fill(0)
+
+
 def _numpy_dtype(dtype: Any) -> Any:
     if not isinstance(dtype, types.Type):
         return dtype
@@ -78,3 +83,9 @@ def _scratch(
 
 lowers(scratch, _type_scratch)(partial(_scratch, False))
 lowers(scratch_zeros, _type_scratch)(partial(_scratch, True))
+
+
+@lowers(clear, lambda typing, array: types.none(array) if getattr(array, "layout", "A") in "CF" else None)
+def _clear(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    cgutils.memset(builder, array.data, builder.mul(array.nitems, array.itemsize), 0)

@@ -1,4 +1,4 @@
-"""LLVM floats with Python's operators, so that a numerical kernel reads as its formula.
+"""LLVM floats, or vectors of them, with Python's operators, so that a numerical kernel reads as its formula.
 
 Every operation rounds exactly as written, whatever fast-math flags the calling function has.
 """
@@ -36,11 +36,16 @@ class Real:
 
     @property
     def width(self) -> int:
-        return 64 if isinstance(self.value.type, ir.DoubleType) else 32
+        return 64 if isinstance(getattr(self.value.type, "element", self.value.type), ir.DoubleType) else 32
+
+    def shaped(self, element: ir.Type) -> ir.Type:
+        """The type of as many such elements as this value has."""
+        kind = self.value.type
+        return ir.VectorType(element, kind.count) if isinstance(kind, ir.VectorType) else element
 
     @property
     def bits(self) -> ir.Value:
-        return self.builder.bitcast(self.value, ir.IntType(self.width))
+        return self.builder.bitcast(self.value, self.shaped(ir.IntType(self.width)))
 
     def like(self, other: Real | ir.Value | float) -> Real:
         """A number, or an LLVM float, as a `Real`. A number takes this one's precision."""
@@ -67,7 +72,7 @@ class Real:
         return self.like(self.builder.fneg(self.value))
 
     def __abs__(self) -> Real:
-        return self.call(f"llvm.fabs.f{self.width}")
+        return self.intrinsic("fabs")
 
     def __lt__(self, other: Real | float) -> ir.Value:
         return self.builder.fcmp_ordered("<", self.value, self.like(other).value, flags=STRICT_COMPARISON)
@@ -76,16 +81,20 @@ class Real:
         return self.builder.fcmp_ordered(">", self.value, self.like(other).value, flags=STRICT_COMPARISON)
 
     def call(self, name: str, *others: Real | float) -> Real:
-        """An intrinsic or a C function of this value and the others."""
+        """A function of this value and the others."""
         args = [self.value, *(self.like(other).value for other in others)]
         kind = ir.FunctionType(self.value.type, [arg.type for arg in args])
         result = self.builder.call(cgutils.get_or_insert_function(self.builder.module, kind, name), args)
         result.fastmath = _NoFastMath()
         return self.like(result)
 
+    def intrinsic(self, name: str, *others: Real | float) -> Real:
+        lanes = f"v{self.value.type.count}" if isinstance(self.value.type, ir.VectorType) else ""
+        return self.call(f"llvm.{name}.{lanes}f{self.width}", *others)
+
     def times_plus(self, factor: Real | float, term: Real | float) -> Real:
         """`self * factor + term`, rounded once if the CPU can."""
-        return self.call(f"llvm.fma.f{self.width}", factor, term) if self.fused else self * factor + term
+        return self.intrinsic("fma", factor, term) if self.fused else self * factor + term
 
     def unless(self, condition: ir.Value, other: Real | float) -> Real:
         return self.like(self.builder.select(condition, self.like(other).value, self.value))

@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 
 from llvmlite import ir
+from numba.core import cgutils
 
 from s2s.runtime.reals import Real
+from s2s.runtime.vector_type import LANES, mask_bits
 
-SMALL_ANGLE = 2.0**20
+_SMALL_ANGLE = 2.0**20
 
 # Chebyshev interpolants (`mpmath.chebyfit`) in r**2, lowest power first, of (sin(r) / r - 1) / r**2 and of
 # (cos(r) - 1 + r**2 / 2) / r**4. They hold up to pi / 4, and up to 0.85 in float32, which finds the quadrant roughly.
@@ -45,8 +47,8 @@ def _remainder(a: Real, n: Real) -> Real:
         return a
     first, second, third, fourth = _SHORT_HALF_PI
     if a.width == 32:
-        a, n = (a.like(a.builder.fpext(narrow.value, ir.DoubleType())) for narrow in (a, n))
-        return a.like(a.builder.fptrunc((a - n * first - n * (second + third)).value, ir.FloatType()))
+        a, n = (a.like(a.builder.fpext(narrow.value, a.shaped(ir.DoubleType()))) for narrow in (a, n))
+        return a.like(a.builder.fptrunc((a - n * first - n * (second + third)).value, a.shaped(ir.FloatType())))
     exact, product = a - n * first, n * second
     rounded = exact - product
     lost = exact - rounded - product
@@ -72,29 +74,39 @@ def _sine_in_quadrant(n: ir.Value, sine: Real, cosine: Real) -> Real:
     return sine.from_bits(chosen).flip_sign(builder.shl(n, n.type(sine.width - 2)))
 
 
-def sin_small(x: Real) -> Real:
+def _sin_small(x: Real) -> Real:
     return _sine_in_quadrant(*_quadrant(x)).flip_sign(x.bits)
 
 
-def cos_small(x: Real) -> Real:
+def _cos_small(x: Real) -> Real:
     n, sine, cosine = _quadrant(x)
     return _sine_in_quadrant(x.builder.add(n, n.type(1)), sine, cosine)
 
 
 def sin(x: Real) -> Real:
-    return _or_libm(x, sin_small(x), "sin")
+    return _or_libm(x, _sin_small(x), "sin")
 
 
 def cos(x: Real) -> Real:
-    return _or_libm(x, cos_small(x), "cos")
+    return _or_libm(x, _cos_small(x), "cos")
 
 
 def _or_libm(x: Real, small: Real, name: str) -> Real:
-    builder, large = x.builder, abs(x) > SMALL_ANGLE
-    usual = builder.block
-    with builder.if_then(large, likely=False):
-        exact, rare = x.call(name if x.width == 64 else name + "f"), builder.block
+    builder, large = x.builder, abs(x) > _SMALL_ANGLE
+    name, usual, is_vector = name if x.width == 64 else name + "f", builder.block, isinstance(large.type, ir.VectorType)
+    with builder.if_then(cgutils.is_not_null(builder, mask_bits(builder, large)) if is_vector else large, likely=False):
+        exact = small.unless(large, _in_each_lane(x, name)) if is_vector else x.call(name)
+        rare = builder.block
     result = builder.phi(x.value.type)
     result.add_incoming(small.value, usual)
     result.add_incoming(exact.value, rare)
     return x.like(result)
+
+
+def _in_each_lane(x: Real, name: str) -> Real:
+    builder = x.builder
+    values = cgutils.alloca_once_value(builder, x.value)
+    with cgutils.for_range(builder, cgutils.intp_t(LANES)) as loop:
+        lane = builder.gep(builder.bitcast(values, x.value.type.element.as_pointer()), [loop.index])
+        builder.store(x.like(builder.load(lane)).call(name).value, lane)
+    return x.like(builder.load(values))

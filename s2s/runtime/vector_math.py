@@ -1,6 +1,7 @@
 """Elementary functions of a float32 or a float64, inlined so that a loop over them can vectorise.
 
 Each is within 2 ULP, never raises, and gives the same bits in scalar and in vector code. Integers count as float64.
+The C library takes over from `sin` and `cos` beyond 2**20.
 Libraries such as SVML and SLEEF are no substitute: they are calls, and round differently in a loop's remainder.
 """
 
@@ -58,25 +59,11 @@ def tanh(x: Any) -> Any:
     return _quietly(np.tanh, x)
 
 
-@_compiled_as(trigonometry.sin_small)
-def sin_small(x: Any) -> Any:
-    """The sine where |x| <= SMALL_ANGLE, NaN where x is not finite, and anything at all elsewhere."""
-    return _quietly(np.sin, x)
-
-
-@_compiled_as(trigonometry.cos_small)
-def cos_small(x: Any) -> Any:
-    """The cosine where |x| <= SMALL_ANGLE, NaN where x is not finite, and anything at all elsewhere."""
-    return _quietly(np.cos, x)
-
-
 @_compiled_as(trigonometry.sin)
 def sin(x: Any) -> Any:
-    """`sin_small`, with a branch to the C library for larger angles. The branch keeps a loop scalar."""
     return _quietly(np.sin, x)
 
 
 @_compiled_as(trigonometry.cos)
 def cos(x: Any) -> Any:
-    """`cos_small`, with a branch to the C library for larger angles. The branch keeps a loop scalar."""
     return _quietly(np.cos, x)

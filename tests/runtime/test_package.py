@@ -28,7 +28,7 @@ EVERY_HELPER = """
             pop(again, VECTOR)
             saved = pop(again, VECTOR)
             right = same_view(saved, cell) and not overlap(saved, zeros) and thread_count() > 0
-            one = add_any_order(sin_small(x[i]) ** 2, cos_small(x[i]) ** 2) * nonzero(chunk_start(1, 2, 2))
+            one = add_any_order(sin(x[i]) ** 2, cos(x[i]) ** 2) * nonzero(chunk_start(1, 2, 2))
             atomic_add(total, 0, scale(select(right, one, 0.0), saved[unsigned(0)]))
             run_chunks(chunk, x.size, total, x)
         return total

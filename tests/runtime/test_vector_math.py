@@ -5,9 +5,10 @@ import pytest
 from numba import njit, types
 
 from s2s import runtime
-from s2s.runtime import SMALL_ANGLE, cos_small, sin_small, vector_math
+from s2s.runtime import vector_math
 
-NAMES = ["exp", "log", "tanh", "sin", "cos", "sin_small", "cos_small"]
+NAMES = ["exp", "log", "tanh", "sin", "cos"]
+SMALL_ANGLE = 2.0**20  # beyond it the C library takes over
 each_function = pytest.mark.parametrize("name", NAMES)
 each_precision = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
@@ -43,13 +44,13 @@ def arguments(name, dtype):
         parts += [np.frombuffer(rng.bytes(400_000), dtype), info.tiny * rng.random(1000)]
         x = np.concatenate([np.asarray(part, dtype) for part in parts])
     x = np.concatenate([x, -x])
-    return x[~(abs(x) > SMALL_ANGLE) | np.isinf(x)] if name.endswith("small") else x
+    return x
 
 
 def worst_error(name, x, got):
     """In ULP. Infinities, NaN and the signs of zeros must be exact."""
     with np.errstate(all="ignore"):
-        exact = getattr(np, name.removesuffix("_small"))(x.astype(np.longdouble))
+        exact = getattr(np, name)(x.astype(np.longdouble))
         rounded = exact.astype(x.dtype)
         finite, number = np.isfinite(rounded), ~np.isnan(rounded)
         np.testing.assert_array_equal(got[~finite], rounded[~finite])
@@ -91,11 +92,3 @@ def test_the_twin_agrees(name):
         np.testing.assert_allclose(function(x), compiled(x), rtol=4e-7 if isinstance(x, np.float32) else 1e-15)
     assert type(function(np.float32(1))) is np.float32
     assert compiled.overloads[(types.float32,)].signature.return_type == types.float32
-
-
-def test_a_sine_and_a_cosine_share_their_work():
-    def operations(function):
-        compiled = njit("f8(f8)", no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
-        return len(re.findall(r"fmul|call.*llvm\.fma", compiled.inspect_llvm(compiled.signatures[0])))
-
-    assert 0 < operations(lambda x: sin_small(x) + cos_small(x)) <= operations(lambda x: sin_small(x))

@@ -13,9 +13,16 @@ import numpy as np
 
 from s2s.compiler.pipeline import Mode
 from s2s.compiler.specialised import Gradients
-from tests.support.random_programs import N, program
+from tests.support import random_nests, random_programs
 
-MODES = {"tuned": Mode(), "plain": Mode(tuned=False), "save_all": Mode(save_all=True)}
+MODES = {"tuned": Mode(vectors="wherever possible"), "plain": Mode(tuned=False), "save_all": Mode(save_all=True)}
+
+
+def program(seed):
+    """Its text, and the extent of its arrays. One in three is a pipeline of loops."""
+    if seed % 9 in (0, 4, 8):
+        return random_nests.program(seed), random_nests.SIZE
+    return random_programs.program(seed), random_programs.N
 
 
 def load(text, file):
@@ -27,7 +34,7 @@ def load(text, file):
 
 def check(seed, mode):
     """True if the gradient is right, and None if the program sits on a kink. Raises AssertionError if it is wrong."""
-    text, rng = program(seed), np.random.default_rng(seed)
+    (text, N), rng = program(seed), np.random.default_rng(seed)
     jitted = load(text, f"<program {seed}>")
     python = load(text.replace("@njit", "# "), f"<python {seed}>")
     start = [rng.normal(size=N), rng.normal(size=N), rng.normal(size=(N, N)), rng.normal()]
@@ -35,7 +42,10 @@ def check(seed, mode):
     along = {k: rng.normal(size=np.shape(start[k])) for k in argnums}
 
     def at(step):
-        return [(value + step * along.get(k, 0)) if k < 3 else float(value + step * along.get(k, 0)) for k, value in enumerate(start)]
+        return [
+            (value + step * along.get(k, 0)) if k < 3 else float(value + step * along.get(k, 0))
+            for k, value in enumerate(start)
+        ]
 
     args, plain = at(0), at(0)
     value, gradient = Gradients(jitted, argnums, False, MODES[mode])(tuple(args))
@@ -61,7 +71,15 @@ def main(first, count):
         except Exception as error:
             tally[False] += 1
             place = traceback.extract_tb(error.__traceback__)[-1]
-            print(seed, mode, f"{len(program(seed).splitlines())} lines", type(error).__name__, place.name, " ".join(str(error).split())[:150], flush=True)
+            print(
+                seed,
+                mode,
+                f"{len(program(seed)[0].splitlines())} lines",
+                type(error).__name__,
+                place.name,
+                " ".join(str(error).split())[:150],
+                flush=True,
+            )
     print(f"{tally[True]} right, {tally[None]} on a kink, {tally[False]} failed")
     return bool(tally[False])
 

@@ -42,7 +42,9 @@ class Writer:
 
     def target(self, s):
         if s.matrices and self.rng.random() < 0.25:
-            return self.pick(f"{self.pick(*s.matrices)}[{self.index(s)}]", f"{self.pick(*s.matrices)}[:, {self.index(s)}]")
+            return self.pick(
+                f"{self.pick(*s.matrices)}[{self.index(s)}]", f"{self.pick(*s.matrices)}[:, {self.index(s)}]"
+            )
         return self.pick(*s.arrays) + self.pick("", "", "", "", "[::-1]")
 
     def source(self, s):
@@ -65,7 +67,9 @@ class Writer:
         """An expression that makes a new array."""
         a = self.source(s) if depth <= 1 else self.pick(self.source(s), self.vector(s, depth - 1))
         b = self.pick(self.source(s), self.scalar(s, 0))
-        return self.pick(f"({a} * {b})", f"({a} + {b})", f"np.cos({a})", f"({a} - {b})", f"np.where({a} > 0.1, {a}, {b})")
+        return self.pick(
+            f"({a} * {b})", f"({a} + {b})", f"np.cos({a})", f"({a} - {b})", f"np.where({a} > 0.1, {a}, {b})"
+        )
 
     def test(self, s):
         simple = f"{self.scalar(s, 0)} > {self.rng.uniform(-0.5, 0.5):.2f}"
@@ -93,15 +97,25 @@ class Writer:
         if self.rng.random() < 0.3:
             s.scalars.append(self.name("v"))
             return [f"{s.scalars[-1]} = {value}"]
-        return [self.pick("{} = math.sin({})", "{} += 0.3 * {}", "{} *= np.cos({})").format(self.pick(*s.scalars), value)]
+        return [
+            self.pick("{} = math.sin({})", "{} += 0.3 * {}", "{} *= np.cos({})").format(self.pick(*s.scalars), value)
+        ]
 
     def write_store(self, s, depth):
         form = self.pick("{} = np.tanh({})", "{} += 0.3 * {}", "{} *= np.cos({})", "{} = 0.5 * {}")
         return [form.format(f"{self.target(s)}[{self.index(s)}]", self.scalar(s))]
 
     def write_array(self, s, depth):
-        forms = ["{0}[:] = np.sin({1})", "{0}[:] += 0.3 * {1}", "{0}[1:] = {2}[:-1]", "{0}[:] = {3}", "{0}[:] *= np.cos({1})"]
-        return s.returns != "scalar" and [self.pick(*forms).format(self.target(s), self.vector(s), self.source(s), self.scalar(s, 1))]
+        forms = [
+            "{0}[:] = np.sin({1})",
+            "{0}[:] += 0.3 * {1}",
+            "{0}[1:] = {2}[:-1]",
+            "{0}[:] = {3}",
+            "{0}[:] *= np.cos({1})",
+        ]
+        return s.returns != "scalar" and [
+            self.pick(*forms).format(self.target(s), self.vector(s), self.source(s), self.scalar(s, 1))
+        ]
 
     def write_name(self, s, depth):
         value = self.pick(self.target(s), f"np.sin({self.vector(s)})", f"{self.source(s)}.copy()", f"np.zeros({N})")
@@ -114,7 +128,9 @@ class Writer:
     def write_call(self, s, depth):
         kind = self.pick("nothing", "both", "array")
         call = s.returns != "scalar" and self.call(s, kind)
-        return call and [{"nothing": "", "both": f"{self.pick(*s.scalars)} = ", "array": f"{self.pick(*s.arrays)} = "}[kind] + call]
+        return call and [
+            {"nothing": "", "both": f"{self.pick(*s.scalars)} = ", "array": f"{self.pick(*s.arrays)} = "}[kind] + call
+        ]
 
     def write_jump(self, s, depth):
         jumps = ["break", "continue"] * s.loop + ([self.result(s)] if s.returns else [])
@@ -127,7 +143,10 @@ class Writer:
     def write_for(self, s, depth):
         i = self.name("i")
         ranges = [f"{N}", f"{N}", f"1, {N}", f"{N - 1}, -1, -1", f"0, {N}, 2", *s.indices[-1:]]
-        lines = [f"for {i} in range({self.pick(*ranges)}):", *self.block(s.child(loop=True, indices=[*s.indices, i]), depth, 3)]
+        lines = [
+            f"for {i} in range({self.pick(*ranges)}):",
+            *self.block(s.child(loop=True, indices=[*s.indices, i]), depth, 3),
+        ]
         return lines + (["else:", *self.block(s.child(), 0, 1)] if self.rng.random() < 0.1 else [])
 
     def write_while(self, s, depth):
@@ -136,7 +155,7 @@ class Writer:
         return [f"{k} = 0", f"while {k} < {N - 1} and ({k} < 1 or {self.test(s)}):", f"    {k} += 1", *body]
 
     def write_prange(self, s, depth):
-        """Free of races: an iteration writes its own row of a new matrix and its own scratch, and reads anything else."""
+        """Free of races: an iteration writes only its own row of a new matrix, and its own scratch."""
         i, out, row, local, total = (self.name(stem) for stem in ("p", "m", "row", "v", "total"))
         inner = Scope([local], [row], [], [*s.arrays, *s.readable], [*s.indices, i])
         inner.fixed, inner.threaded = s.scalars + s.fixed, True
@@ -157,7 +176,9 @@ class Writer:
     def function(self, name, signature, scope, depth, length):
         body = self.block(scope, depth, length)
         parallel = any("prange" in line for line in body)
-        return "\n".join([f"\n@njit(parallel={parallel})", f"def {name}({signature}):", *body, "    " + self.result(scope), ""])
+        return "\n".join(
+            [f"\n@njit(parallel={parallel})", f"def {name}({signature}):", *body, "    " + self.result(scope), ""]
+        )
 
 
 def program(seed):

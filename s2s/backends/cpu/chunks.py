@@ -28,7 +28,7 @@ from s2s.ir.nodes import Apply, Assign, Atom, Call, For, Function, If, Program, 
 from s2s.ir.types import BOOL, INT, array_type
 from s2s.ir.walk import assignments, free_variables, rename, rewrite, variables
 
-_CHEAP = (ops.EXTENT, ops.ADD, ops.SUB, ops.MUL, ops.GLOBAL)
+_CHEAP = (ops.EXTENT, ops.TRIPS, ops.ADD, ops.SUB, ops.MUL, ops.GLOBAL)
 _CACHE_LINES = 16  # elements of padding, so that the copies of two threads share no cache line
 
 

@@ -8,7 +8,6 @@ A division's check also becomes a plain `raise` here, so that a traceback shows 
 from __future__ import annotations
 
 import operator
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -16,40 +15,21 @@ import numpy as np
 from numba import types
 
 from s2s import runtime
-from s2s.analysis.accumulators import carried
 from s2s.analysis.integers import Integers
+from s2s.backends.cpu.sums import Sums, sum_steps
 from s2s.ir import ops
 from s2s.ir.builder import ZERO, Builder, constant
-from s2s.ir.nodes import Apply, Assign, For, Function, If, Program, Raise, Stmt, Store, Symbol, Var
+from s2s.ir.nodes import Apply, For, Function, If, Raise, Stmt, Store, Var
 from s2s.ir.types import INT
-from s2s.ir.walk import COMPOUND, assignments, rewrite, walk
+from s2s.ir.walk import COMPOUND, rewrite
 
 _MINUS = (operator.sub, np.subtract)
 _ANY_ORDER, _UNSIGNED = ops.pure(runtime.add_any_order), ops.pure(runtime.unsigned)
 
 
-def help_vectoriser(program: Program) -> dict[Symbol, Function]:
-    steps = [step for function in program.values() for step in _sum_steps(function)]
-    # A sum of the user's that is replayed must give the same bits twice, in case it decides a branch.
-    copies = Counter(step.at.span for step in steps if not step.at.derived)
-    loose = {step for step in steps if step.at.derived or step.at.span is None or copies[step.at.span] == 1}
-    return {symbol: _help(function, loose) for symbol, function in program.items()}
-
-
-def _sum_steps(function: Function) -> list[Assign]:
-    counts = assignments(function.body)
-    loops = (s for s in walk(function.body) if isinstance(s, For) and not any(isinstance(n, For) for n in walk(s.body)))
-    found = [(cell, kind) for loop in loops for cell, kind in carried(loop, counts).items()]
-    return [
-        step
-        for cell, kind in found
-        if kind and kind.is_sum and isinstance(cell.type, types.Float)
-        for step in kind.steps
-    ]
-
-
-def _help(function: Function, loose: set[Assign]) -> Function:
+def help_vectoriser(function: Function, sums: Sums) -> Function:
     integers = Integers(function.body)
+    loose = set(filter(sums.may_reorder, sum_steps(function, innermost=True)))
 
     def unsigned(b: Builder, index: Any) -> tuple[Any, ...]:
         def one(atom: Any) -> Any:

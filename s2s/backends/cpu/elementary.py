@@ -1,0 +1,60 @@
+"""Replaces calls of the C library by our inlined `exp`, `log`, `tanh`, `sin` and `cos`, where that is faster and safe.
+
+Ours may differ in the last bit. So a result that is rounded to a whole number keeps the library's function, and one
+that is compared gets the same function in every copy of its line, or a replay could take another branch.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from s2s import runtime
+from s2s.analysis.decisions import Decisions
+from s2s.ir import ops
+from s2s.ir.nodes import Apply, Function, Stmt
+from s2s.ir.walk import rewrite
+
+_OURS = {getattr(module, n): getattr(runtime, n) for module in (math, np) for n in ("exp", "log", "tanh", "sin", "cos")}
+_FAST_ALONE = (runtime.sin, runtime.cos, runtime.tanh)  # in double precision; the others gain only as vectors
+
+
+class Elementary:
+    def __init__(self, decisions: Decisions) -> None:
+        self.decisions = decisions
+        self._in_lanes: set[Any] = set()
+
+    def can_inline(self, statement: Any) -> bool:
+        applied = ops.applied(statement)
+        if applied is None or applied.op.target not in _OURS or applied.op != ops.pure(applied.op.target):
+            return False
+        kind = statement.target.type
+        return isinstance(kind, types.Float) and applied.args[0].type is kind and not self.decisions.rounded(statement)
+
+    def is_ours(self, statement: Stmt) -> bool:
+        applied = ops.applied(statement)
+        return applied is not None and applied.op.target in _OURS.values()
+
+    def will_be_vectors(self, statements: Iterable[Any]) -> None:
+        for statement in filter(self.can_inline, statements):
+            self._in_lanes.add(self._key(statement))
+
+    def inline(self, function: Function) -> Function:
+        def change(statement: Any) -> list[Stmt] | None:
+            if not self.can_inline(statement):
+                return None
+            ours = _OURS[statement.value.op.target]
+            alone = ours in _FAST_ALONE and statement.target.type is types.float64
+            if self._key(statement) in self._in_lanes or (alone and not self.decisions.compared(statement)):
+                return [replace(statement, value=Apply(ops.pure(ours), statement.value.args))]
+            return None
+
+        return replace(function, body=rewrite(function.body, change))
+
+    def _key(self, statement: Any) -> Any:
+        return (statement.at.span, statement.value.op) if self.decisions.compared(statement) else statement

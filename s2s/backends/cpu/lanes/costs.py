@@ -1,0 +1,102 @@
+"""Rough times of scalar and of vector code, in halves of a cycle, to choose which loop of a nest gets the lanes."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from s2s.backends.cpu.lanes.variation import Variation
+from s2s.backends.cpu.lanes.widen import whole_exponent
+from s2s.ir import ops
+from s2s.ir.nodes import Assign, Block, Const, For, Form, If, Stmt, Store, Var, While
+from s2s.ir.types import is_float
+from s2s.ir.walk import assignments, reads
+from s2s.runtime.vector_operations import has_vector_form
+from s2s.runtime.vector_type import LANES
+
+_UNKNOWN_TRIPS = 32
+_PRICES = {operator.truediv: 9, np.divide: 9, math.sqrt: 17, np.sqrt: 17, operator.floordiv: 20, operator.mod: 20}
+LIBRARY_CALL = 40
+_REGISTERS = 2  # in one vector
+_ELEMENTARY, _GATHER, _SCATTER, _LANE_SUM, _MISPREDICTION = 50, 22, 30, 10, 4
+
+
+def trips(loop: For | While) -> float:
+    if isinstance(loop, For) and all(isinstance(bound, Const) for bound in (loop.start, loop.stop, loop.step)):
+        return len(range(loop.start.value, loop.stop.value, loop.step.value or 1))
+    return _UNKNOWN_TRIPS
+
+
+def scalar_price(statement: Any) -> float:
+    applied = ops.applied(statement)
+    if applied is None:
+        return 0 if isinstance(statement, Assign) else 1
+    function, kinds = applied.op.target, [arg.type for arg in applied.args]
+    if applied.op.form is not Form.CALL or applied.op is ops.NONZERO or whole_exponent(applied, statement.target.type):
+        return 1
+    cheap = not is_float(statement.target.type) or has_vector_form(function, kinds)
+    return _PRICES.get(function, 1 if cheap else LIBRARY_CALL)
+
+
+def block_price(loop: For | While, block: Block, price: Callable[[Any], float]) -> float:
+    """Of the statements that cannot be hoisted out of the loop."""
+    changing, total = set(assignments([loop])), 0.0
+    for statement in block:
+        if isinstance(statement, Assign) and ops.applied(statement) and changing.isdisjoint(reads(statement)):
+            changing.discard(statement.target)
+        else:
+            total += price(statement)
+    return total
+
+
+def branch_price(node: If, loop: For | While, price: Callable[[Any], float]) -> float:
+    return _MISPREDICTION + sum(block_price(loop, arm, price) for arm in (node.then, node.orelse)) / 2
+
+
+class VectorPrices:
+    def __init__(self, found: Variation, steps: Callable[[Var], Any], inlined: Callable[[Stmt], bool]) -> None:
+        """`steps` gives a ramp's step if it is known, and `inlined` says whether a call has a vector form of ours."""
+        self.found, self.steps, self.inlined = found, steps, inlined
+
+    def total(self) -> float:
+        loop = self.found.loop
+        return math.ceil(trips(loop) / LANES) * (4 + self._body(loop, loop.body)) + _LANE_SUM * (
+            1 + len(self.found.sums)
+        )
+
+    def _body(self, loop: For | While, block: Block) -> float:
+        return block_price(loop, block, lambda statement: self._price(statement, loop))
+
+    def _price(self, statement: Any, loop: For | While) -> float:
+        found, applied = self.found, ops.applied(statement)
+        if isinstance(statement, (For, While)):
+            return trips(statement) * (1 + self._body(statement, statement.body))
+        if isinstance(statement, If):
+            arms = self._body(loop, statement.then) + self._body(loop, statement.orelse)
+            return arms + 4 + _REGISTERS * len(found.joins[statement]) if found.varies(statement) else 1 + arms / 2
+        if isinstance(statement, Store):
+            return self._access(statement.array, statement.index, _SCATTER) + _REGISTERS
+        if applied is None or not found.varies(statement) or statement.target in found.ramps:
+            return scalar_price(statement)
+        if applied.op is ops.LOAD:
+            return self._access(applied.args[0], applied.args[1:], _GATHER)
+        price, kinds = scalar_price(statement), [arg.type for arg in applied.args]
+        if self.inlined(statement):
+            return _ELEMENTARY
+        simple = applied.op is ops.NONZERO or whole_exponent(applied, statement.target.type)
+        converts = any(map(is_float, kinds)) != is_float(statement.target.type) and applied.op is ops.CAST
+        native = simple or (applied.op is ops.CAST and not converts) or has_vector_form(applied.op.target, kinds)
+        return _REGISTERS * price if native else LANES * (price + 1.5)
+
+    def _access(self, array: Var, index: Any, apart: float) -> float:
+        moving = [axis for axis, atom in enumerate(index) if atom in self.found.varying]
+        if array in self.found.arrays:
+            return apart if moving else _REGISTERS
+        if not moving:
+            return _LANE_SUM
+        inner = 0 if array.type.layout == "F" else len(index) - 1
+        return _REGISTERS if moving == [inner] and self.steps(index[inner]) == 1 else apart

@@ -1,0 +1,228 @@
+"""Rewrites a loop to do `LANES` iterations at a time.
+
+    for i in range(n):                  for first in range(0, n, LANES):
+        y = x[i]                            active = first_lanes(min(n - first, LANES))
+        for k in range(m):        =>        y = gather(active, x, ramp(first, 1))
+            y = sin(y)                      for k in range(m): y = each(sin, y)
+        total += y                          totals = each(select, active, totals + y, totals)
+                                        total += lane_sum(totals)
+
+Both sides of a branch run, each under a mask of its own.
+"""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from s2s import runtime
+from s2s.analysis.integers import Integers
+from s2s.backends.cpu.lanes.variation import Variation
+from s2s.ir import ops
+from s2s.ir.builder import ONE, ZERO, Builder, constant, integer, number, type_constant
+from s2s.ir.nodes import Apply, Assign, Atom, Block, Const, For, Form, If, Op, Raise, Stmt, Store, Var
+from s2s.ir.types import BOOL, INT, NONE, array_type, size_in_bytes
+from s2s.ir.walk import COMPOUND, assignments, map_blocks, rename
+from s2s.runtime.vector_operations import OPERATORS
+from s2s.runtime.vector_type import LANES, MASK, RAMP, Vector
+
+GATHER = Op(Form.CALL, runtime.gather, reads=True)
+_SCATTERS = {add: Op(Form.CALL, f, writes=True) for add, f in ((False, runtime.scatter), (True, runtime.scatter_add))}
+_EACH, _SPREAD, _ANY, _SUM = map(ops.pure, (runtime.each, runtime.spread, runtime.any_lane, runtime.lane_sum))
+_SCRATCH_BYTES = 1 << 24  # fewer lanes are used where their arrays together would be larger
+_LONGEST_UNGUARDED = 12
+_ALL = integer(LANES)
+
+
+def widen(found: Variation, integers: Integers, with_remainder: bool) -> list[Stmt]:
+    """`with_remainder` leaves the last few iterations to a copy of the scalar loop, in place of a mask."""
+    loop, b = found.loop, Builder(found.loop.at)
+    trips = b.apply(ops.TRIPS, (loop.start, loop.stop, loop.step), INT, "n")
+    covered = (
+        b.scalar(ops.SUB, trips, b.scalar(ops.pure(operator.and_), trips, integer(LANES - 1)))
+        if with_remainder
+        else trips
+    )
+    widener = _Widener(b, found, integers, _width(b, found))
+    totals = {cell: widener.vector(cell) for cell in found.sums}
+    for cell, total in totals.items():
+        b.assign(total, widener.spread(number(0, cell.type)))
+    first = Var("first", INT)
+    with b.nested() as body:
+        count = _ALL if with_remainder else b.scalar(ops.MIN, b.scalar(ops.SUB, trips, first), widener.width)
+        active = b.apply(ops.pure(runtime.first_lanes), (count,), MASK, "active")
+        widener.ramps[loop.index] = b.scalar(ops.ADD, loop.start, b.scalar(ops.MUL, first, loop.step)), loop.step
+        widener.block(loop.body, active, list(found.sums))
+    b.at = loop.at
+    b.add(For(first, ZERO, covered, widener.width, tuple(body), loop.at))
+    for cell, total in totals.items():
+        b.assign(cell, b.cast(b.scalar(ops.ADD, cell, b.apply(_SUM, (total,), cell.type)), cell.type))
+    if with_remainder:
+        own = {var: var.fresh() for var in assignments([loop]) if var not in found.sums}
+        with b.loop(b.scalar(ops.pure(operator.and_), trips, integer(LANES - 1)), "rest") as rest:
+            position = b.scalar(ops.ADD, b.scalar(ops.MAX, covered, ZERO), rest)
+            b.assign(own[loop.index], b.scalar(ops.ADD, loop.start, b.scalar(ops.MUL, position, loop.step)))
+            b.statements += rename(loop.body, own)
+    return b.statements
+
+
+def _width(b: Builder, found: Variation) -> Atom:
+    if not found.arrays:
+        return _ALL
+    size: Atom = ZERO
+    for array, made in found.arrays.items():
+        size = b.scalar(ops.ADD, size, b.product([integer(size_in_bytes(array.type.dtype)), *made.args[1:]]))
+    fitting = b.scalar(ops.FLOORDIV, integer(_SCRATCH_BYTES), b.scalar(ops.MAX, size, ONE))
+    return b.scalar(ops.MAX, b.scalar(ops.MIN, fitting, _ALL), ONE, name="lanes")
+
+
+class _Widener:
+    def __init__(self, b: Builder, found: Variation, integers: Integers, width: Atom) -> None:
+        self.b, self.found, self.integers, self.width = b, found, integers, width
+        self.ramps: dict[Var, tuple[Atom, Atom]] = {}
+        self._wide: dict[Var, Var] = {
+            array: Var(array.name, array_type(array.type.dtype, array.type.ndim + 1), array.temporary)
+            for array in found.arrays
+        }
+
+    def vector(self, var: Var) -> Var:
+        return self._wide.setdefault(var, Var(var.name, Vector(var.type), var.temporary))
+
+    def operand(self, atom: Any) -> Atom:
+        if atom in self.ramps:
+            first, step = self.ramps[atom]
+            if isinstance(first, Var) and self.integers.never_negative(atom):
+                first = self.b.apply(ops.pure(runtime.unsigned), (first,), types.uintp)
+            return self.b.apply(ops.pure(runtime.ramp), (first, step), RAMP, atom.name)
+        return self.vector(atom) if atom in self.found.varying or atom in self.found.arrays else atom
+
+    def spread(self, atom: Atom) -> Atom:
+        kind = atom.type
+        return atom if type(kind) is Vector else self.b.apply(_SPREAD, (atom,), Vector(getattr(kind, "dtype", kind)))
+
+    def each(self, function: Any, args: Any, dtype: Any) -> Var:
+        kinds = [getattr(arg.type, "dtype", arg.type) for arg in args]
+        if function in OPERATORS and (
+            all(k is BOOL for k in kinds) if function is operator.and_ else BOOL not in kinds
+        ):
+            return self.b.apply(ops.pure(function), args, Vector(dtype))
+        return self.b.apply(
+            _EACH, (function if isinstance(function, Const) else constant(function), *args), Vector(dtype)
+        )
+
+    def block(self, block: Block, mask: Var, leaving: list[Var]) -> Block:
+        """The cells in `leaving` keep their values in the lanes that are not in the mask."""
+        b, start = self.b, len(self.b.statements)
+        for statement in block:
+            b.at = statement.at
+            if isinstance(statement, If) and self.found.varies(statement):
+                self._branch(statement, mask, leaving)
+            elif isinstance(statement, COMPOUND):
+                b.add(map_blocks(statement, lambda inner: self._nested(inner, mask, leaving)))
+            elif isinstance(statement, Store):
+                self._store(statement, mask)
+            elif isinstance(statement, Assign) and statement.target in self.found.arrays:
+                array, made = self.vector(statement.target), statement.value
+                b.assign(array, Apply(made.op, (type_constant(array.type), *made.args[1:], self.width)))
+            elif isinstance(statement, Assign) and statement.target in self.found.ramps:
+                self._ramp(statement)
+            elif isinstance(statement, Assign) and statement.target in self.found.varying:
+                target, value = self.vector(statement.target), self.spread(self._value(statement, mask))
+                if statement.target in leaving:
+                    value = self.each(runtime.select, (mask, value, target), statement.target.type)
+                b.assign(target, value)
+            else:
+                b.add(statement)
+        return tuple(b.statements[start:])
+
+    def _nested(self, block: Block, mask: Var, leaving: list[Var]) -> Block:
+        at = self.b.at
+        with self.b.nested():
+            found = self.block(block, mask, leaving)
+        self.b.at = at
+        return found
+
+    def _branch(self, node: If, mask: Var, leaving: list[Var]) -> None:
+        b, cells, test = self.b, self.found.joins[node], self.operand(node.test)
+        for cell in (cell for cell in cells if cell not in leaving):
+            b.assign(self.vector(cell), self.spread(number(0, cell.type)))
+        for arm, taken in ((node.then, test), (node.orelse, self.each(operator.not_, (test,), BOOL))):
+            inner = self.each(operator.and_, (mask, taken), BOOL)
+            body = self._nested(arm, inner, [*leaving, *cells])
+            if len(arm) <= _LONGEST_UNGUARDED and all(map(self._is_harmless, arm)):
+                b.statements += body
+            else:
+                b.add(If(b.apply(_ANY, (inner,), BOOL), body, (), node.at))
+
+    def _is_harmless(self, statement: Stmt) -> bool:
+        """Whether it is cheap, and may run when no lane is in its mask."""
+        applied = ops.applied(statement)
+        if applied is None:
+            return isinstance(statement, Assign)
+        return applied.op.target in OPERATORS or (applied.op is ops.LOAD and self.found.varies(statement))
+
+    def _ramp(self, statement: Assign) -> None:
+        op, args = statement.value.op, statement.value.args
+        firsts, steps = zip(*(self.ramps.get(arg, (arg, arg if op == ops.MUL else ZERO)) for arg in args), strict=True)
+        self.ramps[statement.target] = self.b.scalar(op, *firsts), self.b.scalar(op, *steps)
+
+    def _place(self, array: Any, index: Any) -> tuple[Atom, list[Atom]]:
+        own = [self.b.apply(ops.pure(runtime.ramp), (ZERO, ONE), RAMP, "own")] if array in self.found.arrays else []
+        return self.operand(array), [*map(self._position, index), *own]
+
+    def _position(self, atom: Any) -> Atom:
+        if atom in self.found.varying or not (isinstance(atom, Var) and self.integers.never_negative(atom)):
+            return self.operand(atom)
+        return self.b.apply(ops.pure(runtime.unsigned), (atom,), types.uintp)
+
+    def _store(self, store: Store, mask: Var) -> None:
+        b, (array, index), value = self.b, self._place(store.array, store.index), self.operand(store.value)
+        if any(isinstance(atom.type, Vector) for atom in index):
+            b.apply(_SCATTERS[store.add], (mask, array, value, *index), NONE)
+        else:
+            kind = store.value.type
+            values = self.each(runtime.select, (mask, value, number(0, kind)), kind)
+            b.add(replace(store, value=b.apply(_SUM, (values,), kind)))
+
+    def _value(self, statement: Assign, mask: Var) -> Atom:
+        b, value, kind = self.b, statement.value, statement.target.type
+        if not isinstance(value, Apply):
+            return self.operand(value)
+        if value.op is ops.LOAD:
+            array, index = self._place(value.args[0], value.args[1:])
+            return b.apply(GATHER, (mask, array, *index), Vector(kind))
+        args = list(map(self.operand, value.args))
+        if value.op is ops.CAST:
+            return self.each(args[1], args[:1], kind)
+        if value.op is ops.NONZERO:
+            zero = self.each(operator.and_, (mask, self.each(operator.eq, (args[0], number(0, kind)), BOOL)), BOOL)
+            failure = Raise(constant(ZeroDivisionError), (constant("division by zero"),), b.at)
+            b.add(If(b.apply(_ANY, (zero,), BOOL), (failure,), (), b.at))
+            return args[0]
+        if (exponent := whole_exponent(value, kind)) is not None:
+            return self._power(self.each(type_constant(kind), args[:1], kind), exponent, kind)
+        return self.each(value.op.target, args, kind)
+
+    def _power(self, base: Atom, exponent: int, kind: Any) -> Atom:
+        """By repeated squaring, in the order that Numba uses."""
+        result, remaining = None, abs(exponent)
+        while remaining:
+            if remaining & 1:
+                result = base if result is None else self.each(operator.mul, (result, base), kind)
+            remaining >>= 1
+            base = self.each(operator.mul, (base, base), kind)
+        assert result is not None
+        return result if exponent > 0 else self.each(operator.truediv, (number(1, kind), result), kind)
+
+
+def whole_exponent(value: Apply, kind: Any) -> int | None:
+    """The exponent of a power that is a few multiplications."""
+    if value.op.target not in (operator.pow, np.power) or not isinstance(value.args[1], Const):
+        return None
+    exponent = value.args[1]
+    exact = exponent.value == 2 or (value.op.target is operator.pow and exponent.type is INT and not exponent.name)
+    return int(exponent.value) if exact and isinstance(kind, types.Float) and 0 < abs(exponent.value) <= 64 else None

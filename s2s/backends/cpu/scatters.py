@@ -1,0 +1,85 @@
+"""Keeps what a loop adds to a shadow in registers, until an element has got all of it.
+
+    for j in range(n):              for j in range(n):
+        d[i] += a                       total += a
+        d[j] += b             =>        d[j] += b + pending
+        d[j + 1] += c                   pending = c
+                                    d[i] += total; d[n] += pending
+
+No iteration then touches another's element, so the loop can be vectorised.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from s2s.analysis.effects import Effects
+from s2s.analysis.integers import CONSTANT, Integers
+from s2s.ir import ops
+from s2s.ir.builder import ONE, ZERO, Builder, integer, number
+from s2s.ir.nodes import For, Function, If, Stmt, Store, Var
+from s2s.ir.types import INT
+from s2s.ir.walk import assignments, rewrite, variables, walk
+
+_WIDEST = 8
+_MOVING = object()
+
+
+def delay_scatters(function: Function, effects: Effects) -> Function:
+    if not any(isinstance(s, Store) and s.add and s.at.derived for s in walk(function.body)):
+        return function
+    aliases, integers = effects.aliases(function), Integers(function.body)
+
+    def change(loop: Any) -> list[Stmt] | None:
+        if not isinstance(loop, For) or loop.proceed is not None:
+            return None
+        others = [s for s in walk(loop.body) if not (isinstance(s, Store) and s.add)]
+        seen = {var for effect in map(effects.of, others) for var in (*effect.reads, *effect.writes)}
+        inside = assignments([loop]).keys()
+        groups: dict[tuple[Any, ...], dict[Store, int]] = defaultdict(dict)
+        for store in loop.body:
+            if isinstance(store, Store) and store.add and store.at.derived and store.array not in inside:
+                moving = [atom for atom in variables(store.index) if atom in inside]
+                offset = _offset(loop, moving, integers) if moving else 0
+                if offset is not None and not any(aliases.may_alias(store.array, var) for var in seen):
+                    groups[store.array, *(_MOVING if atom in moving else atom for atom in store.index)][store] = offset
+        delayed = [
+            g for key, g in groups.items() if _MOVING not in key or 0 < max(g.values()) - min(g.values()) <= _WIDEST
+        ]
+        return _delayed(loop, delayed, inside) if delayed else None
+
+    return replace(function, body=rewrite(function.body, change))
+
+
+def _offset(loop: For, moving: list[Var], integers: Integers) -> int | None:
+    """The constant `c`, where the one index that changes is `counter + c`."""
+    terms = dict(integers.polynomial(moving[0]))
+    offset = terms.pop(CONSTANT, 0)
+    simple = len(moving) == 1 and terms == {frozenset([loop.index]): 1} and loop.step == ONE and not loop.backwards
+    return offset if simple else None
+
+
+def _delayed(loop: For, groups: list[dict[Store, int]], inside: Any) -> list[Stmt]:
+    before, end, after = Builder(loop.at), Builder(), Builder()
+    for group in groups:
+        first = min(group, key=group.__getitem__)
+        end.at = after.at = first.at
+        kind, low, atomic = first.array.type.dtype, group[first], any(store.atomic for store in group)
+        width = max(group.values()) - low
+        cells = [before.assign(Var(f"{first.array.name}_pending", kind), number(0, kind)) for _ in range(width or 1)]
+        sums: list[Any] = [*(end.assign(cell.fresh(), cell) for cell in cells), number(0, kind)]
+        for store, offset in group.items():
+            sums[offset - low] = end.scalar(ops.ADD, sums[offset - low], end.cast(store.value, kind))
+        if width:
+            end.store(first.array, first.index, sums.pop(0), add=True, atomic=atomic)
+        for k, cell in enumerate(cells):
+            end.assign(cell, sums[k])
+            index = [after.scalar(ops.ADD, loop.stop, integer(low + k)) if i in inside else i for i in first.index]
+            after.store(first.array, index, cell, add=True, atomic=atomic)
+    kept = (statement for statement in loop.body if not any(statement in group for group in groups))
+    before.add(replace(loop, body=(*kept, *end.statements)))
+    ran = before.scalar(ops.LT, ZERO, before.apply(ops.TRIPS, (loop.start, loop.stop, loop.step), INT))
+    before.add(If(ran, tuple(after.statements), (), loop.at))
+    return before.statements

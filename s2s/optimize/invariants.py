@@ -1,0 +1,50 @@
+"""Loads an invariant element once for an innermost loop. LLVM cannot, as it takes any two arrays to overlap.
+
+for k in range(m):                  if m > 0:
+    y[e, k] /= length[e]      =>        t = length[e]
+                                        for k in range(m): y[e, k] /= t
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from s2s.analysis.effects import Effects
+from s2s.ir import ops
+from s2s.ir.builder import ZERO, Builder
+from s2s.ir.nodes import Assign, For, Function, If, Stmt, While
+from s2s.ir.types import INT, is_reference
+from s2s.ir.walk import assignments, reads, rewrite, walk
+
+
+def hoist_loads(function: Function, effects: Effects) -> Function:
+    if function.boundscheck:
+        return function
+    aliases, counts = effects.aliases(function), assignments(function.body)
+
+    def change(loop: Any) -> list[Stmt] | None:
+        if not isinstance(loop, For) or any(isinstance(s, (For, While)) for s in walk(loop.body)):
+            return None
+        written, inside = effects.written(loop.body), set(assignments([loop]))
+        moved, kept, may_leave = list[Stmt](), list[Stmt](), False
+        for statement in loop.body:
+            effect = effects.of(statement)
+            pure = isinstance(statement, Assign) and not (effect.writes or effect.external or effect.raises)
+            if pure and counts[statement.target] == 1 and not is_reference(statement.target.type):  # type: ignore[union-attr]
+                stale = any(may_leave or aliases.may_alias(a, b) for a in effect.reads for b in written)
+                if inside.isdisjoint(reads(statement)) and not stale:
+                    inside.remove(statement.target)  # type: ignore[union-attr]
+                    moved.append(statement)
+                    continue
+            kept.append(statement)
+            # A check of the user's may be what makes a later index valid.
+            may_leave |= any(effects.of(s).raises and not ops.applied(s) for s in walk([statement]))
+        loads = [statement for statement in moved if effects.of(statement).reads]
+        if not any(written or not ops.is_op(ops.applied(statement), ops.LOAD) for statement in loads):
+            return None
+        b = Builder(loop.at)
+        runs = b.scalar(ops.LT, ZERO, b.apply(ops.TRIPS, (loop.start, loop.stop, loop.step), INT))
+        return [*b.statements, If(runs, (*moved, replace(loop, body=tuple(kept))), (), loop.at)]
+
+    return replace(function, body=rewrite(function.body, change))

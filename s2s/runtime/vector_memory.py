@@ -1,0 +1,200 @@
+"""Loads and stores of vectors. Each index is a scalar, a ramp or a vector, and only the lanes of the mask touch memory.
+
+gather(mask, a, k, ramp(i, 1))      a[k, i : i + LANES]: one instruction, where the elements are adjacent
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.typing import Signature
+
+from s2s.runtime.lowering import BYTES, INT, VOID, WORD, call_symbol, is_integer, lowers
+from s2s.runtime.vector_type import (
+    LANES,
+    MASK,
+    Ramp,
+    Vector,
+    as_vector,
+    element_type,
+    fits_a_lane,
+    mask_bits,
+    pack,
+    splat,
+    spread,
+    unpack,
+)
+
+
+def gather(mask: Any, array: Any, *index: Any) -> Any:
+    values = np.zeros(LANES, array.dtype)
+    values[mask] = array[_chosen(mask, index)]
+    return values
+
+
+def scatter(mask: Any, array: Any, value: Any, *index: Any) -> None:
+    array[_chosen(mask, index)] = spread(value)[mask]
+
+
+def scatter_add(mask: Any, array: Any, value: Any, *index: Any) -> None:
+    """Lanes may name the same element."""
+    np.add.at(array, _chosen(mask, index), spread(value)[mask])
+
+
+def _chosen(mask: Any, index: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(spread(part)[mask] for part in index)
+
+
+def _typed(mask: types.Type, array: types.Type, index: Sequence[types.Type]) -> bool:
+    whole = isinstance(array, types.Array) and fits_a_lane(array.dtype) and len(index) == array.ndim
+    return mask == MASK and whole and all(is_integer(element_type(part)) for part in index)
+
+
+def _type_gather(typing: Any, mask: types.Type, array: Any, *index: types.Type) -> Signature | None:
+    return Vector(array.dtype)(mask, array, *map(types.unliteral, index)) if _typed(mask, array, index) else None
+
+
+def _type_scatter(typing: Any, mask: types.Type, array: Any, value: Any, *index: types.Type) -> Signature | None:
+    return types.none(mask, array, *map(types.unliteral, (value, *index))) if _typed(mask, array, index) else None
+
+
+class _Place:
+    """The elements that the lanes name."""
+
+    def __init__(self, context: Any, builder: ir.IRBuilder, kinds: Sequence[Any], args: Sequence[ir.Value]) -> None:
+        """The arguments are the mask, the array and the index."""
+        self.context, self.builder, self.mask, self.dtype = context, builder, args[0], kinds[1].dtype
+        self.element = context.get_data_type(self.dtype)
+        self.vector, self.size = ir.VectorType(self.element, LANES), context.get_abi_sizeof(self.element)
+        array, rank = context.make_array(kinds[1])(context, builder, args[1]), kinds[1].ndim
+        extents, strides = (cgutils.unpack_tuple(builder, part, rank) for part in (array.shape, array.strides))
+        self.inner = strides  # those that may be the size of an element
+        if kinds[1].layout != "A":
+            self.inner = [WORD(self.size)]
+            strides[-1 if kinds[1].layout == "C" else 0] = self.inner[0]
+        self.base, self.varying = builder.bitcast(array.data, BYTES), []
+        for kind, value, extent, stride in zip(kinds[2:], args[2:], extents, strides, strict=True):
+            if isinstance(kind, Vector):
+                self.varying.append((kind, value, extent, stride))
+            else:
+                position = self._wrapped(kind, context.cast(builder, value, kind, types.intp), extent)
+                self.base = builder.gep(self.base, [builder.mul(position, stride)])
+
+    def _wrapped(self, kind: types.Type, position: ir.Value, extent: ir.Value) -> ir.Value:
+        if not getattr(element_type(kind), "signed", False):
+            return position
+        negative = self.builder.icmp_signed("<", position, position.type(None))
+        return self.builder.select(negative, self.builder.add(position, extent), position)
+
+    def visit(self, adjacent: Callable[[ir.Value], None], apart: Callable[[list[ir.Value]], None]) -> None:
+        """Emit `adjacent(pointer to all lanes)`, or `apart(pointers)`, or a choice between them."""
+        builder = self.builder
+        if len(self.varying) != 1 or not isinstance(self.varying[0][0], Ramp) or self.varying[0][3] not in self.inner:
+            return apart(self._pointers())
+        _, value, _, stride = self.varying[0]
+        first, step = cgutils.unpack_tuple(builder, value, 2)
+        dense = builder.icmp_signed("==", builder.mul(step, stride), WORD(self.size))
+        forwards = builder.and_(*(builder.icmp_signed(">=", part, WORD(0)) for part in (first, step)))
+        with builder.if_else(builder.and_(dense, forwards), likely=True) as (then, otherwise):
+            with then:
+                adjacent(
+                    builder.bitcast(builder.gep(self.base, [builder.mul(first, stride)]), self.vector.as_pointer())
+                )
+            with otherwise:
+                apart(self._pointers())
+
+    def _pointers(self) -> list[ir.Value]:
+        """A lane that is not in the mask points at a spare element."""
+        builder, addresses = self.builder, splat(self.builder, self.builder.ptrtoint(self.base, WORD))
+        for kind, value, extent, stride in self.varying:
+            positions = as_vector(self.context, builder, value, kind, types.intp)
+            positions = self._wrapped(kind, positions, splat(builder, extent))
+            addresses = builder.add(addresses, builder.mul(positions, splat(builder, stride)))
+        spare = builder.ptrtoint(cgutils.alloca_once(builder, self.element), WORD)
+        addresses = builder.select(self.mask, addresses, splat(builder, spare))
+        return [builder.inttoptr(address, self.element.as_pointer()) for address in unpack(builder, addresses)]
+
+    def _masked(self, name: str, result: ir.Type, *args: ir.Value) -> ir.Value:
+        letter = "f" if isinstance(self.dtype, types.Float) else "i"
+        return call_symbol(self.builder, f"llvm.masked.{name}.v{LANES}{letter}{8 * self.size}.p0", result, *args)
+
+    def _whole_or_masked(self, whole: Callable[[], Any], masked: Callable[[], Any]) -> None:
+        bits = mask_bits(self.builder, self.mask)
+        with self.builder.if_else(self.builder.icmp_signed("==", bits, bits.type(-1)), likely=True) as (
+            then,
+            otherwise,
+        ):
+            with then:
+                whole()
+            with otherwise:
+                masked()
+
+    def load_adjacent(self, pointer: ir.Value, into: ir.Value) -> None:
+        builder = self.builder
+
+        def masked() -> None:
+            builder.store(self._masked("load", self.vector, pointer, INT(1), self.mask, self.vector(None)), into)
+
+        if self.size >= 4 and "+avx" in self.context.codegen().magic_tuple()[2].split(","):  # there a mask is free
+            masked()
+        else:
+            self._whole_or_masked(lambda: builder.store(builder.load(pointer, align=1), into), masked)
+
+    def store_adjacent(self, values: ir.Value, pointer: ir.Value) -> None:
+        self._whole_or_masked(
+            lambda: self.builder.store(values, pointer, align=1),
+            lambda: self._masked("store", VOID, values, pointer, INT(1), self.mask),
+        )
+
+    def stored_form(self, kind: types.Type, value: ir.Value) -> ir.Value:
+        values = as_vector(self.context, self.builder, value, kind, self.dtype)
+        return self.builder.zext(values, self.vector) if self.dtype == types.boolean else values
+
+
+@lowers(gather, _type_gather)
+def _gather(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    place = _Place(context, builder, signature.args, args)
+    result = cgutils.alloca_once(builder, place.vector)
+    place.visit(
+        lambda pointer: place.load_adjacent(pointer, result),
+        lambda pointers: builder.store(pack(builder, [builder.load(p, align=1) for p in pointers]), result),
+    )
+    values = builder.load(result)
+    return builder.icmp_unsigned("!=", values, values.type(None)) if place.dtype == types.boolean else values
+
+
+def _target(context: Any, builder: ir.IRBuilder, kinds: Sequence[Any], args: Sequence[Any]) -> tuple[_Place, ir.Value]:
+    place = _Place(context, builder, (*kinds[:2], *kinds[3:]), (*args[:2], *args[3:]))
+    return place, place.stored_form(kinds[2], args[2])
+
+
+@lowers(scatter, _type_scatter)
+def _scatter(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
+    place, values = _target(context, builder, signature.args, args)
+
+    def apart(pointers: list[ir.Value]) -> None:
+        for value, pointer in zip(unpack(builder, values), pointers, strict=True):
+            builder.store(value, pointer, align=1)
+
+    place.visit(lambda pointer: place.store_adjacent(values, pointer), apart)
+
+
+@lowers(scatter_add, _type_scatter)
+def _scatter_add(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
+    place, values = _target(context, builder, signature.args, args)
+    add = builder.fadd if isinstance(place.dtype, types.Float) else builder.add
+
+    def adjacent(pointer: ir.Value) -> None:
+        old = cgutils.alloca_once(builder, place.vector)
+        place.load_adjacent(pointer, old)
+        place.store_adjacent(add(builder.load(old), values), pointer)
+
+    def apart(pointers: list[ir.Value]) -> None:
+        for value, pointer in zip(unpack(builder, values), pointers, strict=True):
+            builder.store(add(builder.load(pointer, align=1), value), pointer, align=1)
+
+    place.visit(adjacent, apart)
