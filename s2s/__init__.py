@@ -3,6 +3,7 @@
 from s2s.api.activities import Active, Const, Duplicated, Forward, Reverse
 from s2s.api.gradients import grad, value_and_grad
 from s2s.api.in_place import autodiff
+from s2s.api.jacobians import hessian, jacobian
 from s2s.api.products import hvp, jvp, vjp
 from s2s.api.rules import defjvp, defvjp, stop_gradient
 from s2s.api.source import source
@@ -20,7 +21,9 @@ __all__ = [
     "defjvp",
     "defvjp",
     "grad",
+    "hessian",
     "hvp",
+    "jacobian",
     "jvp",
     "make_zero",
     "source",

@@ -86,6 +86,10 @@ class Derivative(Compilable):
         argnums = positions.within(self._argnums, given if min(listed, default=0) < 0 else parameters, self._function)
         return self._compiled.setdefault(given, Gradients(self._function, argnums, self._has_aux))
 
+    def of_jitted(self) -> tuple[Any, positions.Argnums]:
+        """The function and `argnums`, if this is a jitted function's gradient and nothing more. Else None for it."""
+        return self._function if self._jitted and not (self._has_aux or self._with_value) else None, self._argnums
+
     def recipe(self) -> GradientRecipe:
         return GradientRecipe(compilable(self._function), self._argnums, self._has_aux, self._with_value)
 

@@ -6,8 +6,9 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from s2s.api import tangents as direct
+from s2s.api import tangents as compiled
 from s2s.api.arguments import chosen, one_for_each
+from s2s.api.direct import direct
 from s2s.api.in_compiled_code import is_product
 from s2s.host import derivatives
 from s2s.host.table import starts_level
@@ -35,8 +36,8 @@ def jvp(
     """
     positions = chosen(f, args, argnums)
     args, tangents = tuple(args), one_for_each(tangents, positions, "tangents")
-    if direct.is_direct(f, args, positions, tangents):
-        return direct.pushforward(f, args, positions, tangents)
+    if not derivatives.is_nested(tangents, {}) and (call := direct(f, args, {}, positions)):
+        return compiled.pushforward(call, compiled.seeds(args, positions, tangents))
     return derivatives.pushforward(f, args, {}, positions, tangents)
 
 
@@ -45,8 +46,8 @@ def hvp(f: Callable[..., Any], args: Sequence[Any], vectors: Sequence[Any], argn
     """The product of the Hessian of `f` at `args` with `vectors`: one tree for each entry of `argnums`."""
     positions = chosen(f, args, argnums)
     args, vectors = tuple(args), one_for_each(vectors, positions, "vectors")
-    if direct.is_direct(f, args, positions, vectors):
-        return direct.hessian_product(f, args, positions, vectors)
+    if not derivatives.is_nested(vectors, {}) and (call := direct(f, args, {}, positions)) and call.gradient is None:
+        return compiled.hessian_product(call, compiled.seeds(args, positions, vectors))
     gradient = functools.update_wrapper(functools.partial(_gradient, f, positions), f, updated=())
     return derivatives.pushforward(gradient, args, {}, positions, vectors)[1]
 

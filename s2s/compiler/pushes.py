@@ -2,58 +2,106 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import weakref
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from s2s import numba_internals
+from s2s.analysis.effects import Effects
 from s2s.backends.loader import jit_disabled
 from s2s.compiler import arguments
+from s2s.compiler.gradients import Argnums
 from s2s.compiler.pieces import result_of
 from s2s.compiler.pipeline import Mode, Primal, compiling, lower
 from s2s.compiler.routines import Routine, derived, is_repeatable, tangent_of
 from s2s.compiler.second_order import gradient_primal
 from s2s.differentiate.statements import has_derivative
 from s2s.errors import Error, Span
-from s2s.frontend.values import slots
+from s2s.frontend.values import is_scalar, slots
 from s2s.ir.builder import NOTHING
+from s2s.ir.nodes import Var
 from s2s.ir.types import Type, is_array, is_reference, numpy_class
+from s2s.optimize.directions import with_known_tangents
+from s2s.optimize.simplify import size
+
+_DIRECTIONS, _MOST_DIRECTIONS = 12, 32
+_MOST_STATEMENTS = 6000  # of a primal, times the directions
 
 Seeds = Mapping[int, Any]
 """One direction: a tangent for each active leaf of the arguments, by its place among the leaves."""
 
 
+class Pushed(NamedTuple):
+    value: Any
+    tangents: list[list[Any]]  # for each direction and each leaf of the value, a tangent, or None where it is constant
+    rows: np.ndarray | None  # if one array has tangents, these may be the rows of one array
+
+
 class Lowered:
-    """A jitted function for one list of argument types."""
+    """A jitted function for one list of argument types, or its gradient."""
 
     def __init__(self, dispatcher: Any, primal: Primal, of_gradient: bool = False) -> None:
+        """The result of a gradient's `primal` is the pair of the function's value and the gradient."""
         self.dispatcher, self.primal, self.of_gradient = weakref.ref(dispatcher), primal, of_gradient
         self.name = dispatcher.__name__
         self.routine, self.places = Routine(primal), arguments.dynamic_leaves(primal.kinds)
+        self.gives_one_number = is_scalar(primal.result)
+        self.rehearsed: tuple[Hashable, int] = None, 0  # the shapes of the latest rehearsal, and its result's size
         self._pushes: dict[Hashable, Push] = {}
-        self._gradients: dict[tuple[int, ...], Lowered] = {}
+        self._gradients: dict[Argnums, Lowered] = {}
 
     @cached_property
     def repeatable(self) -> bool:
         return is_repeatable(self.primal.program)
 
-    def gradient(self, argnums: tuple[int, ...]) -> Lowered:
-        """The function that gives this one's value and gradient."""
+    @cached_property
+    def written(self) -> frozenset[int]:
+        return Effects(self.primal.program).behaviour[self.primal.root].writes
+
+    @cached_property
+    def widest(self) -> int:
+        """The most directions that one sweep can carry, since the code grows with each."""
+        return max(2, min(_MOST_DIRECTIONS, _MOST_STATEMENTS // sum(map(size, self.primal.program.values()), 1)))
+
+    @property
+    def width(self) -> int:
+        """The most directions that pay."""
+        return max(2, min(_DIRECTIONS, self.widest // 2))
+
+    def has_rules(self, forward: bool) -> bool:
+        """Whether every custom rule on the way has this direction."""
+        rules = (getattr(function.rule, "rule", None) for function in self.primal.program.values())
+        return all(rule.tangent if forward else rule.forward for rule in rules if rule)
+
+    def protected(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        """The arguments, with a copy of whatever a call may overwrite."""
+        return arguments.with_copies(args, {self.places[k] for k in self.written}) if self.written else args
+
+    def rehearse(self, args: tuple[Any, ...]) -> Any:
+        """The result of a call that leaves the arguments as they are."""
+        flat = arguments.leaves(self.protected(args))
+        return result_of(self.primal.result, iter(enumerate(self.routine(*(flat[k] for k in self.places)))))[0]
+
+    def gradient(self, argnums: Argnums) -> Lowered:
         if argnums not in self._gradients:
             with compiling():
                 made = Lowered(self.dispatcher(), gradient_primal(self.primal, argnums, False), True)
             self._gradients[argnums] = made
         return self._gradients[argnums]
 
-    def push(self, active: tuple[int, ...], directions: int) -> Push:
-        if (active, directions) not in self._pushes:
+    def push(self, active: tuple[int, ...], directions: int, only_tangents: bool = False, units: Any = None) -> Push:
+        """`units`, the shapes of the active leaves, promises that the directions are the unit vectors, in order."""
+        key = active, directions, only_tangents, units
+        if key not in self._pushes:
             with compiling():
-                self._pushes[active, directions] = Push(self, active, directions)
-        return self._pushes[active, directions]
+                self._pushes[key] = Push(self, *key)
+        return self._pushes[key]
 
 
 _LOWERED: weakref.WeakKeyDictionary[Any, dict[Hashable, Lowered]] = weakref.WeakKeyDictionary()
@@ -73,30 +121,39 @@ def lowered(dispatcher: Any, args: tuple[Any, ...]) -> Lowered:
 
 
 class Push:
-    """Of a gradient, only the tangents are computed: the value's own leaves come back as None."""
+    """With `only_tangents`, a gradient itself is not computed, and its leaves come back as None."""
 
-    def __init__(self, source: Lowered, active: tuple[int, ...], directions: int) -> None:
+    def __init__(
+        self, source: Lowered, active: tuple[int, ...], directions: int, only_tangents: bool, units: Any
+    ) -> None:
         self.source, primal, params = source, source.primal, source.primal.function.params
         inputs = [k for k, place in enumerate(source.places) if place in active]
         self.tangent = tangent = tangent_of(primal, inputs, directions=directions, finite=True)
         made, self.count = tangent.primal, len(primal.function.results)
-        if source.of_gradient:
-            kept, results = len(list(slots(primal.result.items[0]))), made.function.results
-            results = (*results[:kept], *[NOTHING] * (self.count - kept), *results[self.count :])
-            made = derived(made, {**made.program, made.root: replace(made.function, results=results)}, made.root)
-        self.routine = Routine(made)
+        function = made.function
+        if only_tangents:
+            kept, results = len(list(slots(primal.result.items[0]))), function.results
+            function = replace(
+                function, results=(*results[:kept], *[NOTHING] * (self.count - kept), *results[self.count :])
+            )
+        if units is not None:
+            function = with_known_tangents(function, self._units(active, units, directions))
+        if function is not made.function:
+            made = derived(made, {**made.program, made.root: function}, made.root)
+        arrays = [k for k, position in enumerate(tangent.returned) if is_array(primal.function.results[position].type)]
+        rows = [self.count + k * len(tangent.returned) + arrays[0] for k in range(directions) if len(arrays) == 1]
+        self.routine = Routine(made, rows if directions > 1 else ())
         memory = [k for k, param in enumerate(params) if is_reference(param.type)]
         self.clashes = [(a, b) for a in sorted(tangent.written) for b in memory if b != a]
         self.verified = not (primal.assumptions.unverified and source.repeatable)
 
-    def __call__(self, args: tuple[Any, ...], seeds: Sequence[Seeds]) -> tuple[Any, list[list[Any]]]:
-        """The result, and for each direction the tangent of each of its leaves, or None where that is constant."""
+    def __call__(self, args: tuple[Any, ...], seeds: Sequence[Seeds]) -> Pushed:
         source, tangent, flat = self.source, self.tangent, arguments.leaves(args)
         values, params = [flat[place] for place in source.places], source.primal.function.params
         for a, b in self.clashes:
             if arguments.share_memory(values[a], values[b]):
                 raise arguments.overlap_refusal(source.primal.function, source.name, a, b)
-        before = None if self.verified else self.protected(args)
+        before = None if self.verified else source.protected(args)
         shadows = [
             self._seed(k, values, own.get(source.places[k]), params[k].type) for own in seeds for k in tangent.given
         ]
@@ -104,13 +161,24 @@ class Push:
         result, positions = result_of(source.primal.result, iter(enumerate(out[: self.count])))
         if before is not None:
             self._compare_with_plain_call(result[0] if source.of_gradient else result, before)
-        size = len(tangent.returned)
-        parts = (dict(zip(tangent.returned, out[self.count + k * size :], strict=False)) for k in range(len(seeds)))
-        return result, [[part.get(position) for position in positions] for part in parts]  # type: ignore[arg-type]
+        each = len(tangent.returned)
+        parts = (dict(zip(tangent.returned, out[self.count + k * each :], strict=False)) for k in range(len(seeds)))
+        if source.of_gradient:
+            result, positions = result[1], positions[1:]
+        tangents = [[part.get(position) for position in positions] for part in parts]  # type: ignore[arg-type]
+        return Pushed(result, tangents, out[-1] if len(out) > self.count + each * len(seeds) else None)
 
-    def protected(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
-        """The arguments, with a copy of whatever a call may overwrite."""
-        return arguments.with_copies(args, {self.source.places[k] for k in self.tangent.written})
+    def _units(self, active: tuple[int, ...], shapes: Sequence[tuple[int, ...]], directions: int) -> dict[Var, Any]:
+        """The value of each tangent parameter that is only read."""
+        tangent, ends = self.tangent, np.cumsum([math.prod(shape) for shape in shapes])
+        parts = dict(zip(active, zip(np.split(np.eye(directions), ends[:-1], 1), shapes, strict=True), strict=True))
+        given = itertools.product(range(directions), tangent.given)
+        shadows = tangent.primal.function.params[len(self.source.places) :]
+        return {
+            shadow: parts[place][0][direction].reshape(parts[place][1])
+            for (direction, k), shadow in zip(given, shadows, strict=True)
+            if (place := self.source.places[k]) in parts and k not in tangent.written
+        }
 
     def _seed(self, k: int, values: list[Any], given: Any, kind: Type) -> Any:
         """The tangent as the routine needs it. It must leave the caller's own as it is."""

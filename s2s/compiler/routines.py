@@ -19,6 +19,7 @@ from s2s.ir import ops
 from s2s.ir.nodes import Program, Symbol, Var
 from s2s.ir.types import is_float, is_number, numpy_class
 from s2s.ir.walk import reachable, walk
+from s2s.optimize.directions import stacked
 from s2s.optimize.simplify import simplify
 
 Overlaps = frozenset[frozenset[int]]
@@ -87,8 +88,9 @@ def tangent_of(
 class Routine:
     """Takes one value for each parameter of a primal's IR function, and gives a tuple of its results."""
 
-    def __init__(self, primal: Primal) -> None:
-        self.primal, self.__name__ = primal, primal.root.name
+    def __init__(self, primal: Primal, rows: Sequence[int] = ()) -> None:
+        """The results at `rows` may be made the rows of one array, which is then one more result."""
+        self.primal, self.__name__, self._rows = primal, primal.root.name, rows
         self._tangents: dict[Hashable, Tangent] = {}
 
     def __call__(self, *values: Any) -> tuple[Any, ...]:
@@ -104,7 +106,10 @@ class Routine:
     def _run(self) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
         primal, function = self.primal, self.primal.function
         with compiling():
-            loaded = load(emit(finish(primal.program, [primal.root], (), Mode()), [primal.root], tuned=True))[0]
+            program = finish(primal.program, [primal.root], (), Mode())
+            if arrays := [program[primal.root].results[k] for k in self._rows]:
+                program[primal.root] = stacked(program[primal.root], arrays) or program[primal.root]
+            loaded = load(emit(program, [primal.root], tuned=True))[0]
             entry = compiled(loaded, tuple(param.type for param in function.params), loaded)
         casts = [(k, numpy_class(param.type)) for k, param in enumerate(function.params) if is_float(param.type)]
         # Host code knows an active number by its identity, so each must be an object of its own.

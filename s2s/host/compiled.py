@@ -12,10 +12,11 @@ from numba.core.registry import CPUDispatcher
 from s2s.compiler import arguments, pieces
 from s2s.compiler.routines import Routine
 from s2s.errors import Error
-from s2s.host import arithmetic, kernels, measures, routines
+from s2s.host import arithmetic, kernels, measures, routines, twins
 from s2s.host.arithmetic import is_float
 from s2s.host.calls import KINDS
 from s2s.host.level import Level
+from s2s.host.linear import Linear
 from s2s.host.memory import same_view
 from s2s.host.origin import located, name_of
 from s2s.host.reach import captured, touches
@@ -43,6 +44,9 @@ def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
             if not is_float(leaf) and not isinstance(leaf, CPUDispatcher) and touches(level, (leaf,)):
                 cause = f"active data reaches `{name_of(function)}` inside a {type(leaf).__name__}"
                 raise Error(cause, "Pass it as arrays and numbers, or tuples of them.")
+        if isinstance(level, Linear):
+            inputs = [level.find(leaf) for leaf in leaves]
+            return twins.of_compiled(level, function, args, functools.partial(_record, level, function, args, inputs))
         if isinstance(level, Reverse) and (result := measures.attempt(level, function, args)) is not None:
             return result
         if isinstance(level, Reverse):

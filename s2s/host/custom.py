@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import inspect
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from s2s.errors import Error, Span
-from s2s.host import arithmetic, calls, trees
+from s2s.host import arithmetic, calls, trees, twins
 from s2s.host.arithmetic import is_float
 from s2s.host.boundary import mirrored
 from s2s.host.forward import Forward
 from s2s.host.level import Level
+from s2s.host.linear import Linear
 from s2s.host.memory import overlap, same_bits
 from s2s.host.origin import name_of
 from s2s.host.reach import captured, touches
@@ -26,6 +28,10 @@ def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
     try:
         args = _positional(function, args, kwargs)
         _check_inputs(level, rule, args)
+        if isinstance(level, Linear) and rule.tangent is not None and not rule.writes:
+            return twins.of_rule(
+                level, rule, args, partial(_record, level, rule, args), partial(_tangents, level, rule)
+            )
         if isinstance(level, Reverse):
             return _record(level, rule, args)
         assert isinstance(level, Forward)
@@ -173,3 +179,8 @@ def _push(level: Forward, rule: CustomRule, args: Args) -> Any:
         if part is not None:
             level.assign(leaf, part)
     return value
+
+
+def _tangents(level: Level, rule: CustomRule, args: Args, tangents: Args) -> tuple[Any, list[Any]]:
+    value, tangent = _run(level, rule, rule.tangent, args, args, tangents)
+    return value, [part for _, part in _pairs(rule, rule.tangent, value, tangent, "the tangent")]

@@ -78,10 +78,16 @@ def _admitted(boundary: Boundary, args: Args, kwargs: Kwargs, argnums: Sequence[
 
 @starts_level
 def pullback(
-    function: Any, args: Args, kwargs: Kwargs, argnums: Sequence[int], has_aux: bool = False, reusable: bool = True
+    function: Any,
+    args: Args,
+    kwargs: Kwargs,
+    argnums: Sequence[int],
+    has_aux: bool = False,
+    reusable: bool = True,
+    level: Reverse | None = None,
 ) -> tuple[Any, Pullback]:
     """Call a function. With `has_aux` it returns a pair, and the pullback takes the adjoint of the first part."""
-    level = Reverse(reusable)
+    level = level or Reverse(reusable)
     boundary = Boundary(level, function)
     try:
         values, inputs = _admitted(boundary, args, kwargs, argnums)

@@ -1,0 +1,206 @@
+"""Dense and sparse Jacobians and Hessians."""
+
+import math
+import pickle
+
+import numpy as np
+import pytest
+import scipy.sparse
+from numba import njit, prange
+
+import s2s
+from tests.support.slopes import slopes
+
+both = pytest.mark.parametrize("wrap", [njit, lambda f: f], ids=["compiled", "plain"])
+
+
+def mix(x, weights):
+    return np.tanh((weights * x).sum(axis=1)) * x[0]
+
+
+@both
+@pytest.mark.parametrize(("rows", "columns"), [(5, 3), (1, 1), (2, 14), (9, 14), (0, 2)])
+def test_every_shape(wrap, rows, columns, rng):
+    x, weights = rng.normal(size=columns), rng.normal(size=(rows, columns))
+    found = s2s.jacobian(wrap(mix))(x, weights)
+    assert found.shape == (rows, columns) and found == pytest.approx(slopes(lambda x: mix(x, weights), x), abs=1e-9)
+
+
+@both
+def test_trees_mirror_both_sides(wrap):
+    @wrap
+    def f(p, s):
+        return p[0] * p[2] * s, (p[0][1, 0] * s, 3)
+
+    a = np.arange(4, dtype=np.float32).reshape(2, 2).T
+    ((d_a, d_n, d_c), d_s), ((own, by_s), nothing) = s2s.jacobian(f, (0, 1))((a, 7, 2.0), 3.0)
+    assert d_a.dtype == np.float32 and np.array_equal(d_a, 6 * np.eye(4).reshape(2, 2, 2, 2))
+    assert d_n is None and nothing is None and np.array_equal(d_c, 3 * a) and np.array_equal(d_s, 2 * a)
+    assert np.array_equal(own[0], [[0, 0], [3, 0]]) and own[2] == 0 and by_s == 1 and type(by_s) is float
+
+
+def test_dicts_and_keywords():
+    found = s2s.jacobian(lambda p, power=1: {"y": p["a"] ** power * p["b"]})({"a": np.ones(3), "b": 2.0}, power=3)
+    assert np.array_equal(found["y"]["a"], 6 * np.eye(3)) and np.array_equal(found["y"]["b"], np.ones(3))
+
+
+def noisy(x, state):
+    print("called")
+    state[0] += 1
+    x *= np.random.random() + state[0]
+    return x * x
+
+
+def stateful(x, state):
+    state[0] += 1
+    x *= state[0] + 1
+    return x * x
+
+
+@both
+@pytest.mark.parametrize("f", [noisy, stateful])
+@pytest.mark.parametrize(("size", "sparse"), [(3, False), (40, False), (40, True)])
+def test_effects_happen_once(wrap, f, size, sparse, capsys):
+    x, state = np.ones(size), np.zeros(1)
+    found = s2s.jacobian(wrap(f), sparsity=np.ones((size, size)) if sparse else None)(x, state)
+    assert state[0] == 1 and 1 < x[0] <= 2 and capsys.readouterr().out == "called\n" * (f is noisy)
+    assert (found.toarray() if sparse else found) == pytest.approx(np.diag(2 * x * x))
+
+
+def test_plain_code_with_many_results_takes_columns():
+    @njit
+    def decay(out, rate, t):
+        for i in range(t.size):
+            out[i] *= math.exp(-rate * t[i])
+        return out[::-1], rate * rate
+
+    def residuals(p):
+        out = np.full(t.size, p[0])
+        backwards, square = decay(out, p[1], t[:3])
+        np.add.at(out, [0, 0], p[2])
+        return np.sin(out * p[2]) + backwards * square
+
+    t, p = np.linspace(0, 1, 200_000), np.array([1.0, 0.5, 2.0])  # by rows, this would take hours
+    assert np.allclose(s2s.jacobian(residuals)(p), slopes(residuals, p), atol=1e-9)
+
+
+@both
+def test_complex_on_one_side(wrap, rng):
+    x = rng.normal(size=14)
+    wave, power = wrap(lambda x: np.exp(1j * x[:2])), wrap(lambda z: np.abs(z) ** 2)
+    for n in (2, 14):
+        assert s2s.jacobian(wave)(x[:n]) == pytest.approx(slopes(wave, x[:n]))
+    z = x[:2] + 1j * x[2:4]
+    assert s2s.jacobian(power)(z) == pytest.approx(np.diag(2 * z))
+    with pytest.raises(s2s.Error, match="complex numbers to complex numbers"):
+        s2s.jacobian(wave)(z)
+
+
+@both
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+@pytest.mark.parametrize(("rows", "columns"), [(4, 2), (1, 14)])
+def test_it_takes_the_direction_that_a_rule_has(wrap, mode, rows, columns):
+    steps = wrap(lambda x: np.floor(x))
+    if mode == "forward":
+        s2s.defjvp(steps, lambda args, tangents: (np.floor(args[0]), 2 * tangents[0]))
+    else:
+        s2s.defvjp(steps, lambda x: (np.floor(x), x), lambda x, d: (2 * d,))
+    f = wrap(lambda x: np.full(rows, steps(x).sum()))
+    for function in (f, lambda x: f(x) + 0):
+        assert np.array_equal(s2s.jacobian(function)(np.ones(columns)), np.full((rows, columns), 2.0))
+
+
+def rosenbrock(x):
+    return np.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
+
+
+def band(n):
+    return scipy.sparse.diags_array([1.0, 1.0, 1.0], offsets=[-1, 0, 1], shape=(n, n))
+
+
+@both
+def test_hessian(wrap, rng):
+    from scipy.optimize import rosen_hess
+
+    f, x = wrap(rosenbrock), rng.normal(size=15)
+    assert s2s.hessian(f)(x) == pytest.approx(rosen_hess(x))
+    assert s2s.hessian(f)(x[:3]) == pytest.approx(rosen_hess(x[:3]))
+    assert s2s.hessian(f, sparsity=band(15))(x).toarray() == pytest.approx(rosen_hess(x))
+    (aa, ab), (ba, bb) = s2s.hessian(wrap(lambda a, b: a**3 * b[0] * b[1]), (0, 1))(2.0, np.array([3.0, 5.0]))
+    assert (aa, list(ab), list(ba), bb.tolist()) == (180, [60, 36], [60, 36], [[0, 8], [8, 0]])
+
+
+@both
+def test_it_is_differentiated_in_turn(wrap, rng):
+    f, x, weights = wrap(mix), rng.normal(size=2), rng.normal(size=(3, 2))
+
+    def size(w):
+        return np.sum(s2s.jacobian(lambda x: f(x, w))(x) ** 2)
+
+    want = slopes(size, weights)
+    assert s2s.grad(size)(weights) == pytest.approx(want)
+    assert s2s.jvp(size, (weights,), (weights,))[1] == pytest.approx(np.sum(want * weights))
+
+
+def scattered(x, rows, columns):
+    out = np.zeros(12)
+    for k in range(rows.size):
+        out[rows[k]] += math.sin((k + 1) * x[columns[k]])
+    return out**2
+
+
+@both
+@pytest.mark.parametrize("long_row", [False, True])
+def test_a_random_pattern_and_each_entry_that_it_could_lack(wrap, long_row, rng):
+    mask, f, x = rng.random((12, 30)) < 0.06, wrap(scattered), rng.normal(size=30)
+    mask[3] |= long_row
+    rows, columns = np.nonzero(mask)
+    found = s2s.jacobian(f, sparsity=scipy.sparse.coo_matrix(mask))(x, rows, columns)
+    assert isinstance(found, scipy.sparse.csr_matrix) and found.nnz == rows.size
+    assert found.toarray() == pytest.approx(slopes(lambda x: scattered(x, rows, columns), x, 1e-5), abs=1e-7)
+    for i, j in list(zip(rows, columns, strict=True))[::7]:
+        lacking = mask.copy()
+        lacking[i, j] = False
+        with pytest.raises(s2s.Error, match=f"(row {i}|column {j}) .* the sparsity pattern lacks"):
+            s2s.jacobian(f, sparsity=lacking)(x, rows, columns)
+
+
+def test_results_share_nothing_and_it_pickles():
+    jacobian = s2s.jacobian(np.sin, sparsity=band(4))
+    jacobian(np.zeros(4)).eliminate_zeros()
+    for each in (jacobian, pickle.loads(pickle.dumps(jacobian))):
+        assert each(np.zeros(4)).nnz == 10 and np.array_equal(each(np.zeros(4)).toarray(), np.eye(4))
+
+
+@both
+def test_refusals(wrap):
+    f = wrap(lambda x: 2 * x)
+    with pytest.raises(s2s.Error, match=r"(?s)3,000,000 by 3,000,000 .* 72,000.0 GB.*sparsity=.*hvp"):
+        s2s.jacobian(f)(np.ones(3_000_000))
+    with pytest.raises(s2s.Error, match=r"shape \(3, 3\), but the active arguments hold 4"):
+        s2s.jacobian(f, sparsity=band(3))(np.ones(4))
+    with pytest.raises(s2s.Error, match=r"shape \(3, 4\), but the result holds 4"):
+        s2s.jacobian(f, sparsity=np.ones((3, 4)))(np.ones(4))
+    with pytest.raises(s2s.Error, match="the sparsity is a value of type str"):
+        s2s.jacobian(f, sparsity="banded")
+    with pytest.raises(s2s.Error, match="holds no floats"):
+        s2s.jacobian(f)(np.arange(3))
+    with pytest.raises(s2s.Error, match="real scalar"):
+        s2s.hessian(f)(np.ones(3))
+
+
+@pytest.mark.slow
+def test_on_threads_in_machine_code(rng):
+    @njit(parallel=True)
+    def residuals(p, t):
+        out = np.empty(t.size)
+        for i in prange(t.size):
+            out[i] = p[0] * math.exp(-p[1] * t[i]) + p[2] * t[i - 1]
+        return out
+
+    p, t = np.array([2.0, 0.5, 3.0]), rng.random(50_000)
+    fall = np.exp(-0.5 * t)
+    assert np.allclose(s2s.jacobian(lambda p: residuals(p, t))(p), np.stack([fall, -2 * t * fall, np.roll(t, 1)], 1))
+    pattern = scipy.sparse.diags_array([1.0, 1.0, 1.0], offsets=[-1, 0, t.size - 1], shape=(t.size, t.size))
+    found = s2s.jacobian(residuals, 1, sparsity=pattern)(p, t)
+    assert np.allclose(found.diagonal(), -fall) and np.all(found.diagonal(-1) == 3) and found[0, t.size - 1] == 3
