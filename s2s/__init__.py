@@ -8,7 +8,18 @@ from s2s.api.products import hvp, jvp, vjp
 from s2s.api.rules import defjvp, defvjp, stop_gradient
 from s2s.api.source import source
 from s2s.api.zeros import make_zero
+from s2s.compiler.portable import kernel
 from s2s.errors import Error
+from s2s.runtime.portable import (
+    atomic,
+    barrier,
+    global_index,
+    group_index,
+    group_size,
+    local_array,
+    local_index,
+    shared_array,
+)
 
 __all__ = [
     "Active",
@@ -17,15 +28,24 @@ __all__ = [
     "Error",
     "Forward",
     "Reverse",
+    "atomic",
     "autodiff",
+    "barrier",
     "defjvp",
     "defvjp",
+    "global_index",
     "grad",
+    "group_index",
+    "group_size",
     "hessian",
     "hvp",
     "jacobian",
     "jvp",
+    "kernel",
+    "local_array",
+    "local_index",
     "make_zero",
+    "shared_array",
     "source",
     "stop_gradient",
     "value_and_grad",

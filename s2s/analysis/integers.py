@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from s2s.ir import ops
+from s2s.ir import kernels, ops
 from s2s.ir.nodes import Apply, Block, Const, For, Var
 from s2s.ir.types import BOOL, INT, is_integer
 from s2s.ir.walk import definitions, walk
@@ -75,7 +75,7 @@ class Integers:
         value = self.defined.get(var)
         if not isinstance(value, Apply) or var.type is not INT:
             return None
-        if value.op in _NEVER_NEGATIVE:
+        if value.op in _NEVER_NEGATIVE or value.op is kernels.POSITION:
             return 0
         if not all(isinstance(arg, (Var, Const)) and arg.type in (INT, BOOL) for arg in value.args):
             return None

@@ -11,6 +11,8 @@ import numpy as np
 
 from s2s.api.objects import MISSING, Place
 from s2s.api.zeros import overlapping_groups
+from s2s.device_arrays import is_device
+from s2s.device_arrays import overlap as overlap_on_device
 from s2s.errors import Error
 from s2s.host import trees
 from s2s.host.memory import address, overlap, repeats_elements
@@ -68,6 +70,8 @@ def check_leaf(leaf: Named) -> None:
         raise Error(f"{title(leaf)} is missing", remedy)
     if isinstance(primal, np.ndarray) != isinstance(shadow, np.ndarray) or not trees.mirrors(primal, shadow):
         raise Error(f"{title(leaf)} is {trees.describe(shadow)}, but should be {trees.describe(primal)}", remedy)
+    if is_device(primal) != is_device(shadow) or (is_device(primal) and overlap_on_device(primal, shadow)):
+        raise Error(f"{title(leaf)} must be another array on the same device", remedy)
     if isinstance(shadow, np.ndarray) and (not shadow.flags.writeable or repeats_elements(shadow)):
         fault = "repeats its elements" if shadow.flags.writeable else "is read-only"
         raise Error(f"{title(leaf)} {fault}", remedy)

@@ -122,7 +122,8 @@ def _check_shadows(arguments: list[_Argument]) -> None:
     shared = activities.shared_shadows(leaves_of(arguments), [a for a in primals if isinstance(a, np.ndarray)])
     for argument in arguments:
         argument.in_place |= argument.name in shared
-    own = [leaf for leaf in leaves_of([a for a in arguments if a.in_place]) if np.ndim(leaf[1].primal)]
+    own = leaves_of([a for a in arguments if a.in_place])
+    own = [leaf for leaf in own if isinstance(leaf[1].primal, np.ndarray) and leaf[1].primal.ndim]
     for i, j in activities.overlapping_pairs([place.primal for _, place in own]):
         activities.check_alike(own[i], own[j])
     for argument in arguments[1:]:  # a constant that is also reached as an active array gets a copy of its own
@@ -136,7 +137,7 @@ def _admit(boundary: Boundary, argument: _Argument) -> None:
     level = boundary.level
     if argument.in_place:
         for place in argument.leaves:
-            if isinstance(place.primal, np.ndarray):
+            if arithmetic.is_array(place.primal):
                 argument.shadows.append(level.activate(place.primal))
             else:
                 place.replace("primal", level.lower(arithmetic.fresh, place.primal))
@@ -168,7 +169,7 @@ def _seed(boundary: Boundary, level: Reverse, value: Any, duplicated: list[_Argu
         if trees.mirrors(place.primal, place.shadow) and not _is_shared(place):
             if (shadow := level.find(place.primal)) is not None:
                 level.accumulate(shadow, place.shadow)
-            if isinstance(place.shadow, np.ndarray):  # so that shadows that overlap count once
+            if arithmetic.is_array(place.shadow):  # so that shadows that overlap count once
                 level.lower(arithmetic.store, place.shadow, ..., 0)
 
 
@@ -189,7 +190,7 @@ def _leave_tangents(level: Level, argument: _Argument) -> None:
 
 def _leave(level: Level, place: Place, shadow: Shadow | None) -> bool:
     """Put what a shadow holds in the caller's, and tell whether the caller can see it there."""
-    if isinstance(place.shadow, np.ndarray) and trees.mirrors(place.primal, place.shadow):
+    if arithmetic.is_array(place.shadow) and trees.mirrors(place.primal, place.shadow):
         level.lower(arithmetic.store, place.shadow, ..., 0 if shadow is None else shadow)
         return True
     return place.replace("shadow", mirrored(level, place.primal, [shadow]))

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from s2s import cuda_adapter, device_arrays
 from s2s.api import objects
-from s2s.host.arithmetic import is_float
+from s2s.host.arithmetic import is_array, is_float
 from s2s.host.memory import address, bounds, repeats_elements
 from s2s.host.table import transparent
 
@@ -23,7 +24,8 @@ def make_zero(x: T) -> T:
     in the copy, and cycles stay cycles. A part that holds no floats is not copied.
     """
     nodes, floats, holders = _explore(x)
-    new: dict[int, Any] = {id(leaf): type(leaf)(0) for leaf in floats if not isinstance(leaf, np.ndarray)}
+    new: dict[int, Any] = {id(leaf): type(leaf)(0) for leaf in floats if not is_array(leaf)}
+    new |= {id(a): _zero_on_device(a) for a in floats if device_arrays.is_device(a)}
     new |= _zero_arrays([leaf for leaf in floats if isinstance(leaf, np.ndarray)])
     needed = {id(x)} & nodes.keys()
     pending = [*new, *needed]
@@ -87,6 +89,12 @@ def overlapping_groups(arrays: list[np.ndarray]) -> list[list[int]]:
         groups[-1].append(k)
         end = max(end, high)
     return groups
+
+
+def _zero_on_device(array: Any) -> Any:
+    device_arrays.move(zeros := device_arrays.empty_like(array), 0)
+    cuda_adapter.follow(None)
+    return zeros
 
 
 def _zero_arrays(arrays: list[np.ndarray]) -> dict[int, np.ndarray]:

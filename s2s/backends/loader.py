@@ -26,19 +26,22 @@ def jit_disabled() -> bool:
     return os.environ.get("S2S_DISABLE_JIT", "0") not in ("", "0") or bool(numba.config.DISABLE_JIT)
 
 
-def load(module: Module, interpret: bool | None = None) -> list[Any]:
-    """The module's entries. One text with the same objects behind it is compiled once."""
+def load(module: Module, interpret: bool | None = None, prepare: Any = None) -> list[Any]:
+    """The module's entries. One text with the same objects behind it is compiled once.
+
+    For a target other than the CPU, `prepare(module, namespace, define)` must call `define` to run the text.
+    """
     foreign = () if module.self_contained else tuple(id(v) for v in module.globals.values() if not np.isscalar(v))
     interpret = jit_disabled() if interpret is None else interpret
     key = (module.text, interpret, foreign)
     if key not in _LOADED:
-        _LOADED[key] = _execute(module, interpret)
+        _LOADED[key] = _execute(module, interpret, prepare)
         if len(_LOADED) > _MOST_MODULES:
             sys.modules.pop(_LOADED.popitem(last=False)[1]["__name__"], None)
     return [_LOADED[key][entry] for entry in module.entries]
 
 
-def _execute(module: Module, interpret: bool) -> dict[str, Any]:
+def _execute(module: Module, interpret: bool, prepare: Any) -> dict[str, Any]:
     digest = cache.digest(module.text)
     file = cache_folder.source_file(digest, module.text) or f"<s2s {module.entries[0]} {digest}>"
     linecache.cache[file] = (len(module.text), None, module.text.splitlines(keepends=True), file)
@@ -48,8 +51,11 @@ def _execute(module: Module, interpret: bool) -> dict[str, Any]:
     sys.modules[name] = ModuleType(name)  # Numba links a recursive call by the name of its module
     namespace = vars(sys.modules[name])
     namespace.update(module.globals, njit=_decorator(module, interpret))
+    if prepare is not None:
+        prepare(module, namespace, lambda: exec(compile(tree, file, "exec"), namespace))
+        return namespace
     if interpret:
-        namespace["math"] = _QUIET_MATH
+        namespace["math"] = QUIET_MATH
     exec(compile(tree, file, "exec"), namespace)
     if not interpret:
         cache.attach(module, namespace)
@@ -95,4 +101,4 @@ def _quiet(name: str) -> Any:
     return call if callable(function) else function
 
 
-_QUIET_MATH = SimpleNamespace(**{name: _quiet(name) for name in dir(math) if not name.startswith("_")})
+QUIET_MATH = SimpleNamespace(**{name: _quiet(name) for name in dir(math) if not name.startswith("_")})

@@ -12,6 +12,7 @@ import numba
 import numpy as np
 from numba import types
 
+from s2s import device_arrays
 from s2s.errors import Error, Span
 from s2s.frontend.functions import signature_of
 from s2s.frontend.values import Tuple as TupleValue
@@ -62,7 +63,7 @@ def template_leaves(pattern: Value) -> list[Value]:
 
 def share_memory(a: Any, b: Any) -> bool:
     if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
-        return a is b
+        return device_arrays.overlap(a, b) if device_arrays.is_device(a) and device_arrays.is_device(b) else a is b
     if a.base is None and b.base is None:
         return a is b and a.size > 0
     try:

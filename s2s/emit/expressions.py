@@ -118,6 +118,9 @@ class Expressions:
     def _take(self, array: Any, *index: Any) -> Node:
         return self.helper(runtime.atomic_take, self(array), one_or_tuple(map(self, index)))
 
+    def _replace(self, array: Any, old: Any, new: Any, *index: Any) -> Node:
+        return self.helper(runtime.atomic_replace, self(array), one_or_tuple(map(self, index)), self(old), self(new))
+
     def _cast(self, value: Any, kind: Const) -> Node:
         return call(self(kind), self(value))
 

@@ -28,8 +28,8 @@ class Module:
     recursive: frozenset[str]
 
 
-def emit(program: Program, roots: Sequence[Symbol], tuned: bool) -> Module:
-    """The functions that the roots need. They must be in normal form."""
+def emit(program: Program, roots: Sequence[Symbol], tuned: bool, target: Any = None) -> Module:
+    """The functions that the roots need, in normal form. A `target` other than the CPU is a `emit.kernels.Cuda`."""
     program = reachable(program, roots)
     header, effects, cyclic = Header(), Effects(program), recursive(program)
     names = {symbol: header.reserve(symbol.name) for symbol in dict.fromkeys((*roots, *program))}
@@ -37,10 +37,12 @@ def emit(program: Program, roots: Sequence[Symbol], tuned: bool) -> Module:
     definitions = []
     for symbol, function in program.items():
         folded = fold(coalesce_copies(function), effects.aliases(function), effects, duplicate=not tuned)
-        writer = FunctionWriter(
-            coalesce_names(folded), Expressions(header, names, cyclic, tuned), home.file if home else ""
+        expressions = (target.expressions if target else Expressions)(header, names, cyclic, tuned)
+        writer = (target.writer if target else FunctionWriter)(
+            coalesce_names(folded), expressions, home.file if home else ""
         )
         definitions.append(writer.definition(names[symbol]))
+    definitions[:0] = target.helpers.values() if target else ()
     lines: list[tuple[str, Site | None]] = []
     for group in filter(None, header.statements()):
         lines += [("", None)] * bool(lines) + unparse(group)

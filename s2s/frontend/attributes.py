@@ -78,7 +78,7 @@ def get(cx: Lowerer, owner: Value, name: str) -> Value:
     elif isinstance(owner, Tuple):
         found = owner.items[owner.fields.index(name)] if name in owner.fields else None
     elif isinstance(owner, Const):
-        found = _of_constant(cx, owner, name)
+        found = cx.unit.dialect and cx.unit.dialect.attribute(cx, owner, name) or _of_constant(cx, owner, name)
     if found is not None:
         return found
     if (found := opaque.modelled(_MODELS, cx, owner, name)) is not NotImplemented:

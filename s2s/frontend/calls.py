@@ -85,6 +85,10 @@ def _call_plainly(cx: Lowerer, callee: Value, args: Arguments, kwargs: Keywords)
         cx.refuse(f"s2s cannot tell which function this {describe(callee)} is", "Call each function by its name.")
     if isinstance(callee, Const) and isinstance(callee.type, DerivativeType):
         return derivatives.call(cx, callee.type, args, kwargs)
+    if cx.unit.dialect is not None and isinstance(callee, Const):
+        result = cx.unit.dialect.call(cx, callee, args, kwargs)
+        if result is not NotImplemented:
+            return result
     key = _key(callee)
     if isinstance(callee, Const) and is_jitted(key):
         return functions.call_jitted(cx, callee, args, kwargs)

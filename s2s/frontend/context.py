@@ -70,6 +70,7 @@ class Unit:
     functions: dict[Symbol, Function] = field(default_factory=dict)
     specialisations: dict[Any, Any] = field(default_factory=dict)
     assumptions: Assumptions = field(default_factory=Assumptions)
+    dialect: Any = None  # a `frontend.kernels.Dialect`, while a kernel is lowered
     closed: dict[Type, Error] = field(default_factory=dict)  # the types that are no bundles, each with the reason
     returns_bundles: bool = False  # whether the caller of the outermost function can take them
 

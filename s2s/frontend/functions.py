@@ -68,6 +68,8 @@ class Callee:
 def frame_for(unit: Unit, function: Any, dispatcher: Any = None, kinds: tuple[Type, ...] = ()) -> Frame:
     file = None if is_ours(function) else function.__code__.co_filename
     namespace = Namespace(function, unit.assumptions, dispatcher, kinds)
+    if unit.dialect is not None:
+        unit.dialect.freeze(namespace, unit.dialect.root)
     return Frame(body_of(definition(function)), namespace, file, declared=getattr(dispatcher, "locals", {}))
 
 

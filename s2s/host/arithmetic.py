@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from s2s.device_arrays import LIBRARY, is_device, move, on_host
+from s2s.host import devices
 from s2s.host.memory import holds_floats, repeats_elements
 
 SCALARS = (float, complex, np.inexact)
@@ -16,7 +18,12 @@ def is_float(value: Any) -> bool:
     """Whether a value can be active."""
     if isinstance(value, np.ndarray):
         return value.dtype.kind == "f" or holds_floats(value.dtype)
-    return isinstance(value, SCALARS)
+    return isinstance(value, SCALARS) or (bool(LIBRARY[type(value)]) and value.dtype.kind in "fc")
+
+
+def is_array(value: Any) -> bool:
+    """Whether a value is an array, on the host or on a device."""
+    return isinstance(value, np.ndarray) or bool(LIBRARY[type(value)])
 
 
 def is_complex(value: Any) -> bool:
@@ -70,6 +77,10 @@ def unbroadcast(g: Any, shape: tuple[int, ...]) -> Any:
 
 def accumulate(shadow: np.ndarray, g: Any) -> None:
     """Add an adjoint to a shadow."""
+    if not isinstance(shadow, np.ndarray):
+        return devices.accumulate(shadow, g)
+    if not isinstance(g, np.ndarray) and is_device(g):
+        g = on_host(g)
     if shadow.dtype.kind != "f" and shadow.dtype.names:
         for field, part in _fields(shadow, g):
             accumulate(field, part)
@@ -99,6 +110,8 @@ def scatter(shadow: np.ndarray, key: Any, g: Any) -> None:
 
 
 def store(shadow: np.ndarray, key: Any, d: Any) -> None:
+    if key is ... and (is_device(shadow) or is_device(d)):
+        return move(shadow, d)
     shadow[key] = d.real if is_complex(d) and shadow.dtype.kind != "c" else d
 
 
@@ -116,6 +129,8 @@ def release(shadow: np.ndarray, key: Any) -> Any:
 
 def total(g: Any, is_real: bool, so_far: Any) -> Any:
     """Add an adjoint or a tangent to that of a scalar."""
+    if not isinstance(g, float) and is_device(g):
+        g = on_host(g.sum() if g.size > 1 and hasattr(g, "get") else g)
     if isinstance(g, np.ndarray):
         g = np.add.reduce(g, None)
     if is_real and isinstance(g, COMPLEX):
@@ -130,7 +145,7 @@ def cast(d: Any, like: Any) -> Any:
 
 
 def copy(array: np.ndarray) -> np.ndarray:
-    return array.copy("K")
+    return array.copy("K") if isinstance(array, np.ndarray) else devices.copy(array)
 
 
 def _fields(shadow: np.ndarray, g: Any) -> list[tuple[np.ndarray, Any]]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from s2s.device_arrays import LIBRARY
 from s2s.errors import Error
 from s2s.host import arrays
 from s2s.host.arithmetic import SCALARS, is_complex
@@ -16,11 +17,12 @@ if TYPE_CHECKING:
     from s2s.host.level import Level
 
 _RAW = frozenset({"data", "ctypes", "__array_interface__", "__array_struct__"})
+_RAW_ON_DEVICE = frozenset({"data", "__cuda_array_interface__", "gpu_data", "device_ctypes_pointer"})
 
 
 def load(level: Level, owner: Any, name: str) -> Any:
     kind = type(owner)
-    if kind is np.ndarray or isinstance(owner, SCALARS):
+    if kind is np.ndarray or isinstance(owner, SCALARS) or (name in _RAW_ON_DEVICE and LIBRARY[kind]):
         return _of_number(level, owner, name)
     try:
         custom = lookup(kind, "__getattribute__")
@@ -58,7 +60,7 @@ def load_plainly(level: Level, owner: Any, name: str) -> Any:
 
 
 def _of_number(level: Level, owner: Any, name: str) -> Any:
-    if name in _RAW and level.find(owner) is not None:
+    if (name in _RAW or name in _RAW_ON_DEVICE) and level.find(owner) is not None:
         raise level.refuse(
             Error(
                 f"`.{name}` gives the raw memory of an active array, and s2s cannot see what is done with it",

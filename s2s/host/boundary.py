@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from s2s import device_arrays
 from s2s.errors import Error, Span
-from s2s.host import arithmetic, trees
+from s2s.host import arithmetic, devices, trees
 from s2s.host.arithmetic import is_float
 from s2s.host.forward import tangent_in
 from s2s.host.level import Level, within
@@ -36,6 +37,7 @@ class Boundary:
         load_rules()
         self.level, self.function = level, function
         self.arrays: list[_Private] = []
+        self.on_device = level.devices.originals
         self.nodes: list[tuple[Any, Any, dict[Any, Any]]] = []  # original, copy, and what the original held
         self.originals: dict[int, tuple[Any, Any]] = {}
 
@@ -51,6 +53,10 @@ class Boundary:
         elif isinstance(tree, np.ndarray) and is_float(tree):
             copy = self._private(tree)
             shadows.append(self.level.activate(copy))
+        elif device_arrays.is_device(tree) and is_float(tree):
+            copy = self.level.lower(devices.copy, tree)
+            shadows.append(self.level.activate(copy))
+            self.on_device.append(devices.Original(tree, copy))
         elif is_float(tree):
             copy = self.level.lower(arithmetic.fresh, tree)
             shadows.append(self.level.track(copy))
@@ -114,16 +120,23 @@ class Boundary:
             if private.region.written:
                 shared = shared or any(p is not private and overlap(p.watch.array, watch.array) for p in self.arrays)
             if shared and (private.region.written or not same_bits(watch.before, watch.array)):  # type: ignore[arg-type]
-                raise self.refusal(
-                    f"`{name_of(self.function)}` overwrites memory that an active argument shares with another "
-                    "argument or a captured array",
-                    "Each argument is a variable of its own, so pass a copy of one of them.",
-                )
+                raise self._overlap_refusal()
+        if self.level.devices.clashes(self.level):
+            raise self._overlap_refusal()
+
+    def _overlap_refusal(self) -> Error:
+        return self.refusal(
+            f"`{name_of(self.function)}` overwrites memory that an active argument shares with another "
+            "argument or a captured array",
+            "Each argument is a variable of its own, so pass a copy of one of them.",
+        )
 
     def _return_effects(self) -> None:
         for private in self.arrays:
             if private.region.written:
                 self.level.lower(operator.setitem, private.watch.array, ..., private.copy)
+        for each in self.level.devices.overwritten(self.level):
+            self.level.lower(arithmetic.store, each.array, ..., each.copy)
         for original, copy, before in self.nodes:
             after = {key: self.restored(part) for key, part in _state(copy).items()}
             if list(after) != list(before) or any(after[key] is not before[key] for key in after):
@@ -148,6 +161,9 @@ def mirrored(level: Level, tree: Any, shadows: Sequence[Shadow | None], copy: bo
         if not is_float(leaf):
             return None
         shadow = next(remaining)
+        if device_arrays.is_device(leaf):
+            zeros = shadow is None
+            return device_arrays.filled(leaf.shape, leaf.dtype, 0, leaf) if zeros else level.lower(devices.copy, shadow)
         if not isinstance(leaf, np.ndarray):
             return level.lower(arithmetic.cast, None if shadow is None else tangent_in(shadow), leaf)
         if not isinstance(shadow, np.ndarray):

@@ -27,6 +27,7 @@ Handler = Callable[["Level", Any, Args, Kwargs], Any]
 # Callable objects that are known by their class, such as Numba's dispatchers. The first that matches decides.
 KINDS: list[tuple[type, Handler]] = []
 SHORTCUTS: list[Handler] = []  # the one handler that may run a loop faster than the recorder does
+DEVICE: list[Handler] = []  # the one handler that sees first any call that may take a device array
 CUSTOM: list[Handler] = []  # the one handler of functions that have a custom rule
 
 # These hold the user's functions before any active data is in sight, and call them later.
@@ -43,6 +44,8 @@ def call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
 
 
 def call_without_rule(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
+    if DEVICE and (handled := DEVICE[0](level, function, args, kwargs)) is not None:
+        return handled[0]
     entry = ENTRIES.get(id(function))
     if entry is not None:
         if entry.always or touches(level, args, kwargs):

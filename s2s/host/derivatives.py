@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2s.errors import Error, Span
-from s2s.host import arithmetic, compiled, custom, measures, trees, vectorized  # noqa: F401 (three enter handlers)
+from s2s.host import arithmetic, compiled, custom, launches, measures, trees, vectorized  # noqa: F401 (enter handlers)
 from s2s.host.arithmetic import is_float
 from s2s.host.boundary import Boundary, mirrored
 from s2s.host.forward import Forward

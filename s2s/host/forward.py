@@ -27,7 +27,7 @@ class Forward(Level):
 
     def assign(self, result: Any, tangent: Any) -> None:
         """Give a new value its tangent."""
-        if isinstance(result, np.ndarray):
+        if arithmetic.is_array(result):
             self.lower(arithmetic.store, self.new_shadow(result), ..., tangent)
         else:
             self.track(result, self.lower(arithmetic.total, tangent, not isinstance(result, arithmetic.COMPLEX), None))

@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from s2s.device_arrays import LIBRARY
 from s2s.errors import Error
 from s2s.host import calls
-from s2s.host.memory import Memory, Region
+from s2s.host.devices import DeviceMemory
+from s2s.host.memory import Memory
 from s2s.host.origin import located
 from s2s.host.syntax import Hooks
 from s2s.host.table import Link, Shadow, Slot
@@ -45,7 +47,7 @@ class Level:
 
     def __init__(self) -> None:
         self.stand_on(current())
-        self.memory = Memory()
+        self.memory, self.devices = Memory(), DeviceMemory()
         self.scalars: dict[int, Slot] = {}
         self.texts: dict[int, str] = {}  # active scalars as text, which must not become numbers again
         self.cell = CellType(Hooks(self))
@@ -75,10 +77,12 @@ class Level:
         """The shadow of an array or a scalar, if it is active."""
         if isinstance(value, np.ndarray):
             return self.memory.shadow(value)
-        return self.scalars.get(id(value))
+        return self.devices.shadow(self, value) if LIBRARY[type(value)] else self.scalars.get(id(value))
 
-    def activate(self, array: np.ndarray, written: bool = False) -> np.ndarray:
-        """The shadow of an array, made if need be."""
+    def activate(self, array: np.ndarray, written: bool = False, stream: Any = 0) -> np.ndarray:
+        """The shadow of an array, made if need be. That of a device array is cleared on the `stream`."""
+        if not isinstance(array, np.ndarray):
+            return self.devices.activate(self, array, written, stream)
         if not array.size:
             return np.zeros(array.shape, array.dtype)
         region = self.memory.register(array)
@@ -93,14 +97,14 @@ class Level:
     def new_shadow(self, result: Any) -> Shadow:
         """Make active a value that an operation has just made."""
         if not isinstance(result, np.ndarray):
-            return self.track(result)
+            return self.activate(result) if LIBRARY[type(result)] else self.track(result)
         if result.base is not None or not result.flags.c_contiguous or not result.size:
             return self.activate(result)
         shadow = np.zeros(result.shape, result.dtype)
         self.allocated(self.memory.adopt(result, shadow))
         return shadow
 
-    def allocated(self, region: Region) -> None:
+    def allocated(self, region: Any) -> None:
         """A region has got its shadow."""
 
     def track(self, scalar: Any, shadow: Any = None) -> Slot:
@@ -116,6 +120,7 @@ class Level:
     def close(self) -> None:
         """Forget all activity. Code of this level that still runs, such as a generator, now runs as it is written."""
         self.memory, self.scalars, self.texts, self.arguments = Memory(), {}, {}, []
+        self.devices = DeviceMemory()
         self.cell.cell_contents = Hooks(self.below or _IDLE)
 
     def save(self, value: Any) -> Any:

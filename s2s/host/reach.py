@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from s2s.device_arrays import LIBRARY
 from s2s.host.memory import overlap
 from s2s.host.origin import is_users_module, package_of
 from s2s.host.table import Args, Kwargs
@@ -40,7 +41,7 @@ def touches(level: Level, args: Args, kwargs: Kwargs | None = None, patience: fl
                 return True
         elif kind not in _INERT:
             others.append(value)
-    if not others or not (level.scalars or level.memory.regions):
+    if not others or not (level.scalars or level.memory.regions or level.devices.regions):
         return False
     return any(value is None or level.find(value) is not None for value in reachable(others, patience))
 
@@ -66,7 +67,7 @@ def reachable(roots: Iterable[Any], patience: float = math.inf, wary: bool = Fal
         kind = type(value)
         if kind in _INERT:
             continue
-        if kind in _SCALARS or issubclass(kind, np.inexact):
+        if kind in _SCALARS or issubclass(kind, np.inexact) or LIBRARY[kind]:
             yield value
         elif id(value) not in seen:
             seen[id(value)] = value

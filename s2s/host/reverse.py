@@ -70,7 +70,7 @@ class Reverse(Level):
 
     def accumulate(self, shadow: Shadow, adjoint: Any) -> None:
         if not isinstance(shadow, Slot):
-            alike = type(adjoint) is np.ndarray and adjoint.dtype is shadow.dtype is _DOUBLE
+            alike = type(adjoint) is np.ndarray is type(shadow) and adjoint.dtype is shadow.dtype is _DOUBLE
             if alike and self.below is None and adjoint.shape == shadow.shape and shadow.flags.forc:
                 shadow += adjoint
             else:
@@ -94,7 +94,9 @@ class Reverse(Level):
         for slot in self.slots:
             slot.shadow = None
         for shadow in self.shadows:
-            if self.below is None:
+            if not isinstance(shadow, np.ndarray):
+                self.lower(arithmetic.store, shadow, ..., 0)
+            elif self.below is None:
                 shadow.fill(0)
             else:  # as floats, for the level below to see
                 floats = shadow.view(np.float16) if shadow.dtype == np.uint8 and shadow.size % 2 == 0 else shadow

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2s.errors import Error
-from s2s.host.arithmetic import is_complex, is_float
+from s2s.host.arithmetic import is_array, is_complex, is_float
 
 
 def children(node: Any) -> dict[Any, Any] | None:
@@ -108,8 +108,8 @@ def pairs(primal: Any, other: Any, what: str, path: str = "", loose: bool = Fals
 
 def mirrors(primal: Any, other: Any) -> bool:
     """Whether `other` can be the tangent or the adjoint of a float leaf."""
-    if isinstance(primal, np.ndarray) and (primal.ndim or isinstance(other, np.ndarray)):
-        return isinstance(other, np.ndarray) and other.shape == primal.shape and other.dtype == primal.dtype
+    if is_array(primal) and (primal.ndim or is_array(other)):
+        return is_array(other) and other.shape == primal.shape and other.dtype == primal.dtype
     number = isinstance(other, (int, float, complex, np.number)) or (is_float(other) and not other.ndim)
     return number and (is_complex(primal) or not is_complex(other))
 
@@ -118,11 +118,11 @@ def outline(leaf: Any) -> Any:
     """What a leaf's shadow must look like, without holding on to its memory."""
     if isinstance(leaf, np.ndarray) and is_float(leaf):
         return np.ndarray(leaf.shape, leaf.dtype, bytes(leaf.itemsize), 0, (0,) * leaf.ndim)
-    return leaf if is_float(leaf) else None
+    return leaf if is_float(leaf) else None  # a device array stands for itself, since its library matters too
 
 
 def describe(value: Any) -> str:
-    if isinstance(value, np.ndarray):
+    if is_array(value):
         return f"an array of shape {value.shape} and dtype {value.dtype}"
     if isinstance(value, dict):
         return f"a dict with keys {list(value)}"

@@ -62,6 +62,7 @@ PRODUCT = pure(runtime.product)  # a tangent times a partial: zero whenever eith
 
 LOAD = Op(Form.SPECIAL, "load", reads=True)  # (array, *index)
 TAKE = Op(Form.SPECIAL, "take", reads=True, writes=True)  # (array, *index): atomically load, and leave zero
+REPLACE = Op(Form.SPECIAL, "replace", reads=True, writes=True, external=True)  # (array, old, new, *index)
 EXTENT = Op(Form.SPECIAL, "extent")  # (array, Const(axis))
 EMPTY = Op(Form.SPECIAL, "empty")  # (Const(type), *extents)
 ZEROS = Op(Form.SPECIAL, "zeros")

@@ -17,7 +17,7 @@ _SMALL = 60
 _LARGEST_CALLER = 1500  # Numba's time grows faster than the length of a function
 
 
-def inline(program: Program, *roots: Symbol) -> dict[Symbol, Function]:
+def inline(program: Program, *roots: Symbol, everything: bool = False) -> dict[Symbol, Function]:
     done = reachable(program, roots)
     uses = Counter([*roots, *(callee for function in done.values() for callee in callees(function))])
     kept, effects = recursive(done), Effects(done)
@@ -34,7 +34,7 @@ def inline(program: Program, *roots: Symbol) -> dict[Symbol, Function]:
             callee, cost = done[call.function], sizes[call.function]
             worthwhile = (cost <= _SMALL or uses[call.function] == 1) and sizes[symbol] + cost <= _LARGEST_CALLER
             special = callee.native is not None or callee.rule or callee.boundscheck != aliases.function.boundscheck
-            if not worthwhile or special or _knows_more_apart(callee, call, aliases):
+            if callee.rule if everything else not worthwhile or special or _knows_more_apart(callee, call, aliases):
                 return None
             sizes[symbol] += cost
             return _expanded(call, callee)

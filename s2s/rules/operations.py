@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 
 from s2s import runtime
-from s2s.ir import ops
+from s2s.ir import kernels, ops
 from s2s.ir.builder import Builder, constant, number, scalar_result
 from s2s.ir.folding import fold
 from s2s.ir.nodes import Apply, Atom, Const, Form, Op
@@ -19,7 +19,16 @@ from s2s.ir.types import BOOL, INT, Type, is_complex, is_float, is_integer, is_n
 from s2s.rules.scalars import CONJUGATES, PARTIALS, Growth, Rule
 
 _SCALE_FOR = {Growth.REGULAR: ops.SCALE_REGULAR, Growth.FADING: ops.SCALE_FADING, Growth.SINGULAR: ops.SCALE}
-_NO_DERIVATIVE = {ops.EXTENT, ops.EMPTY, ops.ZEROS, ops.GLOBAL, ops.UNDEFINED, ops.NEW_CONTAINER}
+_NO_DERIVATIVE = {
+    kernels.BLIND_ATOMIC,
+    kernels.BARRIER,
+    ops.EXTENT,
+    ops.EMPTY,
+    ops.ZEROS,
+    ops.GLOBAL,
+    ops.UNDEFINED,
+    ops.NEW_CONTAINER,
+}
 _PRODUCT = PARTIALS[operator.mul].partials
 _RULES: dict[Op, Rule] = {
     ops.CAST: Rule((lambda m, y, x, kind: 1, None), Growth.REGULAR),

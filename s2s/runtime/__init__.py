@@ -1,7 +1,7 @@
 """What generated code imports. Each helper is a plain Python function that Numba can also compile."""
 
 from s2s.runtime.arithmetic import add_any_order, detach, nonzero, product, scale, select, unsigned
-from s2s.runtime.atomics import atomic_add, atomic_take
+from s2s.runtime.atomics import atomic_add, atomic_replace, atomic_take
 from s2s.runtime.captures import captured
 from s2s.runtime.linear_algebra import scaled_dot, solved
 from s2s.runtime.pool import clear, scratch, scratch_zeros
@@ -22,6 +22,7 @@ __all__ = [
     "add_any_order",
     "any_lane",
     "atomic_add",
+    "atomic_replace",
     "atomic_take",
     "captured",
     "check_extent",

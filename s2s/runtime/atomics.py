@@ -29,6 +29,15 @@ def atomic_take(array: Any, index: Any) -> Any:
     return value
 
 
+def atomic_replace(array: Any, index: Any, old: Any, new: Any) -> bool:
+    """Store `new` if `array[index]` has the bits of `old`, and tell whether it had."""
+    with _lock:
+        same = array[index].tobytes() == array.dtype.type(old).tobytes()
+        if same:
+            array[index] = new
+    return bool(same)
+
+
 def _names_an_element(array: types.Type, index: types.Type) -> bool:
     indices = list(index) if isinstance(index, types.BaseTuple) else [index]
     return (
@@ -84,3 +93,16 @@ def _atomic_take(context: Any, builder: ir.IRBuilder, signature: Signature, args
         for address in _components(context, builder, signature, args)
     ]
     return cgutils.make_anonymous_struct(builder, parts) if len(parts) == 2 else parts[0]
+
+
+def _type_replace(typing: Any, array: types.Type, index: types.Type, *values: types.Type) -> Signature | None:
+    fits = _names_an_element(array, index) and not isinstance(array.dtype, types.Complex)
+    return types.boolean(array, index, array.dtype, array.dtype) if fits else None
+
+
+@lowers(atomic_replace, _type_replace)
+def _atomic_replace(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    bits = ir.IntType(signature.args[2].bitwidth)
+    address = builder.bitcast(_components(context, builder, signature, args)[0], bits.as_pointer())
+    old, new = (builder.bitcast(value, bits) for value in args[2:])
+    return builder.extract_value(builder.cmpxchg(address, old, new, "seq_cst", "seq_cst"), 1)

@@ -1,0 +1,144 @@
+"""Finds the routine for a launch: one for each kernel, list of argument types, shape of grid and overlap."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+
+from s2s import cuda_adapter, device_arrays, numba_internals
+from s2s.backends.loader import jit_disabled
+from s2s.compiler import arguments
+from s2s.compiler.kernel_lowering import Shape, lower_kernel
+from s2s.compiler.kernel_routines import KernelRoutine
+from s2s.compiler.pipeline import compiling
+from s2s.cuda_adapter import Configuration
+from s2s.device_arrays import is_device
+from s2s.errors import Error, Span
+from s2s.frontend.constants import Assumptions
+from s2s.frontend.functions import signature_of
+from s2s.ir.kernels import BLOCK, THREAD
+from s2s.ir.types import Type, is_number
+from s2s.rules.custom import RULES
+
+_MOST_KEPT = 512
+
+
+@dataclass(frozen=True)
+class Specialised:
+    routine: KernelRoutine
+    places: list[int]  # for each given parameter, its leaf of the arguments
+    assumptions: Assumptions
+    source: Any
+    recipe: Hashable
+
+
+_KEPT: OrderedDict[Hashable, Specialised] = OrderedDict()
+_LOCK = threading.Lock()
+
+
+def bound(source: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    """One value for each parameter."""
+    python = getattr(source, "py_func", source)
+    if not kwargs and len(args) == python.__code__.co_argcount == len(signature_of(python).parameters):
+        return tuple(args)
+    given = signature_of(python).bind(*args, **kwargs)
+    given.apply_defaults()
+    return tuple(given.arguments.values())
+
+
+def type_of(value: Any) -> Type:
+    if is_device(value):
+        layout = "A" if 0 in value.strides and value.size else device_arrays.order_of(value)
+        return types.Array(numba.from_dtype(value.dtype), value.ndim, layout)
+    if isinstance(value, tuple):
+        return types.BaseTuple.from_types(list(map(type_of, value)), type(value) if hasattr(value, "_fields") else None)
+    return numba.typeof(value)
+
+
+def types_of(source: Any, args: Sequence[Any]) -> tuple[Type, ...]:
+    """Where the kernel has signatures, its numbers take the types of the first one whose arrays fit."""
+    kinds = []
+    for name, arg in zip(signature_of(getattr(source, "py_func", source)).parameters, args, strict=True):
+        try:
+            kinds.append(type_of(arg))
+        except (ValueError, TypeError, numba.NumbaError) as error:
+            cause = f"a kernel cannot take the argument `{name}`, a {type(arg).__name__}"
+            raise Error(cause, "Pass arrays, numbers and tuples of them.", Span.of(source)) from error
+
+    def fits(kind: Type, declared: Type) -> bool:
+        if not isinstance(kind, types.Array):
+            return is_number(kind) == is_number(declared)
+        return (kind.dtype, kind.ndim) == (getattr(declared, "dtype", None), getattr(declared, "ndim", None))
+
+    for declared in (signatures := cuda_adapter.signatures(source)):
+        if all(map(fits, kinds, declared)):
+            return tuple(theirs if is_number(ours) else ours for ours, theirs in zip(kinds, declared, strict=True))
+    if signatures:
+        raise TypeError(f"No matching definition for argument type(s) {', '.join(map(str, kinds))}")
+    return tuple(kinds)
+
+
+def specialised(
+    source: Any, rank: int | None, launch: Configuration, args: tuple[Any, ...], on_gpu: bool
+) -> Specialised:
+    flat = arguments.leaves(args)
+    memory = {
+        k: cuda_adapter.unwrapped(leaf)
+        for k, leaf in enumerate(flat)
+        if isinstance(leaf, np.ndarray) or is_device(leaf)
+    }
+    overlaps = arguments.overlapping(memory)
+    spread = () if rank is not None else tuple(n > 1 for n in (*launch.threads, *launch.blocks))
+    try:
+        signature = types_of(source, args) if on_gpu else numba_internals.fingerprint(args)
+    except (ValueError, TypeError, numba.NumbaError):
+        signature = types_of(source, args)
+    recipe = _recipe(source)
+    key = (recipe, rank, spread, signature, overlaps, on_gpu, jit_disabled(), len(RULES))
+    found = _KEPT.get(key)
+    if (
+        found is None
+        or not found.assumptions.hold()
+        or (found.source is not source and _recipe(found.source) != recipe)
+    ):
+        kinds = types_of(source, args)
+        places = arguments.dynamic_leaves(kinds)
+        axes = [(level, axis) for level in (THREAD, BLOCK) for axis in range(3)]
+        groups = frozenset(frozenset(map(places.index, group)) for group in overlaps)
+        shape = Shape(rank, frozenset(axis for axis, wide in zip(axes, spread, strict=False) if wide), groups, on_gpu)
+        with compiling():
+            kernel, assumptions = lower_kernel(source, kinds, shape)
+        found = Specialised(
+            KernelRoutine(kernel, on_gpu, cuda_adapter.options_of(source)), places, assumptions, source, recipe
+        )
+        with _LOCK:
+            _KEPT[key] = found
+            if len(_KEPT) > _MOST_KEPT:
+                _KEPT.popitem(last=False)
+    return found
+
+
+def _recipe(value: Any, depth: int = 0) -> Any:
+    """Equal for kernels that a function builds anew on every call, from the same source and plain constants."""
+    if value is None or isinstance(value, (int, float, complex, str, np.number, np.dtype)):
+        return type(value), repr(value)
+    if isinstance(value, tuple):
+        return type(value), *(_recipe(part, depth) for part in value)
+    python = value.py_func if cuda_adapter.is_kernel(value) else value
+    local = "<locals>" in getattr(python, "__qualname__", "") and hasattr(python, "__closure__")
+    if not local or depth > 8 or id(value) in RULES or cuda_adapter.versions(value) or isinstance(value, ModuleType):
+        return id(value)
+    try:
+        cells = tuple(cell.cell_contents for cell in python.__closure__ or ())
+    except ValueError:
+        return id(value)
+    held = _recipe((cells, python.__defaults__), depth + 1)
+    return python.__code__, id(python.__globals__), held, repr(cuda_adapter.options_of(value))

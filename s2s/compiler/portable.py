@@ -1,0 +1,154 @@
+"""Portable kernels: one source for CPU threads and GPUs."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from s2s import cuda_adapter, device_arrays
+from s2s.compiler import arguments, launches
+from s2s.compiler.kernel_routines import KernelRoutine
+from s2s.cuda_adapter import Configuration
+from s2s.errors import Error, Span
+from s2s.ir import kernels
+
+_GROUP = 256
+
+
+class kernel:
+    """Makes a function a kernel that runs where its arrays lie: on CPU threads, or on a GPU.
+
+        @s2s.kernel
+        def square(x):
+            i = s2s.global_index()
+            x[i] *= x[i]
+
+        square(x, ndrange=x.size)
+
+    A `@cuda.jit` kernel can be made portable too. It is launched as before, with `kernel[blocks, threads](...)`.
+    """
+
+    __module__ = "s2s"
+
+    def __init__(self, function: Any) -> None:
+        self.source: Any = function.source if isinstance(function, kernel) else function
+        self.is_cuda = cuda_adapter.is_kernel(self.source)
+        self.py_func = self.source.py_func if self.is_cuda else self.source
+        if not inspect.isfunction(self.py_func) or cuda_adapter.is_device_function(self.source):
+            cause = f"`s2s.kernel` takes a plain function or a `@cuda.jit` kernel, not this {type(function).__name__}"
+            raise Error(cause, "Remove any other decorator.", Span.of(function))
+        functools.update_wrapper(self, self.py_func, updated=())
+
+    def __call__(self, *args: Any, ndrange: Any = None, group: Any = None, stream: Any = None, **kwargs: Any) -> None:
+        self.configure(ndrange, group, stream)(*args, **kwargs)
+
+    def configure(self, ndrange: Any = None, group: Any = None, stream: Any = None) -> Launch:
+        """A launch of one thread for each index of `ndrange`, in groups that share arrays and barriers."""
+        extents = self._sizes("ndrange", ndrange, 0)
+        sizes = _default_group(extents, self.is_cuda) if group is None else self._sizes("group", group, 1)
+        if len(sizes) != len(extents):
+            raise self._bad(f"`group` has {len(sizes)} axes and `ndrange` has {len(extents)}", "Give them as many.")
+        step = 1 if self.is_cuda else -1  # the last index is x, so that neighbours in memory are neighbours in a group
+        blocks = tuple(-(-n // size) for n, size in zip(extents, sizes, strict=True))
+        rank = None if self.is_cuda else len(extents) * isinstance(ndrange, (tuple, list))
+        return self._launch(
+            rank, Configuration(_dims(blocks[::step]), _dims(sizes[::step]), stream, 0, extents[::step])
+        )
+
+    def __getitem__(self, given: Any) -> Launch:
+        if not self.is_cuda or not isinstance(given, tuple) or not 2 <= len(given) <= 4:
+            raise self._bad("brackets take `blocks, threads`, and only for a CUDA kernel", "Pass `ndrange=` instead.")
+        blocks, threads, stream, shared_bytes = given + (None, 0)[len(given) - 2 :]
+        dims = _dims(self._sizes("blocks", blocks, 0)), _dims(self._sizes("threads", threads, 1))
+        return self._launch(None, Configuration(*dims, stream, self._sizes("the shared memory", shared_bytes, 0)[0]))
+
+    def _launch(self, rank: int | None, configuration: Configuration) -> Launch:
+        if math.prod(configuration.threads) > cuda_adapter.MOST_THREADS:
+            cause = f"a group of {math.prod(configuration.threads)} threads is too large"
+            raise self._bad(cause, f"Use at most {cuda_adapter.MOST_THREADS}.")
+        return Launch(self, rank, configuration)
+
+    def _sizes(self, name: str, given: Any, least: int) -> tuple[int, ...]:
+        try:
+            sizes = tuple(map(operator.index, given if isinstance(given, (tuple, list)) else (given,)))
+        except TypeError:
+            sizes = ()
+        if not 1 <= len(sizes) <= 3 or min(sizes) < least:
+            remedy = f"Pass an int or a tuple of up to three, each at least {least}, as in `k(x, ndrange=x.shape)`."
+            raise self._bad(f"`{name}` of `{self.py_func.__name__}` is {given!r}", remedy)
+        return sizes
+
+    def _bad(self, cause: str, remedy: str) -> Error:
+        return Error(cause, remedy, Span.of(self.py_func))
+
+    def __reduce__(self) -> Any:
+        return (kernel, (self.source,)) if self.is_cuda else self.py_func.__qualname__
+
+    def __repr__(self) -> str:
+        return f"<s2s kernel {self.py_func.__name__}>"
+
+
+def _dims(sizes: Sequence[int]) -> Any:
+    return (*sizes, 1, 1)[:3]
+
+
+def _default_group(extents: tuple[int, ...], x_first: bool) -> tuple[int, ...]:
+    sizes, left = [], _GROUP
+    for axis, extent in enumerate(extents if x_first else extents[::-1]):
+        sizes.append(min(left, 1 << max(extent - 1, 0).bit_length(), 64 if axis == 2 else left))
+        left //= sizes[-1]
+    return tuple(sizes if x_first else sizes[::-1])
+
+
+@dataclass(frozen=True, eq=False)
+class Launch:
+    """A portable kernel with its grid. Calling it runs the kernel."""
+
+    kernel: kernel
+    rank: int | None
+    configuration: Configuration
+
+    @property
+    def py_func(self) -> Any:
+        return self.kernel.py_func
+
+    def __call__(self, *args: Any, **kwargs: Any) -> None:
+        routine, configuration, values = self.prepared(args, kwargs)
+        routine(configuration, *values)
+
+    def prepared(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[KernelRoutine, Configuration, list[Any]]:
+        """The routine for these arguments, and what to call it with."""
+        source, launch = self.kernel.source, self.configuration
+        args = launches.bound(source, args, kwargs)
+        flat = arguments.leaves(args)
+        device = next((leaf for leaf in flat if device_arrays.is_device(leaf)), None)
+        if device is not None:
+            self._check_for_gpu(args)
+            launch = launch._replace(stream=launch.stream or device_arrays.stream_of(device))
+        found = launches.specialised(source, self.rank, launch, args, device is not None)
+        if self.rank is not None and not any(
+            isinstance(r, kernels.Bound) for r in found.routine.kernel.supplied.values()
+        ):
+            launch = launch._replace(blocks=_dims(launch.extents), threads=(1, 1, 1)) if device is None else launch
+        return found.routine, launch, [flat[place] for place in found.places]
+
+    def _check_for_gpu(self, args: tuple[Any, ...]) -> None:
+        names = list(inspect.signature(self.py_func).parameters)
+        host, device = (
+            [name for name, arg in zip(names, args, strict=True) if any(map(test, arguments.leaves(arg)))]
+            for test in (lambda leaf: isinstance(leaf, np.ndarray), device_arrays.is_device)
+        )
+        if host:
+            cause = f"`{host[0]}` is a host array and `{device[0]}` a device array, in one launch"
+            raise self.kernel._bad(cause, "Move them to one side, with cuda.to_device or .copy_to_host.")
+        if max(self.configuration.blocks[1:]) > cuda_adapter.MOST_BLOCKS:
+            cause = f"a GPU has no more than {cuda_adapter.MOST_BLOCKS} groups along any axis but the last"
+            raise self.kernel._bad(cause, "Give `group` more threads along the long axis, or make that axis the last.")
+        cuda_adapter.available()

@@ -1,0 +1,201 @@
+"""All that s2s knows of Numba's CUDA target and of its simulator. No other module imports either.
+
+Nothing here imports them before a kernel or a device array is in sight, so CPU work never needs them.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import sys
+import threading
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from s2s.errors import Error
+
+SHARED_BYTES = 48 * 1024  # what a block may use on any GPU without asking the driver for more
+MOST_THREADS = 1024  # in one block
+MOST_BLOCKS = 65_535  # along y or z
+INSTALL = "Install the extra with `pip install 's2s-ad[cuda]'`, on a machine with a GPU and its driver."
+
+Dims = tuple[int, int, int]
+_SIMULATED_KERNEL, _SIMULATED_ARRAY = "FakeCUDAKernel", "FakeCUDAArray"
+_ONE_AT_A_TIME = threading.RLock()  # the simulator runs no two kernels at once
+_last = threading.local()
+
+
+class Configuration(NamedTuple):
+    """What stands between the brackets of a launch, and for a portable kernel its `ndrange`, with x first."""
+
+    blocks: Dims
+    threads: Dims
+    stream: Any = 0
+    shared_bytes: int = 0
+    extents: tuple[int, ...] = ()
+
+
+def simulated() -> bool:
+    return bool(numba.config.ENABLE_CUDASIM)
+
+
+def module() -> Any:
+    if not hasattr(np, "row_stack"):  # NumPy 2.5 has dropped it, and numba-cuda 0.30 cannot load without it
+        np.row_stack = lambda arrays: np.vstack(arrays)  # type: ignore[assignment, misc]
+    try:
+        return importlib.import_module("numba.cuda")
+    except ImportError as error:
+        raise Error(f"this call needs Numba's CUDA target, which fails to import: {error}", INSTALL) from error
+
+
+def member(name: str) -> Any:
+    module()
+    return importlib.import_module(f"numba.cuda.{name}")
+
+
+def available() -> Any:
+    """`numba.cuda`, if it can run a kernel."""
+    cuda = module()
+    if not (simulated() or getattr(_last, "available", False) or cuda.is_available()):
+        raise Error("this call needs a GPU, and Numba finds none", INSTALL)
+    _last.available = True
+    return cuda
+
+
+def _class_name(value: Any) -> str:
+    kind = type(value)
+    return kind.__name__ if str(kind.__module__).startswith("numba.cuda") else ""
+
+
+def is_kernel(value: Any) -> bool:
+    """Whether `cuda.jit` made this, be it a kernel or a device function."""
+    return _class_name(value) in (_SIMULATED_KERNEL, "CUDADispatcher")
+
+
+def is_device_function(kernel: Any) -> bool:
+    return is_kernel(kernel) and bool(
+        getattr(kernel, "_device", 0) or getattr(kernel, "targetoptions", {}).get("device")
+    )
+
+
+def versions(kernel: Any) -> list[Any]:
+    """The typed IR of each version that has been compiled. It holds the globals as they were then."""
+    compiled = kernel.overloads.values() if _class_name(kernel) == "CUDADispatcher" else ()
+    return [
+        getattr(version, "_type_annotation", None) or getattr(version, "type_annotation", None) for version in compiled
+    ]
+
+
+def signatures(kernel: Any) -> list[tuple[Any, ...]]:
+    """The argument types of a kernel or a device function that may be compiled for no others."""
+    fixed = _class_name(kernel) == "CUDADispatcher" and not kernel._can_compile
+    return [tuple(kinds) for kinds in kernel.overloads] if fixed else []
+
+
+def options_of(kernel: Any) -> dict[str, Any]:
+    """The options of `cuda.jit` that a derivative inherits. Only with `debug` does a GPU report a `raise`."""
+    return {"debug": True, "opt": False} if getattr(kernel, "targetoptions", {}).get("debug") else {}
+
+
+def configured(launch: Any) -> tuple[Any, Configuration] | None:
+    """The kernel and the configuration of `kernel[...]` or `kernel.forall(...)`. None for anything else."""
+    name = _class_name(launch)
+    if name == _SIMULATED_KERNEL and not launch._device and launch.grid_dim is not None:
+        dims = tuple(launch.grid_dim), tuple(launch.block_dim)
+        return launch, Configuration(*dims, launch.stream, launch.dynshared_size)
+    if name == "_LaunchConfiguration":
+        stream = vars(launch).get("s2s_stream") or stream_at(handle_of(launch.stream))
+        return launch.dispatcher, Configuration(tuple(launch.griddim), tuple(launch.blockdim), stream, launch.sharedmem)
+    if name == "ForAll":
+        threads = launch.thread_per_block or 256
+        dims = (-(-launch.ntasks // threads), 1, 1), (threads, 1, 1)
+        return launch.dispatcher, Configuration(*dims, launch.stream, launch.sharedmem)
+    return None
+
+
+def keep_stream(launch: Any, stream: Any) -> None:
+    """The simulator forgets a launch's stream, and numba-cuda keeps only its handle, which may die with the stream."""
+    setattr(launch, "stream" if simulated() else "s2s_stream", stream)
+
+
+def kernel_class() -> Any:
+    return member("simulator.kernel").FakeCUDAKernel if simulated() else member("dispatcher").CUDADispatcher
+
+
+def launch_classes() -> list[type]:
+    """The classes of the objects that `configured` knows."""
+    return [kernel_class()] if simulated() else [member("dispatcher")._LaunchConfiguration, member("dispatcher").ForAll]
+
+
+def array_class() -> Any:
+    return getattr(member("cudadrv.devicearray"), _SIMULATED_ARRAY if simulated() else "DeviceNDArray")
+
+
+def is_array_class(kind: type) -> bool:
+    ours = (base.__name__ for base in kind.__mro__ if str(base.__module__).startswith("numba.cuda"))
+    return not issubclass(kind, np.ndarray) and not {_SIMULATED_ARRAY, "DeviceNDArray"}.isdisjoint(ours)
+
+
+def path_of(value: Any) -> str | None:
+    """The name under `numba.cuda` of a module or an intrinsic, as in "atomic.add". "" is the module itself."""
+    if _class_name(value) == "FakeCUDAModule":  # what stands for it while the simulator runs a kernel
+        return ""
+    is_module = isinstance(value, ModuleType)
+    home = value.__name__ if is_module else str(getattr(value, "__module__", ""))
+    if not home.startswith("numba.cuda") or "numba.cuda" not in sys.modules or is_kernel(value):
+        return None
+    last, name = home.rpartition(".")[2], getattr(value, "__name__", None) or getattr(value, "_name", "")
+    if is_module:
+        return {"cuda": "", "libdevice": "libdevice", "random": "random", "cg": "cg"}.get(last)
+    if last in ("libdevice", "random"):
+        return f"{last}.{name}"
+    return name if last in ("stubs", "intrinsics", "intrinsic_wrapper", "cg") else None
+
+
+def unwrapped(value: Any) -> Any:
+    """The NumPy array that is the memory of a simulated device array, and any other value as it is."""
+    return value._ary if _class_name(value) == _SIMULATED_ARRAY else value
+
+
+def hint(value: Any) -> tuple[Any, bool]:
+    """The argument in `cuda.In(x)` or its like, and whether a host array is copied back after the launch."""
+    name = _class_name(value)
+    return (value.value, name != "In") if name in ("In", "Out", "InOut") else (value, True)
+
+
+def holder(array: Any) -> tuple[Any, int, int]:
+    """What owns the memory of one of Numba's arrays. Where that is Numba, also the address and size of all of it."""
+    owner = array.gpu_data.owner
+    if not hasattr(owner, "device_pointer"):
+        return owner, 0, 0
+    return array, int(getattr(owner.device_pointer, "value", owner.device_pointer) or 0), owner.size
+
+
+def handle_of(stream: Any) -> int:
+    if not stream or simulated():
+        return 0
+    return int(getattr(stream.handle, "value", stream.handle) or 0)
+
+
+def stream_at(handle: int) -> Any:
+    return module().external_stream(handle) if handle and not simulated() else 0
+
+
+def follow(handle: int | None) -> None:
+    """Let what is sent to this stream next come after all our earlier work. None waits for the device here and now."""
+    if handle is None or handle != getattr(_last, "handle", 0):
+        available().synchronize()
+    _last.handle = handle or 0
+
+
+def replace_simulated_body(kernel: Any, function: Any) -> None:
+    kernel.fn = function
+
+
+def launch(kernel: Any, configuration: Configuration, args: Any) -> None:
+    follow(handle_of(configuration.stream))
+    with _ONE_AT_A_TIME if simulated() else contextlib.nullcontext():
+        kernel[configuration[:4]](*args)
