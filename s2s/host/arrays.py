@@ -27,7 +27,7 @@ PARTIALS: dict[Any, Partials] = {function: rule.partials for function, rule in s
 PARTIALS[operator.abs] = PARTIALS[abs]
 _HARMLESS = {operator.add, operator.sub, operator.mul, operator.neg, np.add, np.subtract, np.multiply, np.negative}
 _NUMPY = frozenset({np.ndarray, np.float64, np.float32, np.complex128})
-_PLAIN_ARRAYS = (np.ndarray, np.memmap, np.recarray)
+_OVERRIDES = ("__array_ufunc__", "__array_function__", "__array_wrap__")
 _BASIC_KEYS = frozenset({int, slice, type(None), type(...), str, np.int64})
 
 
@@ -60,8 +60,10 @@ def elementwise(level: Level, function: Any, partials: Partials, args: Args, **o
         for value in args:
             if value is result:
                 result = level.lower(fresh, result)
+    given = result
     if unusual:  # a partial may subtract from an unsigned number
         args = tuple([a.astype(np.int64) if isinstance(a, np.ndarray) and a.dtype.kind == "u" else a for a in args])
+        args, result = tuple(map(bare, args)), bare(result)
     if function in _HARMLESS:
         links = _links(level, partials, shadows, result, args)
     else:  # in NumPy's arithmetic, which gives infinity where Python's raises
@@ -71,7 +73,7 @@ def elementwise(level: Level, function: Any, partials: Partials, args: Args, **o
         links = _quiet_links(level, partials, shadows, *values)
     if links:
         level.define(result, links, private=True)
-    return result
+    return given
 
 
 def _for_numpy(result: Any, args: Args, partials: Partials) -> tuple[Any, list[Any]]:
@@ -110,10 +112,33 @@ def _links(level: Level, partials: Partials, shadows: list[Any], result: Any, ar
 _quiet_links = np.errstate(all="ignore")(_links)
 
 
+def is_plain(kind: type) -> bool:
+    """Whether a class of arrays leaves NumPy's functions as they are."""
+    return kind in (np.ndarray, np.memmap) or all(getattr(kind, n) is getattr(np.ndarray, n) for n in _OVERRIDES)
+
+
+def bare(value: Any) -> Any:
+    return (
+        np.ndarray.view(value, np.ndarray) if isinstance(value, np.ndarray) and type(value) is not np.ndarray else value
+    )
+
+
+def dressed(level: Level, like: Any, result: Any) -> Any:
+    """`result` was computed from bare arrays, and `like` from their subclasses. This has the class of `like`."""
+    if isinstance(like, tuple):
+        parts = [dressed(level, *pair) for pair in zip(like, result, strict=True)]
+        return like._make(parts) if hasattr(like, "_make") else tuple(parts)
+    if not isinstance(like, np.ndarray):
+        return result
+    if is_float(like) and not level.memory.is_active(like):
+        setitem(level, bare(like), ..., level.call(np.reshape, result, like.shape))
+    return like
+
+
 def check_plain(level: Level, function: Any, args: Args) -> None:
     """Refuse arrays whose arithmetic is not NumPy's own, where anything is active."""
     for value in args:
-        if isinstance(value, np.ndarray) and (type(value) not in _PLAIN_ARRAYS or value.dtype.kind == "O"):
+        if isinstance(value, np.ndarray) and (not is_plain(type(value)) or value.dtype.kind == "O"):
             if touches(level, args):
                 kind = "an array of objects" if value.dtype.kind == "O" else f"a {type(value).__name__}"
                 raise no_rule(level, function, f"along with {kind}; only plain arrays of floats are differentiated")

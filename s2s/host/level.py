@@ -53,6 +53,7 @@ class Level:
         self.cell = CellType(Hooks(self))
         self.entered: set[str] = set()  # packages that have seen active data, and so may have kept it
         self.arguments: list[np.ndarray] = []  # the active arrays that the function was given
+        self.unbuffered: dict[int, Any] = {}  # the `np.nditer` objects that are known to yield views
         self.exported = ""  # a call that has written active data to a file or to text
         self.doubt: Error | None = None  # a refusal that stands only if the function goes on to return
         self.refusal: Error | None = None  # kept, so that the user's `except` cannot turn it into a silent zero
@@ -121,6 +122,7 @@ class Level:
         """Forget all activity. Code of this level that still runs, such as a generator, now runs as it is written."""
         self.memory, self.scalars, self.texts, self.arguments = Memory(), {}, {}, []
         self.devices = DeviceMemory()
+        self.unbuffered = {}
         self.cell.cell_contents = Hooks(self.below or _IDLE)
 
     def save(self, value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import weakref
 from bisect import bisect_left, bisect_right
@@ -223,6 +224,12 @@ def whole_buffer(array: np.ndarray) -> np.ndarray | None:
     return np.frombuffer(owner, np.uint8) if not isinstance(owner, np.ndarray) else owner if owner.flags.forc else None
 
 
+def _operand(iterator: np.nditer, view: np.ndarray) -> Any:
+    with contextlib.suppress(ValueError):  # it has been closed
+        return next((operand for operand in iterator.operands if overlap(operand, view)), iterator)
+    return iterator
+
+
 def _allocation(array: np.ndarray) -> tuple[Any, int, int, bool]:
     """What keeps an array's memory alive, the extent of that memory, and whether the extent is surely the whole."""
     widest = owner = array
@@ -231,6 +238,10 @@ def _allocation(array: np.ndarray) -> tuple[Any, int, int, bool]:
             widest = owner
             if owner.base is None:
                 return owner, *bounds(owner), bool(owner.flags.owndata)
+        if type(owner) is np.nditer:
+            owner = _operand(owner, widest)
+            if type(owner) is not np.nditer:
+                continue
         inner = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
         if inner is None and (inner := lender_of(owner)) is None:
             break

@@ -24,6 +24,7 @@ _INERT = frozenset(
     {int, bool, str, bytes, type(None), type(...), range, np.int64, np.int32, np.intp, np.bool_, np.ufunc, CodeType}
 )
 _WRAPPED = ("py_func", "__wrapped__", "_dispatcher", "fn", "function", "_function")
+_HOLD_DATA = ("numba.cuda.simulator.cudadrv", "s2s.host.rules.")
 _DYNAMIC = frozenset({"globals", "modules", "eval", "exec", "import_module", "__import__", "getattr", "vars"})
 _SCALARS = frozenset({float, complex, np.float64, np.float32, np.complex128, np.complex64})
 
@@ -110,7 +111,7 @@ def _parts(value: Any, kind: type) -> Iterable[Any]:
     module = str(kind.__module__)
     if module == "s2s.host.syntax":  # a stand-in for a container; the hooks lead to all that is active
         return [value.container] if hasattr(value, "container") else ()
-    if module.startswith(("numba.", "s2s.")) and not module.startswith("numba.cuda.simulator.cudadrv"):
+    if module.startswith(("numba.", "s2s.")) and not module.startswith(_HOLD_DATA):
         held = getattr(value, "__dict__", {})  # the function, and not the compiler that hangs from it
         return [held[name] for name in _WRAPPED if name in held]
     return gc.get_referents(value)

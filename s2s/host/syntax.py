@@ -155,6 +155,8 @@ class Hooks:
             return _Elements(self, iterable)
         if method is None and type(lookup(kind, "__getitem__")) is FunctionType:
             return _Elements(self, iterable)
+        if kind is np.nditer and id(iterable) in self.level.unbuffered:
+            return iterable
         if kind in (np.nditer, np.broadcast, np.ndenumerate, memoryview):
             return opaque(self.level, method or iter, (iterable,), {})
         return iterable

@@ -55,10 +55,15 @@ _pending = {
     "cupy": ["device_calls", "cupy"],
     "numpy.random": ["random"],
     "numpy.fft": ["fft"],
-    "scipy.special": ["special"],
+    "scipy.special": ["special", "special_families"],
     "scipy.fft": ["fft", "scipy_fft"],
-    "scipy.linalg": ["solvers"],
-    "scipy.sparse": ["sparse"],
+    "scipy.linalg": ["solvers", "matrix_equations"],
+    "scipy.sparse": ["sparse", "sparse_lists"],
+    "scipy.interpolate": ["splines"],
+    "scipy.ndimage": ["filters"],
+    "scipy.signal": ["signals"],
+    "scipy.spatial": ["distances"],
+    "statistics": ["statistics"],
     "scipy.sparse.linalg": ["sparse_solvers"],
 }
 _loading = threading.RLock()

@@ -437,7 +437,7 @@ ESCAPES = {
     "ctypes": lambda x: x.ctypes.data_as(ctypes.POINTER(ctypes.c_double))[0],
     "c_double": lambda x: ctypes.c_double(x[0]).value,
     "memoryview": lambda x: memoryview(x)[0],
-    "nditer": lambda x: [2 * t for t in np.nditer(x)],
+    "nditer": lambda x: [2 * t for t in np.nditer(x, ["buffered"], op_dtypes=[complex])],
     "objects": lambda x: np.array(list(x), object) * 2,
     "masked": lambda x: np.ma.array(x) * np.ma.array(x) @ x,
     "f-string": lambda x: float(f"{x[0]}"),

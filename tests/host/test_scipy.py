@@ -19,8 +19,10 @@ SPECIAL = [f for f in PARTIALS if getattr(special, f.__name__, None) is f and ha
 @pytest.mark.parametrize("f", SPECIAL, ids=lambda f: f.__name__)
 def test_special_function(check, f):
     values = [np.array([0.45, 0.7]) + 0.1 * k for k in range(f.nin)][::-1]
-    fixed = [2] * sum(partial is NotImplemented for partial in PARTIALS[f])
-    check(lambda *args: f(*fixed, *args), *values[len(fixed) :])
+    varied = [k for k, partial in enumerate(PARTIALS[f]) if partial is not NotImplemented]
+    check(
+        lambda *args: f(*[args[varied.index(k)] if k in varied else 2 for k in range(f.nin)]), *values[-len(varied) :]
+    )
 
 
 def test_special_functions_of_arrays(check):

@@ -171,9 +171,10 @@ def _enumerate(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
     return ((index, arrays.getitem(level, array, index)) for index in np.ndindex(array.shape))
 
 
-@composite(_A.__getitem__)
-def _getitem(a: Any, key: Any) -> Any:
-    return a.view(_A)[key]
+@handles(_A.__getitem__)
+def _getitem(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
+    result = arrays.getitem(level, arrays.bare(args[0]), args[1])
+    return arrays.dressed(level, function(*args), result) if arrays.is_plain(type(args[0])) else result
 
 
 @composite(_A.__setitem__)
@@ -209,6 +210,26 @@ def _tolist(a: Any) -> Any:
     if a.dtype.kind == "O":
         return list(a) if a.ndim == 1 else [row.tolist() for row in a]
     return [row.tolist() for row in a] if a.ndim > 1 else [a.item(k) for k in range(a.size)] if a.ndim else a.item()
+
+
+@handles(np.nditer)
+def _nditer(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Without buffers it yields views, which need no rule."""
+    flags = args[1] if len(args) > 1 else kwargs.get("flags")
+    if len(args) > 3 or "op_dtypes" in kwargs or {"buffered", "copy_if_overlap", "common_dtype"} & set(flags or ()):
+        raise no_rule(level, function, "whose rule does not cover buffers and conversions")
+    many = isinstance(args[0], (list, tuple))
+    operands = [part if part is None else level.call(np.asarray, part) for part in (args[0] if many else args[:1])]
+    made = level.lower(function, operands, *args[1:], **kwargs)
+    return level.unbuffered.setdefault(id(made), made)
+
+
+@handles(np.nditer.__getitem__)
+def _operand(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
+    return function(*args) if id(args[0]) in level.unbuffered else opaque(level, function, args, kwargs)
+
+
+transparent(*named(np.nditer, "iternext reset close"))
 
 
 @handles(np.fromiter, always=True)
@@ -287,10 +308,17 @@ def _linspace(
 
 @composite(np.vectorize.__call__)
 def _vectorized(self: Any, *args: Any, **kwargs: Any) -> Any:
-    if self.signature is not None or self.excluded or kwargs:
-        raise Unsupported("`signature`, `excluded` and keyword arguments")
-    inputs = np.broadcast_arrays(*args)
-    results = [self.pyfunc(*row) for row in zip(*[a.ravel().tolist() for a in inputs], strict=True)]
+    given: dict[Any, Any] = dict(enumerate(args)) | kwargs
+    varied = [key for key in given if key not in self.excluded]
+
+    def apply(*row: Any) -> Any:
+        values = given | dict(zip(varied, row, strict=True))
+        return self.pyfunc(*[values[k] for k in range(len(args))], **{name: values[name] for name in kwargs})
+
+    if self.signature is not None or not varied:
+        return self._vectorize_call(apply, [given[key] for key in varied])
+    inputs = np.broadcast_arrays(*[given[key] for key in varied])
+    results = [apply(*row) for row in zip(*[a.ravel().tolist() for a in inputs], strict=True)]
     columns = list(zip(*results, strict=True)) if isinstance(results[0], tuple) else [results]
     kinds = self.otypes or [np.asarray(column[0]).dtype for column in columns]
     outputs = [np.array(column, kind).reshape(inputs[0].shape) for column, kind in zip(columns, kinds, strict=True)]

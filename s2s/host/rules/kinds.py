@@ -84,13 +84,13 @@ def _handler(rule: Callable[..., Any], skip: int, operands: str, apply: Callable
     def handle(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
         try:
             args, kwargs, out = parameters.split(args, kwargs)
-            if args and type(args[0]) is np.matrix and "keepdims" in parameters.names:  # as sparse sums give
-                like, result = function(*args, **kwargs), handle(level, function, (args[0].A, *args[1:]), kwargs)
-                return deliver(level, np.asmatrix(result).reshape(like.shape) if np.ndim(like) else result, out)
             for index in positions:
                 if index < len(args) and type(args[index]) is not np.ndarray:
                     args = (*args[:index], arrays.as_array(level, args[index]), *args[index + 1 :])
                     arrays.check_plain(level, function, args)
+                    if positions[0] == 0 and arrays.bare(args[index]) is not args[index]:
+                        result = handle(level, function, tuple(map(arrays.bare, args)), kwargs)
+                        return deliver(level, arrays.dressed(level, function(*args, **kwargs), result), out)
             if kwargs:
                 kwargs = {k: arrays.as_array(level, v) if k in names else v for k, v in kwargs.items()}
             return deliver(level, apply(level, function, args, kwargs), out)

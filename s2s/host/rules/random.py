@@ -7,9 +7,14 @@ from typing import Any
 import numpy as np
 
 from s2s.host import arrays
-from s2s.host.calls import no_rule, opaque
+from s2s.host.calls import no_rule, opaque, run
 from s2s.host.level import Level
+from s2s.host.rules.kinds import constant
 from s2s.host.table import Args, Kwargs, handles
+
+
+def _draws(name: str) -> list[Any]:
+    return [getattr(owner, name) for owner in (np.random.Generator, np.random.RandomState, np.random)]
 
 
 def _located(name: str, location: str, spread: str) -> None:
@@ -26,13 +31,34 @@ def _located(name: str, location: str, spread: str) -> None:
         size = given.get("size", np.broadcast_shapes(np.shape(low), np.shape(width)) or None)
         return level.hooks.binary("Add", low, level.hooks.binary("Mult", width, getattr(generator, name)(size=size)))
 
-    handles(getattr(np.random.Generator, name), getattr(np.random.RandomState, name), getattr(np.random, name))(draw)
+    handles(*_draws(name))(draw)
 
 
 for _name in ("normal", "laplace", "logistic", "gumbel"):
     _located(_name, "loc", "scale")
 _located("uniform", "low", "high")
 _located("exponential", "", "scale")
+
+
+def _lognormal(generator: Any, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> Any:
+    return np.exp(generator.normal(mean, sigma, size))
+
+
+def _gamma(generator: Any, shape: Any, scale: Any = 1.0, size: Any = None) -> Any:
+    size = np.broadcast_shapes(np.shape(shape), np.shape(scale)) or None if size is None else size
+    return generator.standard_gamma(shape, size) * np.asarray(scale)
+
+
+def _derived(name: str, rule: Any) -> None:
+    def draw(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
+        return run(level, rule, (function.__self__, *args) if hasattr(function, "__self__") else args, kwargs)
+
+    handles(*_draws(name))(draw)
+
+
+_derived("lognormal", _lognormal)
+_derived("gamma", _gamma)
+constant(*(draw for name in ("poisson", "binomial", "multinomial", "geometric") for draw in _draws(name)))
 
 
 def _reordering(name: str) -> None:
@@ -51,7 +77,7 @@ def _reordering(name: str) -> None:
         result = level.call(arrays.getitem(level, items, order).copy)
         return arrays.setitem(level, items, ..., result) if name == "shuffle" else result
 
-    handles(getattr(np.random.Generator, name), getattr(np.random.RandomState, name), getattr(np.random, name))(draw)
+    handles(*_draws(name))(draw)
 
 
 for _name in ("shuffle", "permutation", "choice"):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from s2s.host.rules.kinds import Term, Unsupported, composite, primitive
+from s2s.host.rules.kinds import Term, axes_of, composite, primitive
 
 
 def _as_in_numpy(name: str) -> None:
@@ -31,17 +31,47 @@ for _name in "fft ifft rfft irfft hfft ihfft fft2 ifft2 rfft2 irfft2 fftn ifftn 
     _as_in_numpy(_name)
 
 
-def _orthogonal(function: Any, inverse: Any) -> None:
-    @primitive(function, operands="x")
-    def rule(y: Any, x: Any, type: int = 2, *, axis: int = -1, norm: Any = None, axes: Any = None) -> list[Term]:
-        if norm != "ortho":
-            raise Unsupported("any norm but 'ortho'")
-        options = {"axes": axes} if function.__name__.endswith("n") else {"axis": axis}
-        return [
-            Term(x, lambda d: function(d, type, norm=norm, **options), lambda g: inverse(g, type, norm=norm, **options))
-        ]
+# For each real transform and type: the ends of its input, and of its output, that the orthogonal form weighs apart.
+_ENDS = {
+    ("dct", 1): ([0, -1], [0, -1]), ("dct", 2): ([], [0]), ("dct", 3): ([0], []),
+    ("dst", 2): ([], [-1]), ("dst", 3): ([-1], []),
+}  # fmt: skip
 
 
-for _name in ("dct", "dst", "dctn", "dstn"):
-    _orthogonal(getattr(fft, _name), getattr(fft, f"i{_name}"))
-    _orthogonal(getattr(fft, f"i{_name}"), getattr(fft, _name))
+def _orthogonal(x: Any, name: str, kind: int) -> Any:
+    return getattr(fft, name)(x, kind, norm="ortho")
+
+
+def _inverse(kind: int) -> int:
+    return {2: 3, 3: 2}.get(kind, kind)
+
+
+@primitive(_orthogonal, operands="x")
+def _orthogonal_rule(y: Any, x: Any, name: str, kind: int) -> list[Term]:
+    return [Term(x, lambda d: _orthogonal(d, name, kind), lambda g: _orthogonal(g, name, _inverse(kind)))]
+
+
+def _real_transform(name: str, inverted: bool) -> None:
+    @composite(getattr(fft, "i" * inverted + name), operands="x")
+    def along_one(x: Any, type: int = 2, n: Any = None, axis: int = -1, norm: Any = None) -> Any:
+        x, kind = np.moveaxis(x, axis, -1)[..., :n], _inverse(type) if inverted else type
+        x = x if n is None else np.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, n - x.shape[-1])])
+        if norm == "ortho":
+            return np.moveaxis(_orthogonal(x, name, kind), -1, axis)
+        before, after = np.ones((2, x.shape[-1]), x.real.dtype)
+        first, last = _ENDS.get((name, kind), ([], []))
+        before[first], after[last] = 0.5**0.5, 2**0.5
+        period = 2 * (x.shape[-1] + (kind == 1) * (1 if name == "dst" else -1))
+        after *= period ** (0.5 if inverted == (norm == "forward") else -0.5)
+        return np.moveaxis(_orthogonal(x * before, name, kind) * after, -1, axis)
+
+    @composite(getattr(fft, "i" * inverted + name + "n"), operands="x")
+    def along_several(x: Any, type: int = 2, *, axes: Any = None, norm: Any = None) -> Any:
+        for axis in axes_of(axes, x.ndim):
+            x = along_one(x, type, None, axis, norm)
+        return x
+
+
+for _name in ("dct", "dst"):
+    _real_transform(_name, False)
+    _real_transform(_name, True)

@@ -233,28 +233,36 @@ def _lstsq(
 
 
 @composite(linalg.eigvalsh, operands="a b")
-def _eigvalsh(a: Any, b: Any = None, *, lower: bool = True, check_finite: bool = True) -> Any:
-    return _eigh(a, b, lower=lower, eigvals_only=True, check_finite=check_finite)
+def _eigvalsh(
+    a: Any, b: Any = None, *, lower: bool = True, check_finite: bool = True, subset_by_index: Any = None
+) -> Any:
+    return _eigh(a, b, lower=lower, eigvals_only=True, check_finite=check_finite, subset_by_index=subset_by_index)
 
 
 @composite(linalg.eigh, operands="a b")
-def _eigh(a: Any, b: Any = None, *, lower: bool = True, eigvals_only: bool = False, check_finite: bool = True) -> Any:
+def _eigh(
+    a: Any, b: Any = None, *, lower: bool = True, eigvals_only: bool = False, check_finite: bool = True,
+    subset_by_index: Any = None,
+) -> Any:  # fmt: skip
+    chosen = slice(None) if subset_by_index is None else slice(subset_by_index[0], subset_by_index[1] + 1)
     standard = hermitian(_checked(a, check_finite), lower)
     if b is not None:
         factor = np.linalg.cholesky(hermitian(b, lower))
         standard = _substitute(factor, _H(_substitute(factor, standard, True)), True)
     if eigvals_only:
-        return np.linalg.eigvalsh(standard)
+        return np.linalg.eigvalsh(standard)[..., chosen]
     if standard.dtype.kind == "c":
         raise Unsupported("the eigenvectors of a complex matrix, whose phases are arbitrary")
     values, vectors = np.linalg.eigh(standard)
     vectors = vectors if b is None else _substitute(_H(factor), vectors, False)
-    return values, vectors * _signs(vectors, a, b, lower)
+    return values[..., chosen], vectors[..., chosen] * _signs(vectors[..., chosen], a, b, lower, subset_by_index)
 
 
-def _signs(vectors: Any, a: Any, b: Any, lower: bool) -> Any:
+def _signs(vectors: Any, a: Any, b: Any, lower: bool, subset: Any) -> Any:
     """What turns each vector the way that SciPy has it."""
-    return np.copysign(1, np.sum(vectors * linalg.eigh(a, b, lower=lower)[1], -2, keepdims=True))
+    return np.copysign(
+        1, np.sum(vectors * linalg.eigh(a, b, lower=lower, subset_by_index=subset)[1], -2, keepdims=True)
+    )
 
 
 constant(_signs)

@@ -90,6 +90,14 @@ def _submatrix(m: int, n: int, pointers: Any, columns: Any, values: Any, *limits
     return *structure, values[numbers]
 
 
+@composite(*named(_sparsetools, "csr_sample_values"))
+def _sample(m: int, n: int, pointers: Any, columns: Any, values: Any, count: int, i: Any, j: Any, result: Any) -> None:
+    places = np.empty(count, columns.dtype)
+    if _sparsetools.csr_sample_offsets(m, n, pointers, columns, count, i, j, places):
+        raise Unsupported("a matrix with duplicate entries; call sum_duplicates first")
+    result[...] = np.append(values, 0)[places].reshape(result.shape)
+
+
 @composite(*named(_sparsetools, "csr_todense"))
 def _csr_to_dense(m: int, n: int, pointers: Any, columns: Any, values: Any, out_: Any) -> None:
     np.add.at(out_.reshape(m, n), (_rows(pointers), columns[: pointers[-1]]), values[: pointers[-1]])
@@ -169,6 +177,6 @@ def _from_dense(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
     return run(level, function, (matrix, source, *rest), kwargs)
 
 
-@handles(*_methods("__init__ __setitem__", (sparse.lil_array, sparse.dok_array)))
+@handles(*_methods("__init__ _set_intXint _set_arrayXarray", (sparse.dok_array,)))
 def _by_items(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
-    raise no_rule(level, function, "which drops entries that are zero; build the matrix from (values, (rows, columns))")
+    raise no_rule(level, function, "which drops entries that are zero; use the format lil or coo")
