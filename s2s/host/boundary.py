@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from s2s import device_arrays
 from s2s.errors import Error, Span
 from s2s.host import arithmetic, devices, trees
 from s2s.host.arithmetic import is_float
+from s2s.host.depth import DEEPER
 from s2s.host.forward import tangent_in
 from s2s.host.level import Level, within
 from s2s.host.memory import Region, Watch, empty_alike, is_whole, overlap, same_bits, zeroed
@@ -48,6 +50,9 @@ class Boundary:
             if top and not any([is_float(leaf) for leaf in trees.leaves(tree)]):  # which also refuses a cycle
                 return tree
             copy = trees.rebuilt(tree, {key: self.admit(part, shadows, False) for key, part in parts.items()})
+            for name in list(getattr(copy, "__dict__", ())):  # what was cached from the original would be constant
+                if isinstance(getattr(type(copy), name, None), functools.cached_property):
+                    del vars(copy)[name]
             if not isinstance(tree, tuple):
                 self.nodes.append((tree, copy, _state(tree)))
         elif isinstance(tree, np.ndarray) and is_float(tree):
@@ -100,7 +105,7 @@ class Boundary:
     def run_recorded(self, args: Args, kwargs: Kwargs) -> Any:
         level = self.level
         try:
-            with within(None):
+            with within(None), DEEPER:
                 result = level.call(self.function, *args, **kwargs)
         except BaseException as error:
             self._return_effects()

@@ -17,6 +17,7 @@ import operator
 import pickle
 import statistics
 import struct
+import sys
 import threading
 import types
 import weakref
@@ -520,6 +521,25 @@ def test_checkpoint_and_pool_of_threads(check, tmp_path):
             return pool.starmap(math.hypot, zip(x, x * x, strict=True))
 
     check(f, X)
+
+
+def test_deep_recursion():
+    def power(t, n):
+        return power(t, n - 1) * t if n else 1.0
+
+    limit = sys.getrecursionlimit()
+    assert s2s.grad(power)(1.0, 800) == 800 and sys.getrecursionlimit() == limit
+
+
+def test_cached_property_of_an_argument():
+    @dataclasses.dataclass
+    class Shape:
+        sides: np.ndarray
+        area = functools.cached_property(lambda self: self.sides @ self.sides)
+
+    shape = Shape(X)
+    for _ in range(2):
+        np.testing.assert_allclose(s2s.grad(lambda shape: shape.area)(shape).sides, 2 * X)
 
 
 LARGE = np.linspace(1, 2, 20_000)

@@ -21,7 +21,7 @@ def test_special_function(check, f):
     values = [np.array([0.45, 0.7]) + 0.1 * k for k in range(f.nin)][::-1]
     varied = [k for k, partial in enumerate(PARTIALS[f]) if partial is not NotImplemented]
     check(
-        lambda *args: f(*[args[varied.index(k)] if k in varied else 2 for k in range(f.nin)]), *values[-len(varied) :]
+        lambda *args: f(*[args[varied.index(k)] if k in varied else 2 if k < varied[-1] else 0.5 for k in range(f.nin)]), *values[-len(varied) :]
     )
 
 

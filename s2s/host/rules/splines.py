@@ -30,7 +30,7 @@ def _pieces(self: Any, x: Any, nu: int, extrapolate: Any, result: Any) -> None:
 def _basis(t: Any, k: int, x: Any, nu: int) -> tuple[Any, list[Any]]:
     """The first of the k + 1 B-splines that are not zero at each point, and their derivatives of order `nu`."""
     span = np.clip(np.searchsorted(t, x, "right") - 1, k, len(t) - k - 2)
-    values = [np.full(len(x), float(nu <= k))]
+    values: list[Any] = [np.full(len(x), float(nu <= k))]
     for degree in range(1, k + 1):
         lower, values = values, [0.0]
         for j, value in enumerate(lower):
