@@ -10,10 +10,12 @@ from typing import Any
 import numba
 import numpy as np
 from numba import _dispatcher
-from numba.core import ir
+from numba.core import cgutils, ir
 from numba.core.registry import CPUDispatcher
+from numba.experimental.jitclass import _box, base, boxing
 
 _LARGEST_FROZEN_ARRAY = 10**6
+JITCLASS, JITCLASS_INSTANCE = base.JitClassType, _box.Box
 
 
 def is_jitted(function: Any) -> bool:
@@ -77,9 +79,10 @@ def private_copy(dispatcher: Any, checked: bool) -> Any:
 
 
 def overload_implementations(function_type: Any) -> list[tuple[Any, dict[str, Any]]]:
-    """The `@overload` functions that are registered for a function, each with its jit options."""
+    """The `@overload` functions that are registered for a function, each with its options."""
     templates = getattr(function_type, "templates", ())
-    return [(t._overload_func, dict(t._jit_options)) for t in templates if hasattr(t, "_overload_func")]
+    found = [t for t in templates if hasattr(t, "_overload_func")]
+    return [(t._overload_func, {**t._jit_options, "prefer_literal": t.prefer_literal}) for t in found]
 
 
 def attribute_overloads(context: Any, kind: Any, name: str) -> list[tuple[Any, bool]]:
@@ -118,3 +121,37 @@ def lender_of(handle: Any) -> Any:
         return None
     words = _words_of(handle)
     return ctypes.cast(words[2], ctypes.py_object).value if words[1] == _borrowing()[1] else None
+
+
+def container_address(container: Any) -> int:
+    """What two Python objects for one typed List, typed Dict or jitclass instance have in common."""
+    return _box.box_get_dataptr(container) if isinstance(container, _box.Box) else container._opaque.data
+
+
+def jitclass_wrapper_code() -> Any:
+    """The code that every method of a jitclass instance has in Python."""
+    return boxing._generate_method("name", len).__code__
+
+
+def jitclass_method_name(wrapper: Any) -> str:
+    return wrapper.__closure__[0].cell_contents.py_func.__code__.co_names[0]
+
+
+def blank_instance(kind: Any) -> Any:
+    """An instance of a jitclass whose constructor has not run."""
+    return _allocator(kind)()
+
+
+@functools.lru_cache(maxsize=256)
+def _allocator(kind: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        fields = context.get_data_type(kind.get_data_type())
+        size = context.get_constant(numba.types.uintp, context.get_abi_sizeof(fields))
+        instance = context.make_helper(builder, kind)
+        instance.meminfo = context.nrt.meminfo_alloc_dtor(builder, size, base.imp_dtor(context, builder.module, kind))
+        instance.data = builder.bitcast(context.nrt.meminfo_data(builder, instance.meminfo), fields.as_pointer())
+        builder.store(cgutils.get_null_value(fields), instance.data)
+        return instance._getvalue()
+
+    allocate = numba.extending.intrinsic(lambda typing: (kind(), lower))
+    return numba.njit(lambda: allocate())

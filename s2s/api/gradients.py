@@ -14,6 +14,7 @@ from s2s.compiler import arguments
 from s2s.compiler.recipes import GradientRecipe
 from s2s.compiler.specialised import Gradients
 from s2s.errors import Error, Span
+from s2s.host import packing
 from s2s.host.arithmetic import is_float
 from s2s.host.derivatives import is_nested, value_and_gradient
 from s2s.host.forwarding import innermost_call
@@ -43,9 +44,15 @@ class Derivative(Compilable):
             result = self._recorded(args, kwargs)
         else:
             count = len(args) + len(kwargs)
-            if kwargs or count != self._arity:
-                args = arguments.bound(self._function, args, kwargs)
-            result = (self._compiled.get(count) or self._for_count(count, len(args)))(args)
+            values = arguments.bound(self._function, args, kwargs) if kwargs or count != self._arity else args
+            gradients = self._compiled.get(count) or self._for_count(count, len(values))
+            try:
+                result = gradients(values)
+            except Error:
+                if not packing.takes_containers(self._function, values):
+                    raise
+                self._jitted = False  # only the recorder can pass containers in and out
+                result = self._recorded(args, kwargs)
         if self._with_value:
             return result
         return (result[1], result[0][1]) if self._has_aux else result[1]
@@ -73,7 +80,7 @@ class Derivative(Compilable):
         real = tuple(given[id(value)][1] if id(value) in given else value for value in values)
         uses = sum(id(leaf) in given for leaf in arguments.leaves(values))
         plain = all(is_float(args[k]) and not np.asarray(args[k]).dtype.names for k in active)
-        held = any(isinstance(leaf, (list, dict)) for leaf in arguments.leaves(values))
+        held = any(map(packing.is_container, arguments.leaves(real)))
         if not (plain and given and uses == len(places) == len(given)) or held or is_nested(real, {}):
             return None
         return Gradients(first_built(inner), tuple(places[key] for key in given), self._has_aux)(real)

@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from s2s.host import trees
+from s2s.host import trees, typed
 
 _LEAVES = (float, int, complex, str, np.generic, type, ModuleType)
 
 
 def parts_of(node: Any) -> dict[Any, Any] | None:
     """What an object holds. Modules, classes, globals, and the objects of Numba and the standard library are leaves."""
-    if isinstance(node, _LEAVES):
+    if isinstance(node, _LEAVES) or typed.is_typed(node):
         return None
     if isinstance(node, np.ndarray):
         return dict(np.ndenumerate(node)) if node.dtype.kind == "O" else None

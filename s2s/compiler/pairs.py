@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from s2s.compiler.boundary import with_signature
+from s2s.compiler.boundary import refuse_containers, with_signature
 from s2s.compiler.pipeline import Mode, Primal, finish
 from s2s.differentiate.adjoint import Adjoints
 from s2s.differentiate.facts import Request
@@ -39,7 +39,9 @@ def pair_module(
     function = primal.function
     atoms = (*function.params, *function.results)
     adjoints = Adjoints(primal.program, mode.save_all, rerun=apart)
-    active = frozenset(k for k in adjoints.reached(primal.root, inputs, overlaps) if has_tangent(atoms[k].type))
+    reached = adjoints.reached(primal.root, inputs, overlaps)
+    refuse_containers(primal, reached)
+    active = frozenset(k for k in reached if has_tangent(atoms[k].type))
     memory = frozenset(k for k, atom in enumerate(atoms) if isinstance(atom, Var) and is_reference(atom.type))
     pair = adjoints.pair(Request(primal.root, active, overlaps, memory if apart else frozenset()))
     roots = [pair.forward, pair.reverse]

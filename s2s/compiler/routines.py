@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from s2s.backends.loader import load
+from s2s.compiler.boundary import refuse_containers
 from s2s.compiler.pipeline import Mode, Primal, compiling, finish
 from s2s.compiler.specialised import compiled
 from s2s.differentiate.statements import has_tangent
@@ -74,6 +75,7 @@ def tangent_of(
     tangents = Tangents(primal.program, directions)
     declared = (frozenset(map(function.params.index, group)) for group in function.overlaps or ())
     active = tangents.reached(root, inputs, (*overlaps, *declared))
+    refuse_containers(primal, active)
     symbol = tangents.tangent(TangentRequest(root, active, finite))
     shared = (group for group in tangents.effects.sharing[root].groups if max(group) >= count)
     return Tangent(

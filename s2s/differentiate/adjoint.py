@@ -12,7 +12,7 @@ from s2s.analysis.effects import Effects
 from s2s.differentiate.again import as_source
 from s2s.differentiate.custom import pair_by_rule
 from s2s.differentiate.facts import Facts, Request
-from s2s.differentiate.statements import Pair, Weaver, has_tangent, new_shadow
+from s2s.differentiate.statements import Pair, Weaver, has_elements, has_tangent, new_shadow
 from s2s.differentiate.storage import place
 from s2s.differentiate.sweeps import Sweeps
 from s2s.ir import ops
@@ -105,7 +105,7 @@ class Adjoints:
         woven = sweeps.recovered(woven)
         first, second = place(woven.forward, woven.reverse)
 
-        shadows = [facts.d(atoms[k]) for k in given if is_array(atoms[k].type)]
+        shadows = [facts.d(atoms[k]) for k in given if has_elements(atoms[k].type)]
         carried_in, carried_out = ([facts.d(atoms[k]) for k in side if k in pair.flowing] for side in (given, returned))
         crossing = [var for var in free_variables(second) if var not in {*shadows, *seeds}]
         if request.function in self._recursive:

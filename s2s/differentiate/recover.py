@@ -95,7 +95,8 @@ class Recovery:
         restores: list[Stmt] = []
         recipes: dict[Var, Stmt] = {}
         for statement in woven.forward:
-            forward.append(statement)
+            if getattr(statement, "target", None) not in self.weaver.remade:  # a reshape could not be dropped later
+                forward.append(statement)
             for var in () if isinstance(statement, COMPOUND) else targets(statement):
                 if var in plan.saved:
                     save, restore = self.keep(statement, var)

@@ -37,11 +37,8 @@ class Ghost:
         made = {facts.aliases.find(var) for var in facts.aliases.may_be_new() if var in inside}
         changed = set(map(facts.aliases.find, facts.effects.written(self.loop.body)))
         mixed = any(not self._local(root) for root in made if root in changed or root in facts.activity)
-        shelves = any(  # the shadow of a shelf that changes later no longer holds what this iteration saw
-            isinstance(var.type, Shelf) and facts.overwrites.after(statement, var)
-            for statement in walk(self.loop.body)
-            for var in (*facts.effects.of(statement).reads, *facts.effects.of(statement).writes)
-        )
+        # A shelf, and its shadow, may no longer hold what this iteration saw. So no reverse sweep ever looks at one.
+        shelves = any(isinstance(var.type, Shelf) for statement in walk(self.loop.body) for var in reads(statement))
         shelves = shelves or any(var.type == TAPE for s in walk(self.loop.body) for var in (*reads(s), *targets(s)))
         return not mixed and not shelves and not any(is_reference(cell.type) for cell in self.outer_cells)
 

@@ -167,12 +167,17 @@ class Weaver:
             self._note_remade(array, forward)
         scalars = [atoms[k] for k in given if is_float(atoms[k].type)]
         adjoints = tuple(Var(f"d_{scalar.name}", scalar.type, True) for scalar in scalars)
-        shadows = [facts.d(atoms[k]) for k in given if is_array(atoms[k].type)]
+        shadows = [facts.d(atoms[k]) for k in given if has_elements(atoms[k].type)]
         args = (*shadows, *map(facts.d, seeds), *(atoms[k] for k in pair.kept), *saved)
         reverse.add(Call(adjoints, pair.reverse, args, reverse.at))
         for scalar, adjoint in zip(scalars, adjoints, strict=True):
             self.add_to(reverse, scalar, adjoint)
         reverse.statements += cleanup.statements
+
+
+def has_elements(kind: Type) -> bool:
+    """Whether the reverse function takes the shadow of a parameter of this type."""
+    return is_array(kind) and not isinstance(kind, Shelf)
 
 
 def has_derivative(kind: Type) -> bool:

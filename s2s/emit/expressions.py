@@ -112,6 +112,9 @@ class Expressions:
 
     # The entries for `Form.SPECIAL`.
 
+    def _call(self, function: Any, *args: Any) -> Node:
+        return self.invoke(self(function), args)
+
     def _load(self, array: Any, *index: Any) -> Node:
         return subscript(self(array), one_or_tuple(map(self, index)))
 

@@ -10,6 +10,7 @@ from s2s.frontend import (  # noqa: F401
     containers,
     expressions,
     loops,
+    outline,
     records,
     statements,
     stencils,

@@ -1,13 +1,13 @@
 """Lays out the mutable objects that can hold floats as bundles of arrays, which the later passes already know.
 
-    list, typed List    its length in an array of one, and a shelf for each leaf of its items
+    list, typed List    an array of its length and its tag, and a shelf for each leaf of its items
     typed Dict          an inactive table from keys to positions, and the list of its values
-    jitclass            an array of one for each number, and a shelf for each reference
+    jitclass            an array of one for each number, a shelf for each reference, and its tag
     structured array    an array for each field
     record              a position, and a vector for each field
 
-The leaves of a bundle never change, so a copy of them is the same object. A type is *closed* once one of its objects
-must exist as Numba has it. Then all of them do, and are opaque.
+The leaves of a bundle never change, so a copy of them is the same object. The tag is for `packing`. A type is *closed*
+once one of its objects must exist as Numba has it. Then all of them do, and are opaque.
 """
 
 from __future__ import annotations
@@ -92,7 +92,8 @@ def _leaves(kind: Type, closed: Collection[Type]) -> list[tuple[str, Type]] | No
         return [("keys", types.DictType(kind.key_type, INT)), *columns(kind.value_type)]
     if isinstance(kind, types.ClassInstanceType):
         members = [var for name, member in kind.struct.items() for var in held(member, name)]
-        return [(v.name, array_type(v.type, 1) if is_number(v.type) else Shelf(v.type)) for v in members]
+        fields = [(v.name, array_type(v.type, 1) if is_number(v.type) else Shelf(v.type)) for v in members]
+        return [*fields, ("tag", array_type(INT, 1))]
     if isinstance(kind, types.Record):
         return [("index", INT), *vectors(kind, 1)]
     if is_records(kind) and not (kind.mutable and kind.ndim):

@@ -8,17 +8,20 @@ from typing import Any
 
 import gast
 import numpy as np
+from numba import types
 
 from s2s.errors import Error
 from s2s.frontend import builtins, custom, derivatives, elementwise, functions, iteration, opaque, primitives, scalars
 from s2s.frontend.attributes import as_dtype
+from s2s.frontend.branches import choose
 from s2s.frontend.constants import is_ours
 from s2s.frontend.context import Frame, Lowerer, lowers
 from s2s.frontend.derivative_type import DerivativeType
 from s2s.frontend.jumps import RESULT, assignment, load
 from s2s.frontend.names import body_of, parameters
-from s2s.frontend.values import Closure, Method, Tuple, Value, describe, is_array_like, is_scalar
-from s2s.ir.builder import NOTHING
+from s2s.frontend.values import Choice, Closure, Method, Tuple, Value, describe, is_array_like, is_scalar
+from s2s.ir import ops
+from s2s.ir.builder import NOTHING, integer
 from s2s.ir.nodes import Const, Form, Op
 from s2s.numba_internals import is_jitted
 from s2s.rules.arrays import IMPLEMENTATIONS, PRIMITIVES, REFUSED, Implementation
@@ -30,10 +33,15 @@ EMPTY_CONTAINERS: dict[Any, Callable[[Lowerer, Any], Value]] = {}
 """The classes whose call without arguments makes a container, which takes its type from where it is written."""
 
 
+def _is_pointer(callee: Value) -> bool:
+    """Whether this is a `cfunc`, or a function from ctypes or cffi, which may have no hash."""
+    return isinstance(callee, Const) and isinstance(callee.type, (types.ExternalFunctionPointer, types.FunctionType))
+
+
 def _key(callee: Value) -> Any:
     if isinstance(callee, Method):
         return callee.name if is_array_like(callee.owner) or is_scalar(callee.owner) else None
-    value = getattr(callee, "value", None)
+    value = None if _is_pointer(callee) else getattr(callee, "value", None)
     return value if callable(value) and isinstance(value, Hashable) else None
 
 
@@ -81,8 +89,10 @@ def call(cx: Lowerer, callee: Value, args: Arguments, kwargs: Keywords) -> Value
 def _call_plainly(cx: Lowerer, callee: Value, args: Arguments, kwargs: Keywords) -> Value:
     if isinstance(callee, Closure):
         return _call_closure(cx, callee, args, kwargs)
-    if not isinstance(callee, (Const, Method)):
-        cx.refuse(f"s2s cannot tell which function this {describe(callee)} is", "Call each function by its name.")
+    if isinstance(callee, Choice):
+        return _call_choice(cx, callee, 0, args, kwargs)
+    if not isinstance(callee, (Const, Method)) or _is_pointer(callee):
+        return opaque.call_value(cx, callee, args, kwargs)
     if isinstance(callee, Const) and isinstance(callee.type, DerivativeType):
         return derivatives.call(cx, callee.type, args, kwargs)
     if cx.unit.dialect is not None and isinstance(callee, Const):
@@ -117,6 +127,16 @@ def _call_plainly(cx: Lowerer, callee: Value, args: Arguments, kwargs: Keywords)
     if isinstance(callee, Method):
         return opaque.method(cx, callee.owner, callee.name, args, kwargs)
     return _call_other(cx, callee, args, kwargs, refusal)
+
+
+def _call_choice(cx: Lowerer, callee: Choice, position: int, args: Arguments, kwargs: Keywords) -> Value:
+    def this() -> Value:
+        return call(cx, callee.options[position], args, kwargs)
+
+    if position + 1 == len(callee.options):
+        return this()
+    test = cx.scalar(ops.EQ, callee.position, integer(position))
+    return choose(cx, test, this, lambda: _call_choice(cx, callee, position + 1, args, kwargs))
 
 
 def _call_other(cx: Lowerer, callee: Const, args: Arguments, kwargs: Keywords, refusal: Error | None) -> Value:
@@ -205,17 +225,22 @@ def _call_closure(cx: Lowerer, closure: Closure, args: Arguments, kwargs: Keywor
     return inline(cx, frame, bound)
 
 
-@lowers(gast.ListComp)
+@lowers(gast.ListComp, gast.DictComp)
 def _comprehension(cx: Lowerer, node: Any) -> Value:
-    """As in Python, an inner function that appends to a list."""
+    """As in Python, an inner function that fills a list or a dict."""
     if not hasattr(node, "function"):
         items = "items#"
-        body = [gast.Expr(gast.Call(gast.Attribute(load(items, node), "append", gast.Load()), [node.elt], []))]
+        if isinstance(node, gast.DictComp):
+            empty = gast.Dict([], [])
+            body = [gast.Assign([gast.Subscript(load(items, node), node.key, gast.Store())], node.value, None)]
+        else:
+            empty = gast.List([], gast.Load())
+            body = [gast.Expr(gast.Call(gast.Attribute(load(items, node), "append", gast.Load()), [node.elt], []))]
         for generator in reversed(node.generators):
             for test in reversed(generator.ifs):
                 body = [gast.If(test, body, [])]
             body = [gast.For(generator.target, generator.iter, body, [], None)]
-        body = [assignment(items, gast.List([], gast.Load()), node), *body, gast.Return(load(items, node))]
+        body = [assignment(items, empty, node), *body, gast.Return(load(items, node))]
         function = gast.Lambda(gast.arguments([], [], None, [], [], None, []), body)
         node.function = gast.fix_missing_locations(gast.copy_location(function, node))
     return _call_closure(cx, Closure(node.function, {}, cx.frame), [], {})

@@ -56,7 +56,7 @@ def _attribute(cx: Lowerer, owner: Value, name: str) -> Value:
 
 @opaque.models_methods
 def _method(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
-    if is_bundle(owner, _INSTANCE) and name in owner.type.jit_methods:
+    if isinstance(getattr(owner, "type", None), _INSTANCE) and name in owner.type.jit_methods:
         return _call(cx, owner.type.jit_methods[name], [owner, *args], kwargs)
     choices = [choose for choose, _ in numba_internals.attribute_overloads(context(), numba_type(owner), name)]
     return _overloaded(cx, choices, [owner, *args], kwargs) if choices else NotImplemented
@@ -67,15 +67,20 @@ def _overloaded(cx: Lowerer, choices: Sequence[Any], args: Sequence[Value], kwar
     return NotImplemented if isinstance(found, Error) else found
 
 
-def _construct(cx: Lowerer, kind: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
-    pattern = bundles.bundle_for(kind, "self", cx.unit.closed)
-    if pattern is None:
-        return NotImplemented
+def blank(cx: Lowerer, pattern: Bundle) -> Bundle:
+    """An instance whose fields are still to be set."""
     holders = [
         bundles.new_shelf(cx, v) if isinstance(v.type, Shelf) else cx.allocate(ops.ZEROS, v.type, [ONE], v.name)
         for v in slots(pattern)
     ]
-    made = Bundle(kind, tuple(holders))
+    return Bundle(pattern.type, tuple(holders))
+
+
+def _construct(cx: Lowerer, kind: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    pattern = bundles.bundle_for(kind, "self", cx.unit.closed)
+    if pattern is None:
+        return NotImplemented
+    made = blank(cx, pattern)
     _call(cx, kind.jit_methods["__init__"], [made, *args], kwargs)
     return made
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -56,7 +57,8 @@ class Namespace:
     def attribute(self, owner: Any, name: str) -> Any:
         """An attribute of a module or a class."""
         value = getattr(owner, name, MISSING)
-        library = getattr(owner, "__name__", "").partition(".")[0] in ("numpy", "numba", "math", "cmath", "operator")
+        home = owner.__module__ if isinstance(owner, type) else getattr(owner, "__name__", "")
+        library = home.partition(".")[0] in ("numpy", "numba", "math", "cmath", "operator") or inspect.ismethod(value)
         return value if library else self._watch(owner, lambda key: getattr(owner, key, MISSING), name)
 
     def _cell(self, name: str) -> Any:

@@ -23,7 +23,7 @@ from s2s.ir.nodes import Const, Form, Op
 from s2s.ir.types import BOOL, INT, Type, unify
 
 _UNKNOWN = types.undefined
-_EMPTY = {list: types.List(_UNKNOWN), typed.List: types.ListType(_UNKNOWN)}
+_EMPTY = {list: types.List(_UNKNOWN), typed.List: types.ListType(_UNKNOWN), set: types.Set(_UNKNOWN)}
 _EMPTY |= dict.fromkeys((dict, typed.Dict), types.DictType(_UNKNOWN, _UNKNOWN))
 
 
@@ -39,7 +39,7 @@ def _is_bundled(cx: Lowerer, kind: Type) -> bool:
     return bundles.bundle_for(kind, "", cx.unit.closed) is not None
 
 
-def _empty(cx: Lowerer, kind: Type) -> Value:
+def empty(cx: Lowerer, kind: Type) -> Value:
     if _is_bundled(cx, kind):
         return dicts.new_dict(cx, kind) if isinstance(kind, types.DictType) else lists.new_list(cx, kind)
     return cx.apply(ops.NEW_CONTAINER, (type_constant(kind),), kind)
@@ -54,7 +54,7 @@ def _made(cx: Lowerer, syntax: Any, kind: Type, items: Sequence[Value] = ()) -> 
         op = Op(Form.DISPLAY, dict if is_dict else list, aliases=True)
         made = cx.apply(op, [opaque.packed(cx, item) for item in items], kind)
     else:
-        made = _empty(cx, kind)
+        made = empty(cx, kind)
         for k in range(0, len(items), 1 + is_dict):
             if is_dict:
                 indexing.put(cx, made, items[k], items[k + 1])
@@ -94,12 +94,12 @@ def _named_type(cx: Lowerer, value: Value) -> Type:
 
 @builtins.handles(typed.List.empty_list)
 def _empty_list(cx: Lowerer, item_type: Value, allocated: Value = None) -> Value:
-    return _empty(cx, types.ListType(_named_type(cx, item_type)))
+    return empty(cx, types.ListType(_named_type(cx, item_type)))
 
 
 @builtins.handles(typed.Dict.empty)
 def _empty_dict(cx: Lowerer, key_type: Value, value_type: Value, n_keys: Value = None) -> Value:
-    return _empty(cx, types.DictType(_named_type(cx, key_type), _named_type(cx, value_type)))
+    return empty(cx, types.DictType(_named_type(cx, key_type), _named_type(cx, value_type)))
 
 
 def _item_type(cx: Lowerer, values: Value) -> Type:
@@ -117,7 +117,7 @@ def _collected(function: Any, cx: Lowerer, values: Value, **options: Value) -> V
     kind = (types.ListType if function is typed.List else types.List)(_item_type(cx, values))
     if not (_is_bundled(cx, kind) or isinstance(values, (Bundle, Iteration))):
         return NotImplemented
-    made = _empty(cx, kind)
+    made = empty(cx, kind)
     calls.inline_ours(cx, lists.containers.LIST_METHODS["extend"], [made, values], {})
     if function is sorted:
         opaque.method(cx, made, "sort", [], options)
@@ -147,6 +147,9 @@ def _first_use(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwar
             _widen(cx, owner, _item_type(cx, args[0]))
     if not is_untyped(owner):
         return NotImplemented
+    cx.containers.setdefault(owner, None)  # the function is refused unless it gets a type
+    if isinstance(owner.type, types.Set) and name in ("add", "update"):
+        raise Refined(owner, types.Set(numba_type(args[0]) if name == "add" else _item_type(cx, args[0])))
     if name == "setdefault":
         raise Refined(owner, types.DictType(*map(numba_type, args)))
     return args[1] if name == "get" and len(args) == 2 else constant(None) if name == "clear" else _too_early(cx)
@@ -158,6 +161,7 @@ def _before_first_use(cx: Lowerer, function: Any, args: Sequence[Value], kwargs:
         return iteration.item_at(cx, args[0], args[1])
     if not (args and is_untyped(args[0])):
         return NotImplemented
+    cx.containers.setdefault(args[0], None)
     if function is operator.setitem and isinstance(args[0].type, types.DictType):
         raise Refined(args[0], types.DictType(*map(numba_type, args[1:])))
     if function in (operator.iadd, operator.add):

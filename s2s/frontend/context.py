@@ -15,6 +15,7 @@ from s2s.ir import ops
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Atom, Function, Site, Symbol, Var
 from s2s.ir.types import Type
+from s2s.ir.walk import variables
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -97,6 +98,7 @@ class Lowerer(Builder):
         self.skipped = 0  # branches left out while speculating
         self.roots: dict[Atom, Var] = {}  # the array that each view is known to lie in
         self.allocated: set[Var] = set()
+        self.pointers: dict[Any, Atom] = {}  # the array that each address is known to lie in
         self.containers: dict[Any, Any] = {}  # where each list and dict is made, by its value and by its name
         self.refinements: dict[Any, Type] = {}  # by those places, the types that later uses have shown
 
@@ -142,6 +144,11 @@ class Lowerer(Builder):
         with self.elements(value.shape, value.layout) as index:
             self.store(array, index, value.element(index, value.shape))
         return array
+
+    def assign(self, target: Var, value: Any) -> Var:
+        if self.pointers:
+            self.pointers.update((target, self.pointers[var]) for var in variables([value]) if var in self.pointers)
+        return super().assign(target, value)
 
     def apart(self, a: Atom, b: Atom) -> bool:
         """Whether two arrays are known, from this function alone, to share no memory."""

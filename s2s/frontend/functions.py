@@ -198,7 +198,7 @@ def _refine(cx: Lowerer, refined: Refined) -> None:
     given = refined.container
     name = given.name if isinstance(given, Var) else given.items[0].name.rpartition("_")[0]
     alike = [made for made in cx.containers if getattr(made, "type", None) == given.type]
-    place = next((cx.containers[key] for key in (given, name, *alike[::-1]) if key in cx.containers), None)
+    place = next(filter(None, map(cx.containers.get, (given, name, *alike[::-1]))), None)
     if place is None or cx.refinements.get(place) == refined.kind:
         cx.refuse(f"a {given.type} is used as a {refined.kind}", "Give its first items the type of the later ones.")
     cx.refinements[place] = refined.kind
@@ -210,6 +210,7 @@ def _emit_call(cx: Lowerer, found: Specialisation, values: Tuple) -> Value:
     args = tuple(fitted(cx, found.params, values))
     result = template(found.result, found.symbol.name.strip("_") + "_value", temporary=True)
     cx.add(Call(tuple(slots(result)), found.symbol, args, cx.at))
+    opaque.touch_pointed(cx, args)
     return result
 
 
@@ -233,7 +234,8 @@ def jitted_callee(dispatcher: Any, caller: Options, params: Tuple) -> tuple[Call
 def call_jitted(cx: Lowerer, callee: Const, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
     dispatcher = callee.value
     bound = bind(cx, dispatcher.py_func, args, kwargs)
-    params = Tuple(tuple(template(value, name) for name, value in bound.items()))
+    keep = _is_option if "literally" in dispatcher.py_func.__code__.co_names else is_static
+    params = Tuple(tuple(template(value, name, keep) for name, value in bound.items()))
     try:
         chosen, params = jitted_callee(dispatcher, cx.options, params)
     except TypeError as error:
@@ -253,6 +255,9 @@ def call_overloaded(
     args = [cx.stored(arg) for arg in args]
     library = str(getattr(callee.value, "__module__", "numpy")).partition(".")[0] in ("numpy", "numba", "builtins")
     choices = [] if library else numba_internals.overload_implementations(callee.type)
+    if any(bundles.bundles_in(args)):  # Numba's own `heapq` reaches into its lists
+        if (found := opaque.modelled(opaque.CALL_MODELS, cx, callee.value, args, kwargs)) is not NotImplemented:
+            return found
     found = call_chosen(cx, choices, args, kwargs)
     if found is NotImplemented or isinstance(found, Error):
         return opaque.call(cx, callee, args, kwargs, refusal if found is NotImplemented else found)
@@ -262,16 +267,24 @@ def call_overloaded(
 def call_chosen(cx: Lowerer, choices: Sequence[Any], args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
     """Call the first `@overload` that applies. Gives `NotImplemented` if none does, and returns any refusal."""
     for choose, options in choices:
-        try:
-            function = choose(*map(numba_type, args), **{name: numba_type(value) for name, value in kwargs.items()})
-        except Exception:  # as for Numba, this overload does not apply
-            continue
-        if inspect.isfunction(function):
+        for typing in (numba_type, _literal_type)[:: -1 if options.get("prefer_literal") else 1]:
             try:
-                return call_python(cx, Callee(function, inherited(cx.options, options)), args, kwargs)
-            except Error as error:
-                return error.called_from(cx.at.span)
+                function = choose(*map(typing, args), **{name: typing(value) for name, value in kwargs.items()})
+            except Exception:  # as for Numba, this overload does not apply
+                continue
+            if inspect.isfunction(function) and "literally" not in function.__code__.co_names:
+                try:
+                    return call_python(cx, Callee(function, inherited(cx.options, options)), args, kwargs)
+                except Error as error:
+                    return error.called_from(cx.at.span)
     return NotImplemented
+
+
+def _literal_type(value: Value) -> Type | None:
+    if isinstance(value, Tuple) and value.cls is tuple:
+        kinds = list(map(_literal_type, value.items))
+        return None if None in kinds else types.BaseTuple.from_types(kinds)
+    return opaque.typing_of(value) if isinstance(value, Const) else numba_type(value)
 
 
 def call_python(cx: Lowerer, callee: Callee, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
@@ -280,16 +293,16 @@ def call_python(cx: Lowerer, callee: Callee, args: Sequence[Value], kwargs: Mapp
     return _emit_call(cx, specialise(cx.unit, callee, params), Tuple(tuple(bound.values())))
 
 
+def _is_option(value: Value) -> bool:
+    return is_static(value) or (isinstance(value, Const) and type(value.value) in (int, bool, str))
+
+
 def call_ours(
     cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value], native: Op | None = None
 ) -> Value:
     """One of our array functions. Its integer and string constants stay constants inside it, as an axis must."""
-
-    def keep(value: Value) -> bool:
-        return is_static(value) or (isinstance(value, Const) and type(value.value) in (int, bool, str))
-
     bound = bind(cx, function, args, kwargs)
-    params = Tuple(tuple(template(value, name, keep) for name, value in bound.items()))
+    params = Tuple(tuple(template(value, name, _is_option) for name, value in bound.items()))
     found = specialise(cx.unit, Callee(function, library_options(cx.options)), params)
     if native is not None and found.finished and not any(bundles.bundles_in([params, found.result])):
         given = dict(zip(bound, found.params.items, strict=True))

@@ -62,6 +62,17 @@ def _jumps(statements: Sequence[Any]) -> set[type]:
     return found
 
 
+def leaves_early(node: Any) -> bool:
+    """Whether a jump can leave a `try` or a `with`."""
+    parts = [getattr(node, name, []) for name in ("body", "orelse", "finalbody")]
+    return any(map(_jumps, [*parts, *(handler.body for handler in getattr(node, "handlers", ()))]))
+
+
+def _sets_chunk_size(node: Any) -> bool:
+    called = getattr(node.items[0].context_expr, "func", None)
+    return "parallel_chunksize" in (getattr(called, "id", None), getattr(called, "attr", None))
+
+
 def _never_ends(node: Any) -> bool:
     if isinstance(node, gast.If):
         return any(map(_never_ends, node.body)) and any(map(_never_ends, node.orelse))
@@ -115,6 +126,8 @@ def _statement(node: Any, loops: tuple[_Loop, ...], depth: int, count: Iterator[
         case gast.If():
             then, orelse = (_block(branch, loops, depth + 1, count) for branch in (node.body, node.orelse))
             return [_if(node.test, then, orelse, node)]
+        case gast.With() if _sets_chunk_size(node):  # which changes no result
+            return _block(node.body, loops, depth, count)
         case gast.For() | gast.While():
             number = next(count)
             flags = _Loop(f"more#{number}", f"live#{number}")

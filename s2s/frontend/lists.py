@@ -35,7 +35,7 @@ from s2s.frontend.values import (
     slots,
 )
 from s2s.ir import ops
-from s2s.ir.builder import NOTHING, ONE, ZERO, constant, integer
+from s2s.ir.builder import NOTHING, ZERO, constant, integer
 from s2s.ir.nodes import Atom, If, Raise
 from s2s.ir.types import INT, Type, converts, is_number
 from s2s.rules import containers
@@ -54,7 +54,7 @@ def _columns(cx: Lowerer, items: Bundle) -> tuple[Value, list[tuple[Any, bool]]]
 
 def new_list(cx: Lowerer, kind: Type, name: str = "list") -> Bundle:
     pattern: Any = bundles.bundle_for(kind, name, cx.unit.closed)
-    length = cx.allocate(ops.ZEROS, pattern.items[0].type, [ONE], pattern.items[0].name)
+    length = cx.allocate(ops.ZEROS, pattern.items[0].type, [integer(2)], pattern.items[0].name)
     made = Bundle(pattern.type, (length, *(bundles.new_shelf(cx, like) for like in pattern.items[1:])))
     for shelf, is_vector in _columns(cx, made)[1]:
         if is_vector:

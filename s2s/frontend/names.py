@@ -59,8 +59,12 @@ def _bound(node: Any) -> set[str]:
 
 
 def _read(node: Any) -> set[str]:
-    found = {n.id for n in _nodes(node) if isinstance(n, gast.Name) and isinstance(n.ctx, gast.Load)}
-    return found | _bound(node.target) if isinstance(node, gast.AugAssign) else found
+    names = [n.target if isinstance(n, gast.AugAssign) else n for n in _nodes(node) if _is_read(n)]
+    return {n.id for n in names if isinstance(n, gast.Name)}
+
+
+def _is_read(node: Any) -> bool:
+    return isinstance(node, gast.AugAssign) or (isinstance(node, gast.Name) and isinstance(node.ctx, gast.Load))
 
 
 class _Liveness:
@@ -104,5 +108,7 @@ class _Liveness:
                 self.carried[node] = sorted(n for n in binds if n in end or n in self.always or n == RUNNING)
                 self.before(node.body, end)
                 self.before(node.orelse, end)
+            elif isinstance(node, (gast.Try, gast.With)):
+                self.carried[node] = sorted(_bound(node) & (live | self.always))
             live -= sure
             live |= reads

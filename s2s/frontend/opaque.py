@@ -14,6 +14,7 @@ import numpy as np
 from numba import types
 from numba.core.typing import signature
 
+from s2s import runtime
 from s2s.errors import Error
 from s2s.frontend import bundles, result_types
 from s2s.frontend.context import Closed, Lowerer
@@ -33,7 +34,7 @@ from s2s.frontend.values import (
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, constant, integer
 from s2s.ir.nodes import Atom, Const, Form, If, Op, Raise, Var
-from s2s.ir.types import NONE, Type, context, is_array, is_reference
+from s2s.ir.types import NONE, Type, context, converts, is_array, is_reference
 
 _WRITERS = {"copyto", "fill", "fill_diagonal", "itemset", "nan_to_num", "partition", "place", "put", "put_along_axis",
             "putmask", "shuffle", "sort", "at"}  # fmt: skip
@@ -131,6 +132,10 @@ def typing_of(atom: Any) -> Type:
 def resolve(callee: Type, args: Sequence[Atom], keywords: Sequence[str]) -> Any:
     """Numba's signature for a call, or None. The last arguments go by keyword."""
     kinds = [typing_of(arg) for arg in args]
+    if isinstance(callee, types.FunctionType):  # Numba resolves a call of one only within type inference
+        wanted = callee.signature.args
+        fits = not keywords and len(args) == len(wanted) and all(map(converts, (arg.type for arg in args), wanted))
+        return callee.signature if fits else None
     split = len(kinds) - len(keywords)
     known = None if keywords else result_types.declared(getattr(callee, "typing_key", None), kinds)
     if known is not None:
@@ -167,6 +172,23 @@ def _as_written(
     return _result(cx, op, atoms, found.return_type)
 
 
+def call_value(cx: Lowerer, callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    """A call through a pointer, such as a `cfunc` that was passed in or a function from ctypes."""
+    cause = f"s2s cannot tell which function this {describe(callee)} is"
+    refusal = Error(cause, "Name the function in the code, or pass it as a jitted argument of its own.", cx.at.span)
+    if isinstance(callee, Const):
+        cause = f"`{callee.name or 'this'}` is a native function, and active data reaches it"
+        refusal = Error(cause, "Give it a derivative with s2s.defvjp.", cx.at.span)
+    atoms = [packed(cx, arg) for arg in (callee, *args)]
+    found = None if kwargs else resolve(callee.type, atoms[1:], ())
+    if found is None and isinstance(callee, Const):
+        _untyped(cx, callee.name, atoms[1:])
+    if found is None:
+        raise refusal
+    op = Op(Form.SPECIAL, "call", reads=True, writes=True, aliases=True, external=True, raises=True, refusal=refusal)
+    return _result(cx, op, atoms, found.return_type)
+
+
 def method(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
     found = modelled(METHOD_MODELS, cx, owner, name, args, kwargs)
     if found is not NotImplemented:
@@ -194,7 +216,16 @@ def attribute_type(kind: Type, name: str) -> Type | None:
 
 
 def attribute(cx: Lowerer, owner: Atom, name: str, kind: Type) -> Value:
-    return _result(cx, Op(Form.ATTRIBUTE, name, reads=True, aliases=True), [owner], kind)
+    found = _result(cx, Op(Form.ATTRIBUTE, name, reads=True, aliases=True), [owner], kind)
+    if name == "ctypes":
+        cx.pointers[found] = owner
+    return found
+
+
+def touch_pointed(cx: Lowerer, args: Sequence[Value]) -> None:
+    """A call that is given an address may read and write the array there, which must also outlive the call."""
+    for array in dict.fromkeys(cx.pointers[arg] for arg in args if isinstance(arg, Var) and arg in cx.pointers):
+        cx.apply(Op(Form.CALL, runtime.touch, reads=True, writes=True, external=True), [array], NONE)
 
 
 def _function_op(function: Any, name: str, count: int, kwargs: Mapping[str, Value]) -> Op:
@@ -223,6 +254,8 @@ def _result(cx: Lowerer, op: Op, atoms: Sequence[Atom], kind: Type) -> Value:
     reasons = (cx.unit.closed.get(family(atom.type)) for atom in atoms)
     op = replace(op, refusal=op.refusal or next(filter(None, reasons), None))
     result = cx.apply(op, atoms, types.unliteral(kind))
+    if op.external:
+        touch_pointed(cx, atoms)
     return NOTHING if result.type is NONE else unpacked(cx, result)
 
 

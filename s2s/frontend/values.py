@@ -14,9 +14,10 @@ from typing import Any
 from numba import types
 
 from s2s.frontend.derivative_type import DerivativeType
-from s2s.ir.builder import FALSE, NOTHING, TRUE, Builder
+from s2s.ir import ops
+from s2s.ir.builder import FALSE, NOTHING, TRUE, Builder, integer
 from s2s.ir.nodes import Atom, Const, Var
-from s2s.ir.types import BOOL, NONE, Type, array_type, is_number, is_numeric_array, unify
+from s2s.ir.types import BOOL, INT, NONE, Type, array_type, is_number, is_numeric_array, unify
 
 Value = Any
 """An atom, or an instance of one of the classes below."""
@@ -46,6 +47,14 @@ class Bundle:
 
     type: Type
     items: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of some jitted functions, chosen at run time."""
+
+    position: Atom
+    options: tuple[Const, ...]
 
 
 class Refined(Exception):
@@ -146,7 +155,7 @@ def is_static(value: Value) -> bool:
     """Whether the value has no form at run time that we could pass around: a function, a module, a dtype, None."""
     if isinstance(value, Const):
         return not (is_number(value.type) or isinstance(value.type, (types.UnicodeType, types.EnumMember)))
-    return not isinstance(value, (Var, Tuple, Maybe, Slice, Bundle))
+    return not isinstance(value, (Var, Tuple, Maybe, Slice, Bundle, Choice))
 
 
 def template(value: Value, name: str, keep: Callable[[Value], bool] = is_static, temporary: bool = False) -> Value:
@@ -164,7 +173,14 @@ def template(value: Value, name: str, keep: Callable[[Value], bool] = is_static,
             return Slice(tuple(part and Var(name, part.type) for part in parts))  # type: ignore[arg-type]
         case Bundle(kind, items):
             return Bundle(kind, tuple(Var(f"{name}_{item.name.rpartition('_')[2]}", item.type) for item in items))
+        case Choice(_, options):
+            return Choice(Var(name, INT), options)
     return value if keep(value) else Var(name, value.type, temporary)
+
+
+def _options(value: Value) -> tuple[Const, ...]:
+    jitted = isinstance(value, Const) and isinstance(value.type, types.Dispatcher)
+    return value.options if isinstance(value, Choice) else (value,) * jitted
 
 
 def merged(a: Value, b: Value, name: str) -> Value | None:
@@ -177,12 +193,14 @@ def merged(a: Value, b: Value, name: str) -> Value | None:
         labels = a.fields or range(len(a.items))
         items = [merged(x, y, f"{name}_{label}") for x, y, label in zip(a.items, b.items, labels, strict=True)]
         return None if any(item is None for item in items) else Tuple(tuple(items), a.cls)
+    if a != b and _options(a) and _options(b):
+        return Choice(Var(name, INT), tuple(dict.fromkeys((*_options(a), *_options(b)))))
     if is_static(a) or is_static(b):
         return a if a == b else None
     for own, other in ((a, b), (b, a)):
         kind: Any = numba_type(own)
         wider: Any = numba_type(other)
-        if isinstance(kind, (types.List, types.ListType, types.DictType)) and type(kind) is type(wider):
+        if isinstance(kind, (types.List, types.ListType, types.DictType, types.Set)) and type(kind) is type(wider):
             widens = (
                 isinstance(kind, types.List) and wider.is_precise() and unify(kind.dtype, wider.dtype) is wider.dtype
             )
@@ -203,6 +221,8 @@ def signature(pattern: Value) -> Hashable:
             return Maybe, signature(inner)
         case Slice(parts):
             return Slice, *map(signature, parts)
+        case Choice(_, options):
+            return options
     return pattern.type if isinstance(pattern, (Var, Bundle)) else pattern
 
 
@@ -215,6 +235,8 @@ def slots(pattern: Value) -> Iterator[Var]:
         case Maybe(present, inner):
             yield from slots(present)
             yield from slots(inner)
+        case Choice(position):
+            yield from slots(position)
         case Var():
             yield pattern
 
@@ -231,6 +253,9 @@ def fitted(builder: Builder, pattern: Value, value: Value | None) -> list[Atom]:
             return [value.present, *fitted(builder, inner, value.value)]
         case Maybe(_, inner):
             return [FALSE if is_none(value) else TRUE, *fitted(builder, inner, None if is_none(value) else value)]
+        case Choice(_, options):
+            places = [integer(options.index(option)) for option in _options(value)]
+            return [builder.apply(ops.PICK, (value.position, *places), INT)] if places[1:] else [*places]
         case Var():
             return [builder.cast(value, pattern.type)]
     return []

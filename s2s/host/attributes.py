@@ -12,10 +12,12 @@ from s2s.errors import Error
 from s2s.host import arrays
 from s2s.host.arithmetic import SCALARS, is_complex
 from s2s.host.calls import lookup
+from s2s.numba_internals import JITCLASS_INSTANCE
 
 if TYPE_CHECKING:
     from s2s.host.level import Level
 
+JITCLASS_MEMBERS: list[Any] = []  # the one handler of the fields and properties of a jitclass instance
 _RAW = frozenset({"data", "ctypes", "__array_interface__", "__array_struct__"})
 _RAW_ON_DEVICE = frozenset({"data", "__cuda_array_interface__", "gpu_data", "device_ctypes_pointer"})
 
@@ -24,6 +26,8 @@ def load(level: Level, owner: Any, name: str) -> Any:
     kind = type(owner)
     if kind is np.ndarray or isinstance(owner, SCALARS) or (name in _RAW_ON_DEVICE and LIBRARY[kind]):
         return _of_number(level, owner, name)
+    if isinstance(owner, JITCLASS_INSTANCE):
+        return JITCLASS_MEMBERS[0](level, owner, name)
     try:
         custom = lookup(kind, "__getattribute__")
         return level.call(custom, owner, name) if type(custom) is FunctionType else load_plainly(level, owner, name)
@@ -81,6 +85,8 @@ def store(level: Level, owner: Any, name: str, value: Any) -> None:
     custom = lookup(type(owner), "__setattr__")
     if type(custom) is FunctionType and custom.__code__.co_filename != "<string>":
         level.call(custom, owner, name, value)
+    elif isinstance(owner, JITCLASS_INSTANCE):
+        JITCLASS_MEMBERS[0](level, owner, name, value)
     elif isinstance(owner, np.ndarray) and name in ("real", "imag", "flat"):
         arrays.setitem(level, getattr(owner, name), slice(None) if name == "flat" else ..., value)
     elif not store_by_descriptor(level, owner, name, value):

@@ -12,7 +12,7 @@ import numpy as np
 
 from s2s import device_arrays
 from s2s.errors import Error, Span
-from s2s.host import arithmetic, devices, trees
+from s2s.host import arithmetic, devices, trees, typed
 from s2s.host.arithmetic import is_float
 from s2s.host.depth import DEEPER
 from s2s.host.forward import tangent_in
@@ -53,6 +53,9 @@ class Boundary:
             for name in list(getattr(copy, "__dict__", ())):  # what was cached from the original would be constant
                 if isinstance(getattr(type(copy), name, None), functools.cached_property):
                     del vars(copy)[name]
+            if typed.is_typed(tree):
+                items, copy = copy, typed.blank(typed.type_of(tree))
+                typed.refill(self.level, copy, items)
             if not isinstance(tree, tuple):
                 self.nodes.append((tree, copy, _state(tree)))
         elif isinstance(tree, np.ndarray) and is_float(tree):
@@ -145,7 +148,10 @@ class Boundary:
         for original, copy, before in self.nodes:
             after = {key: self.restored(part) for key, part in _state(copy).items()}
             if list(after) != list(before) or any(after[key] is not before[key] for key in after):
-                trees.refill(original, after)
+                if typed.is_typed(original):
+                    typed.refill(self.level, original, typed.plain(original, after))
+                else:
+                    trees.refill(original, after)
 
     def restored(self, value: Any) -> Any:
         """The caller's own object, for one of the copies."""
@@ -181,4 +187,4 @@ def mirrored(level: Level, tree: Any, shadows: Sequence[Shadow | None], copy: bo
 def _state(node: Any) -> dict[Any, Any]:
     """The parts of a node, and for a dataclass its other attributes too."""
     parts = trees.children(node) or {}
-    return parts if isinstance(node, (list, dict)) else parts | getattr(node, "__dict__", {})
+    return parts if isinstance(node, (list, dict)) or typed.is_typed(node) else parts | getattr(node, "__dict__", {})

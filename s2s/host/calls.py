@@ -26,6 +26,7 @@ Handler = Callable[["Level", Any, Args, Kwargs], Any]
 
 # Callable objects that are known by their class, such as Numba's dispatchers. The first that matches decides.
 KINDS: list[tuple[type, Handler]] = []
+BY_CODE: dict[CodeType, Handler] = {}  # Python functions that a library makes anew from one piece of code
 SHORTCUTS: list[Handler] = []  # the one handler that may run a loop faster than the recorder does
 DEVICE: list[Handler] = []  # the one handler that sees first any call that may take a device array
 CUSTOM: list[Handler] = []  # the one handler of functions that have a custom rule
@@ -55,7 +56,7 @@ def call_without_rule(level: Level, function: Any, args: Args, kwargs: Kwargs) -
         return level.lower(function, *args, **kwargs)
     kind = type(function)
     if kind is FunctionType:
-        return _python(level, function, args, kwargs)
+        return BY_CODE.get(function.__code__, _python)(level, function, args, kwargs)
     if kind is MethodType:
         return call(level, function.__func__, (function.__self__, *args), kwargs)
     if kind is BuiltinMethodType or kind is MethodWrapperType:

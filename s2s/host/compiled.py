@@ -12,7 +12,7 @@ from numba.core.registry import CPUDispatcher
 from s2s.compiler import arguments, pieces
 from s2s.compiler.routines import Routine
 from s2s.errors import Error
-from s2s.host import arithmetic, kernels, measures, routines, twins
+from s2s.host import arithmetic, kernels, measures, packing, routines, twins
 from s2s.host.arithmetic import is_float
 from s2s.host.calls import KINDS
 from s2s.host.level import Level
@@ -39,19 +39,7 @@ def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
     try:
         if kwargs or not (arguments.is_variadic(function) or len(args) == function.py_func.__code__.co_argcount):
             args = arguments.bound(function, args, kwargs)
-        function, leaves = kernels.first_built(function), pieces.leaves(args)
-        for leaf in leaves:
-            if not is_float(leaf) and not isinstance(leaf, CPUDispatcher) and touches(level, (leaf,)):
-                cause = f"active data reaches `{name_of(function)}` inside a {type(leaf).__name__}"
-                raise Error(cause, "Pass it as arrays and numbers, or tuples of them.")
-        if isinstance(level, Linear):
-            inputs = [level.find(leaf) for leaf in leaves]
-            return twins.of_compiled(level, function, args, functools.partial(_record, level, function, args, inputs))
-        if isinstance(level, Reverse) and (result := measures.attempt(level, function, args)) is not None:
-            return result
-        if isinstance(level, Reverse):
-            return _record(level, function, args, [level.find(leaf) for leaf in leaves])
-        return routines.push_jitted(level, function, args)
+        return packing.call_either_way(level, kernels.first_built(function), args, _call_as_given)
     except Error as error:
         raise level.refuse(error) from None
     except Exception:
@@ -79,6 +67,17 @@ def _cut_short(level: Level, function: Any, args: Args) -> None:
 def _require_unused(level: Reverse, shadow: np.ndarray, error: Error) -> None:
     if np.count_nonzero(shadow):
         raise error
+
+
+def _call_as_given(level: Level, function: Any, args: Args) -> Any:
+    if isinstance(level, Linear):
+        inputs = [level.find(leaf) for leaf in pieces.leaves(args)]
+        return twins.of_compiled(level, function, args, functools.partial(_record, level, function, args, inputs))
+    if isinstance(level, Reverse) and (result := measures.attempt(level, function, args)) is not None:
+        return result
+    if isinstance(level, Reverse):
+        return _record(level, function, args, [level.find(leaf) for leaf in pieces.leaves(args)])
+    return routines.push_jitted(level, function, args)
 
 
 def _call_routine(level: Level, routine: Routine, args: Args, kwargs: Kwargs) -> Any:

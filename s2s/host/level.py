@@ -50,6 +50,7 @@ class Level:
         self.memory, self.devices = Memory(), DeviceMemory()
         self.scalars: dict[int, Slot] = {}
         self.texts: dict[int, str] = {}  # active scalars as text, which must not become numbers again
+        self.mirrors: set[Any] = set()  # of typed containers, which last as long as the outermost level
         self.cell = CellType(Hooks(self))
         self.entered: set[str] = set()  # packages that have seen active data, and so may have kept it
         self.arguments: list[np.ndarray] = []  # the active arrays that the function was given
@@ -123,6 +124,7 @@ class Level:
         self.memory, self.scalars, self.texts, self.arguments = Memory(), {}, {}, []
         self.devices = DeviceMemory()
         self.unbuffered = {}
+        self.mirrors = set()
         self.cell.cell_contents = Hooks(self.below or _IDLE)
 
     def save(self, value: Any) -> Any:

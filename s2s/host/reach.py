@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from s2s.device_arrays import LIBRARY
+from s2s.host import typed
 from s2s.host.memory import overlap
 from s2s.host.origin import is_users_module, package_of
 from s2s.host.table import Args, Kwargs
@@ -108,6 +109,8 @@ def _parts(value: Any, kind: type) -> Iterable[Any]:
         return [part for name, part in vars(value).items() if not name.startswith("__")]
     if issubclass(kind, (ModuleType, np.dtype, np.generic)) or kind.__name__ == "frame":
         return ()
+    if typed.is_typed(value):
+        return typed.parts(value)
     module = str(kind.__module__)
     if module == "s2s.host.syntax":  # a stand-in for a container; the hooks lead to all that is active
         return [value.container] if hasattr(value, "container") else ()

@@ -210,8 +210,7 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if isinstance(node.ctx, ast.Load):
             return _hook("getitem", node, node.value, _key(node))
-        if isinstance(node.ctx, ast.Store):
-            node.value = _hook("items", node, node.value)
+        node.value = _hook("items", node, node.value)
         return node
 
     def visit_Starred(self, node: ast.Starred) -> Any:

@@ -212,6 +212,13 @@ class _Items:
     def __setitem__(self, key: Any, value: Any) -> None:
         self.hooks.setitem(self.container, key, value)
 
+    def __delitem__(self, key: Any) -> None:
+        method = lookup(type(self.container), "__delitem__")
+        if type(method) is FunctionType:
+            self.hooks.call(method, self.container, key)
+        else:
+            del self.container[key]
+
 
 class _Elements(_Items):
     """A sequence whose items are read as they are needed, since the loop may be writing them."""

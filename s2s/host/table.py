@@ -51,6 +51,7 @@ _pending = {
     "builtins": "python iteration elementwise ufuncs conversions reductions selections updates products linalg".split(),
     "numpy": ["files"],
     "multiprocessing.pool": ["pools"],
+    "numba": ["typed"],
     "numba.cuda": ["device_calls", "cuda"],
     "cupy": ["device_calls", "cupy"],
     "numpy.random": ["random"],

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2s.errors import Error
+from s2s.host import typed
 from s2s.host.arithmetic import is_array, is_complex, is_float
 
 
@@ -21,6 +22,8 @@ def children(node: Any) -> dict[Any, Any] | None:
         return dict(node.items())
     if isinstance(node, (list, tuple)):
         return dict(enumerate(node))
+    if typed.is_typed(node):
+        return children(typed.contents(node))
     if dataclasses.is_dataclass(node) and not isinstance(node, type):
         return {f.name: getattr(node, f.name) for f in dataclasses.fields(node) if hasattr(node, f.name)}
     return None
@@ -32,6 +35,8 @@ def rebuilt(node: Any, parts: dict[Any, Any]) -> Any:
         return tuple.__new__(type(node), parts.values()) if hasattr(node, "_fields") else type(node)(parts.values())
     if type(node) is dict:
         return dict(parts)
+    if typed.is_typed(node):  # it could hold no None, so a list or a dict stands for it
+        return typed.plain(node, parts)
     new = copy.copy(node)
     refill(new, parts)
     return new

@@ -1,4 +1,4 @@
-"""Functions made by `@vectorize` and `@guvectorize`, called from Python. Each runs as one compiled loop."""
+"""Functions made by `@vectorize`, `@guvectorize` and `@stencil`, called from Python. Each runs as one compiled loop."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit, types
 from numba.np.ufunc.dufunc import DUFunc
 from numba.np.ufunc.gufunc import GUFunc
+from numba.stencils.stencil import StencilFunc
 
 from s2s.host import arrays
 from s2s.host.calls import KINDS, no_rule, run
@@ -37,7 +38,22 @@ def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
     return run(level, _generalized if generalized else _elementwise, (function, inputs, outs), {})
 
 
-KINDS += [(DUFunc, _call), (GUFunc, _call)]
+def _call_stencil(level: Level, stencil: Any, args: Args, kwargs: Kwargs) -> Any:
+    if touches(level, tuple(captured(stencil.kernel_ir.func_id.func))):
+        raise no_rule(level, stencil, "through a global or a closure, which Numba takes as constant")
+    if not touches(level, args, kwargs):
+        return level.lower(stencil, *args, **kwargs)
+    return level.call(_stencil_caller(stencil, len(args), "out" in kwargs), *args, **kwargs)
+
+
+@functools.lru_cache(maxsize=256)
+def _stencil_caller(stencil: Any, count: int, has_out: bool) -> Any:
+    names = ", ".join(f"a{k}" for k in range(count))
+    text = f"def apply({names}{', out' * has_out}):\n    return stencil({names}{', out=out' * has_out})\n"
+    return njit(module_of(text, f"<s2s stencil({names}, {has_out})>", {"stencil": stencil})["apply"])
+
+
+KINDS += [(DUFunc, _call), (GUFunc, _call), (StencilFunc, _call_stencil)]
 
 
 def _kernel(function: Any) -> Any:

@@ -24,7 +24,7 @@ _VALUES = (
     types.Number, types.Boolean, types.NoneType, types.UnicodeType, types.Literal, types.NumberClass, types.DType,
     types.TypeRef, types.Function, types.Dispatcher, types.EnumMember, types.EnumClass, types.SliceType,
     types.RangeType, types.NPDatetime, types.NPTimedelta, types.Module, types.ExceptionClass,
-    types.ArrayFlags, Vector,
+    types.ArrayFlags, Vector, types.FunctionType, types.ExternalFunctionPointer,
 )  # fmt: skip
 
 

@@ -11,6 +11,7 @@ from s2s.optimize.hoist import hoist_integers
 from s2s.optimize.memory import forward_memory
 from s2s.optimize.normalize import normalize
 from s2s.optimize.selects import make_selects
+from s2s.optimize.shelves import hoist_fetches
 
 _MOST_ROUNDS = 6
 
@@ -42,7 +43,7 @@ def simplify_function(function: Function, effects: Effects) -> Function:
 
 
 def _simplify(function: Function, effects: Effects) -> Function:
-    function = remove_dead_code(function, effects)
+    function = hoist_fetches(remove_dead_code(function, effects), effects)
     for _ in range(_MOST_ROUNDS):
         before = size(function)
         function = forward_memory(simplify_algebra(hoist_integers(function)), effects)

@@ -6,7 +6,7 @@ from s2s.runtime.captures import captured
 from s2s.runtime.linear_algebra import scaled_dot, solved
 from s2s.runtime.pool import clear, scratch, scratch_zeros
 from s2s.runtime.shapes import check_extent, common_extent, convert, overlap, placeholder, same_view
-from s2s.runtime.shelves import fetch, new_container, shelve
+from s2s.runtime.shelves import address, fetch, new_container, shelve, touch
 from s2s.runtime.special import polygamma
 from s2s.runtime.tape import lane, new_lanes, new_tape, open_lane, pop, push, rewind
 from s2s.runtime.tape_type import TAPE
@@ -20,6 +20,7 @@ from s2s.runtime.views import contiguous, first_cell, stretched, windows
 __all__ = [
     "TAPE",
     "add_any_order",
+    "address",
     "any_lane",
     "atomic_add",
     "atomic_replace",
@@ -71,6 +72,7 @@ __all__ = [
     "stretched",
     "tanh",
     "thread_count",
+    "touch",
     "unsigned",
     "windows",
 ]

@@ -47,7 +47,8 @@ def convert(value: Any, kind: Any) -> Any:
 
 def placeholder(kind: Any) -> Any:
     """A value of type `kind` for a variable that is never read. All of its bits are zero."""
-    return None
+    is_numeric = type(kind) is types.Array and isinstance(kind.dtype, types.Number)
+    return np.zeros((0,) * kind.ndim, str(kind.dtype)) if is_numeric else None
 
 
 @lowers(common_extent, on_integers(types.intp))
