@@ -30,6 +30,7 @@ BY_CODE: dict[CodeType, Handler] = {}  # Python functions that a library makes a
 SHORTCUTS: list[Handler] = []  # the one handler that may run a loop faster than the recorder does
 DEVICE: list[Handler] = []  # the one handler that sees first any call that may take a device array
 CUSTOM: list[Handler] = []  # the one handler of functions that have a custom rule
+COMMUNICATES: list[Callable[[str, Args, Kwargs], bool]] = []  # whether a package may get active data from outside
 
 # These hold the user's functions before any active data is in sight, and call them later.
 _WRAPPERS = {"contextlib", "functools"}
@@ -108,7 +109,8 @@ def _python(level: Level, function: FunctionType, args: Args, kwargs: Kwargs) ->
     if package is not None and package not in level.entered:
         module = str(function.__globals__.get("__name__")).partition(".")[0]
         if module not in _WRAPPERS and not touches(level, (*args, function), kwargs):
-            return level.lower(function, *args, **kwargs)
+            if not (package and COMMUNICATES and COMMUNICATES[0](module, args, kwargs)):
+                return level.lower(function, *args, **kwargs)
         if load_rules():
             return call(level, function, args, kwargs)
         if module in _ELSEWHERE:
@@ -205,10 +207,10 @@ def _scalar_method(level: Level, scalar: Any, method: Any, args: Args, kwargs: K
 
 def opaque(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
     """Call a function that has neither source nor rule, which is right only if it reads nothing active."""
-    if not touches(level, (*args, function), kwargs):
-        return level.lower(function, *args, **kwargs)
     if load_rules():
         return call(level, function, args, kwargs)
+    if not touches(level, (*args, function), kwargs):
+        return level.lower(function, *args, **kwargs)
     out, others = kwargs.get("out"), {name: value for name, value in kwargs.items() if name != "out"}
     if isinstance(out, np.ndarray) and "where" not in kwargs and not touches(level, (*args, function), others):
         result = level.lower(function, *args, **kwargs)

@@ -17,6 +17,7 @@ from s2s.host import calls
 from s2s.host.devices import DeviceMemory
 from s2s.host.memory import Memory
 from s2s.host.origin import located
+from s2s.host.peers import ALONE
 from s2s.host.syntax import Hooks
 from s2s.host.table import Link, Shadow, Slot
 
@@ -57,6 +58,7 @@ class Level:
         self.unbuffered: dict[int, Any] = {}  # the `np.nditer` objects that are known to yield views
         self.exported = ""  # a call that has written active data to a file or to text
         self.doubt: Error | None = None  # a refusal that stands only if the function goes on to return
+        self.peers = ALONE
         self.refusal: Error | None = None  # kept, so that the user's `except` cannot turn it into a silent zero
 
     @property

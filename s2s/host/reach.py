@@ -86,6 +86,17 @@ def _hides_globals(value: Any) -> bool:
     return module is not None and bool(package_of(vars(module).get("__file__") or ""))
 
 
+def objects(roots: Iterable[Any]) -> Iterator[Any]:
+    """Everything that `reachable` passes on its way."""
+    stack, seen = list(roots), {}
+    while stack:
+        value = stack.pop()
+        if type(value) not in _INERT and id(value) not in seen:
+            seen[id(value)] = value
+            yield value
+            stack += _parts(value, type(value))
+
+
 def _parts(value: Any, kind: type) -> Iterable[Any]:
     if issubclass(kind, np.ndarray):
         return [*(value.flat if value.dtype.kind == "O" else ()), *getattr(value, "__dict__", {}).values()]

@@ -77,9 +77,14 @@ def load_rules() -> bool:
     with _loading:
         for library in [library for library in _pending if library in sys.modules]:
             for name in _pending.get(library, ()):
-                importlib.import_module(f"s2s.host.rules.{name}")
+                importlib.import_module(name if "." in name else f"s2s.host.rules.{name}")
             _pending.pop(library, None)
     return True
+
+
+def load_with(library: str, rules: str) -> None:
+    """Import a module of rules once the user has imported this library."""
+    _pending[library] = [rules]
 
 
 def handles(*functions: Any, always: bool = False) -> Callable[[F], F]:

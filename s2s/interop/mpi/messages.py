@@ -1,0 +1,149 @@
+"""The one rule of MPI. A tangent travels with its message, and an adjoint travels back to the sender.
+
+    rank 0: send(x, 1)          reverse, rank 1: send(d_y, 0)
+    rank 1: y = recv(0)         reverse, rank 0: d_x += recv(1)
+
+A sealed message holds a pickle with holes, the active leaves that fill them, and one layer for each derivative in
+progress, which says which leaves are active in it.
+"""
+
+from __future__ import annotations
+
+import io
+import itertools
+import pickle
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from s2s.errors import Error
+from s2s.host.arithmetic import is_float
+from s2s.host.forward import Forward, tangent_in
+from s2s.host.level import Level
+from s2s.host.reach import reachable, touches
+from s2s.host.reverse import Reverse
+from s2s.host.table import Shadow
+from s2s.interop.mpi import wire
+from s2s.interop.mpi.ranks import ranks_of, stack
+
+
+def _received_outside() -> None:
+    raise Error(
+        "a rank that takes a derivative has sent active data to one that does not",
+        "Take the derivative on this rank too, or send s2s.stop_gradient(x).",
+    )
+
+
+class _Seal:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _received_outside, ()
+
+
+_SEAL = pickle.dumps(_Seal(), 2)  # a whole pickle, so that a plain `recv` of a sealed message says what is wrong
+_START = len(_SEAL) + 8
+_numbers = itertools.count()
+
+
+class _Layer(NamedTuple):
+    size: int  # of the leaves that this derivative has seen. In forward mode their tangents follow them.
+    active: list[int]
+    number: int | None  # what the adjoint will be sent back under; None in forward mode
+
+
+def is_active(level: Level | None, *values: Any) -> bool:
+    """Whether any derivative in progress finds active data in these."""
+    return any([touches(each, values) for each in stack(level)])
+
+
+def is_sealed(data: bytes | bytearray) -> bool:
+    return data.startswith(_SEAL)
+
+
+def plain_size(message: bytes | bytearray) -> int:
+    """How many bytes a plain call would have sent. For an object, an estimate."""
+    return int.from_bytes(message[len(_SEAL) : _START]) if is_sealed(message) else len(message)
+
+
+class _Splitter(pickle.Pickler):
+    """Pickles all but the active leaves."""
+
+    def __init__(self, file: io.BytesIO, levels: list[Level]) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self.levels, self.leaves, self.places = levels, list[Any](), dict[int, int]()
+
+    def persistent_id(self, value: Any) -> int | None:
+        if id(value) not in self.places and self.is_leaf(value):
+            self.places[id(value)] = len(self.leaves)
+            self.leaves.append(value)
+        return self.places.get(id(value))
+
+    def is_leaf(self, value: Any) -> bool:
+        return is_float(value) and any([level.find(value) is not None for level in self.levels])
+
+
+class _Joiner(pickle.Unpickler):
+    def __init__(self, data: bytes, leaves: list[Any]) -> None:
+        super().__init__(io.BytesIO(data))
+        self.leaves = leaves
+
+    def persistent_load(self, place: int) -> Any:
+        return self.leaves[place]
+
+
+def sealed(level: Level | None, value: Any, rank: int) -> bytes:
+    """Record that a value is sent to a rank of COMM_WORLD, and give the message."""
+    file, layers = io.BytesIO(), []
+    splitter = _Splitter(file, stack(level))
+    splitter.dump(value)
+    leaves = splitter.leaves
+    if level is not None and not is_float(value):
+        if any(id(leaf) not in splitter.places and splitter.is_leaf(leaf) for leaf in reachable([value])):
+            raise Error(
+                f"a {type(value).__name__} holds active data that its pickle does not hold as it is",
+                "Send its arrays and numbers, in a tuple or a dict.",
+            )
+    for each in splitter.levels:
+        found = {k: shadow for k, leaf in enumerate(leaves) if (shadow := each.find(leaf)) is not None}
+        layer = _Layer(len(leaves), list(found), None if isinstance(each, Forward) else next(_numbers))
+        layers.append(layer)
+        if found:
+            ranks_of(each).meet(rank, active=True)
+            ranks_of(each).unclaimed[rank] += 1
+            if isinstance(each, Reverse):
+                each.record(_receive_adjoints, rank, layer.number, list(found.values()))
+            else:
+                leaves += map(tangent_in, found.values())
+    body = pickle.dumps((file.getvalue(), leaves, layers), pickle.HIGHEST_PROTOCOL)
+    return _SEAL + (value.nbytes if isinstance(value, np.ndarray) else len(body)).to_bytes(8) + body
+
+
+def opened(level: Level | None, message: bytes | bytearray, rank: int) -> Any:
+    """The value in a sealed message from a rank of COMM_WORLD, active wherever it was for the sender."""
+    holes, leaves, layers = pickle.loads(memoryview(message)[_START:])
+    leaves = [leaf.copy("K") if isinstance(leaf, np.ndarray) else leaf for leaf in leaves]
+    levels = stack(level)
+    if [isinstance(each, Forward) for each in levels] != [layer.number is None for layer in layers]:
+        raise Error(
+            f"rank {rank} takes another kind of derivative than this rank does",
+            "Call the same function of s2s on every rank.",
+        )
+    for each, layer in reversed(list(zip(levels, layers, strict=True))):
+        if layer.active:
+            ranks_of(each).meet(rank, active=True)
+            ranks_of(each).claimed[rank] += 1
+            if isinstance(each, Reverse):
+                each.record(_send_adjoints, rank, layer.number, [each.new_shadow(leaves[k]) for k in layer.active])
+            elif isinstance(each, Forward):
+                for k, tangent in zip(layer.active, leaves[layer.size :], strict=False):
+                    each.assign(leaves[k], 0.0 if tangent is None else tangent)
+    return _Joiner(holes, leaves).load()
+
+
+def _send_adjoints(level: Reverse, rank: int, number: int, shadows: list[Shadow]) -> None:
+    wire.tell(rank, number, sealed(level.below, list(map(tangent_in, shadows)), rank))
+
+
+def _receive_adjoints(level: Reverse, rank: int, number: int, shadows: list[Shadow]) -> None:
+    for shadow, adjoint in zip(shadows, opened(level.below, wire.hear(rank, number), rank), strict=True):
+        if adjoint is not None:
+            level.accumulate(shadow, adjoint)

@@ -1,0 +1,238 @@
+"""What each method of mpi4py means while a derivative is taken."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from mpi4py import MPI
+
+from s2s.errors import Error
+from s2s.host import calls, peers
+from s2s.host.level import Level
+from s2s.host.table import Args, Kwargs, handles
+from s2s.interop.mpi import buffers, requests
+from s2s.interop.mpi import point_to_point as p2p
+from s2s.interop.mpi.collectives import Collective, in_place
+from s2s.interop.mpi.messages import is_active
+from s2s.interop.mpi.point_to_point import ANY_SOURCE, ANY_TAG
+from s2s.interop.mpi.ranks import COMMUNICATING, Ranks, ranks_of
+
+_CLASSES = (MPI.Comm, MPI.Intracomm, MPI.Topocomm, MPI.Cartcomm)
+_DIFFERENTIATED = "Bcast Reduce Allreduce Scatter Gather Allgather".split()
+_OTHER_COLLECTIVES = """
+    Barrier barrier Gatherv Scatterv Allgatherv Alltoall alltoall Alltoallv Alltoallw Reduce_scatter
+    Reduce_scatter_block Scan scan Exscan exscan Neighbor_allgather neighbor_allgather Neighbor_allgatherv
+    Neighbor_alltoall neighbor_alltoall Neighbor_alltoallv Neighbor_alltoallw Dup Clone Split Split_type Create_cart Sub
+""".split()
+_OTHER_SENDS = "Bsend Ssend Rsend Ibsend Issend Irsend bsend ssend ibsend issend".split()
+_OTHER_CALLS = """
+    Isendrecv Isendrecv_replace Send_init Bsend_init Ssend_init Rsend_init Recv_init Ibarrier Ibcast Igather Igatherv
+    Iscatter Iscatterv Iallgather Iallgatherv Ialltoall Ialltoallv Ialltoallw Ireduce Iallreduce Iscan Iexscan
+""".split()
+
+
+def _methods(name: str, *classes: type) -> list[Any]:
+    found = [vars(owner)[name] for owner in classes or _CLASSES if name in vars(owner)]
+    return [getattr(method, "__func__", method) for method in found]
+
+
+def _enter(name: str, rule: Callable[..., Any], *classes: type) -> None:
+    """`rule(level, *args, **kwargs)` stands for every call of a method."""
+
+    def handler(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
+        try:
+            return rule(level, *args, **kwargs)
+        except Error as error:
+            raise level.refuse(error) from None
+
+    handles(*_methods(name, *classes), always=True)(handler)
+    COMMUNICATING.update(() if classes else [name])
+
+
+def _no_rule(name: str) -> Error:
+    return Error(
+        f"active data reaches `{name}` of mpi4py, which s2s does not differentiate",
+        "Use Send, Recv, Sendrecv, Isend, Irecv, Bcast, Reduce, Allreduce, Scatter, Gather, Allgather or their "
+        "lower-case forms. If the derivative should not pass through it, hand it s2s.stop_gradient(x).",
+    )
+
+
+def _sends(name: str) -> None:
+    """No send waits for its receive, so all modes are alike."""
+
+    def send(level: Level, comm: Any, value: Any, dest: int, tag: int) -> Any:
+        if name in _OTHER_SENDS and is_active(level, value):
+            raise _no_rule(name)
+        request = p2p.start_send(level, comm, value, dest, tag, name[0].isupper())
+        return request if name[0] in "Ii" else None
+
+    if name[0].isupper():
+        _enter(name, lambda level, comm, buf, dest, tag=0: send(level, comm, buf, dest, tag))
+    else:
+        _enter(name, lambda level, comm, obj, dest, tag=0: send(level, comm, obj, dest, tag))
+
+
+def _Irecv(level: Level, comm: Any, buf: Any, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Any:
+    return p2p.start_receive(level, comm, source, tag, buf)
+
+
+def _irecv(level: Level, comm: Any, buf: Any = None, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Any:
+    return p2p.start_receive(level, comm, source, tag)
+
+
+def _Recv(level: Level, comm: Any, buf: Any, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Any = None) -> None:
+    p2p.complete(level, p2p.start_receive(level, comm, source, tag, buf), status)
+
+
+def _recv(
+    level: Level, comm: Any, buf: Any = None, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Any = None
+) -> Any:
+    return p2p.complete(level, p2p.start_receive(level, comm, source, tag), status)
+
+
+def _bound(name: str) -> Callable[..., Args]:
+    """Gives all of a method's arguments by position."""
+    signature = inspect.signature(_methods(name)[0])
+
+    def arguments(*args: Any, **kwargs: Any) -> Args:
+        given = signature.bind(*args, **kwargs)
+        given.apply_defaults()
+        return given.args
+
+    return arguments
+
+
+def _exchanges() -> None:
+    upper, lower, replacing = _bound("Sendrecv"), _bound("sendrecv"), _bound("Sendrecv_replace")
+
+    def sendrecv(level: Level, *args: Any, **kwargs: Any) -> Any:
+        given = lower(*args, **kwargs)
+        return p2p.exchange_objects(level, *given[:4], *given[5:])
+
+    def replace(level: Level, *args: Any, **kwargs: Any) -> None:
+        given = replacing(*args, **kwargs)
+        p2p.exchange(level, *given[:4], given[1], *given[4:])
+
+    _enter("Sendrecv", lambda level, *args, **kwargs: p2p.exchange(level, *upper(*args, **kwargs)))
+    _enter("sendrecv", sendrecv)
+    _enter("Sendrecv_replace", replace)
+
+
+def _probes(name: str) -> None:
+    def probe(level: Level, comm: Any, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Any = None) -> bool:
+        return p2p.probe(level, comm, source, tag, status, blocking=name[0] not in "Ii")
+
+    _enter(name, probe)
+
+
+def _completions(name: str, rule: Callable[..., Any]) -> None:
+    def complete(level: Level, owner: Any, *args: Any, **kwargs: Any) -> Any:
+        given = args if isinstance(owner, type) else (owner, *args)
+        return rule(level, name[0] in "Ww", name[0].islower(), *given, **kwargs)
+
+    _enter(name, complete, MPI.Request)
+
+
+def _withdrawal(name: str) -> None:
+    def withdraw(level: Level, request: Any) -> None:
+        if not isinstance(request, p2p.Deferred):
+            getattr(request, name)()
+        elif name.lower() == "cancel":
+            p2p.cancel(level, request)
+
+    _enter(name, withdraw, MPI.Request)
+
+
+def _collective(name: str) -> None:
+    bound, kind = _bound(name), name.lower()
+
+    def collective(level: Level, *args: Any, **kwargs: Any) -> Any:
+        comm, *given = bound(*args, **kwargs)
+        call = Collective(level, comm)
+        is_root = kind.startswith("all") or given[-1] == call.rank
+        read, written = given[0], given[0] if kind == "bcast" else given[1] if name != kind else None
+        if kind in ("bcast", "scatter"):
+            read = read if is_root else None
+        elif name != kind and in_place(read):
+            read = written
+        if name == kind or (is_root if kind == "bcast" else not is_root and kind != "scatter"):
+            written = None
+        if call.agree(name, is_active(level, read)):
+            return getattr(call, name)(*given)
+        overwrites = is_active(level, written)
+        result = _methods(name)[0](comm, *given)
+        if overwrites:
+            buffers.deactivate(level, buffers.items(written, call.size if "gather" in kind else 1))
+        return result
+
+    _enter(name, collective)
+
+
+def _constant_only(name: str) -> None:
+    def call(level: Level, comm: Any, *args: Any, **kwargs: Any) -> Any:
+        active = is_active(level, args, kwargs)
+        ranks_of(level).members(comm)
+        if Collective(level, comm).agree(name, active) if name in _OTHER_COLLECTIVES else active:
+            raise _no_rule(name)
+        return _methods(name)[0](comm, *args, **kwargs)
+
+    if _methods(name):
+        _enter(name, call)
+
+
+def _bound_to_memory(name: str, owner: type) -> None:
+    """Persistent requests and windows read memory that they were given earlier, which may have become active."""
+
+    def call(level: Level, *args: Any, **kwargs: Any) -> Any:
+        memory = buffers.held_by([args, kwargs], 7)
+        if isinstance(args[0], MPI.Win):
+            memory.append(np.frombuffer(args[0].tomemory(), np.uint8))
+        arrays = [array for array in memory if isinstance(array, np.ndarray)]
+        if is_active(level, args, kwargs, arrays) or any(map(level.memory.is_active, arrays)):
+            raise _no_rule(f"{owner.__name__}.{name}")
+        return _methods(name, owner)[0](*args, **kwargs)
+
+    _enter(name, call, owner)
+
+
+@functools.cache
+def _imports_mpi(package: str) -> bool:
+    modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] == package]
+    return any(value is MPI for module in modules for value in list(getattr(module, "__dict__", {}).values()))
+
+
+def _may_communicate(package: str, args: Args, kwargs: Kwargs) -> bool:
+    """A library that holds no active data may still be about to receive some."""
+    given = [*args, *kwargs.values(), *(part for arg in args[:1] for part in getattr(arg, "__dict__", {}).values())]
+    return package != "mpi4py" and (_imports_mpi(package) or any(isinstance(value, MPI.Comm) for value in given))
+
+
+for _name in ("Send", "Isend", "send", "isend", *_OTHER_SENDS):
+    _sends(_name)
+for _rule in (_Irecv, _irecv, _Recv, _recv):
+    _enter(_rule.__name__[1:], _rule)
+_exchanges()
+for _name in ("Probe", "Iprobe", "probe", "iprobe"):
+    _probes(_name)
+for _suffix, _wait in (("", requests.one), ("all", requests.every), ("any", requests.first), ("some", requests.some)):
+    for _name in ("Wait", "Test", "wait", "test"):
+        _completions(_name + _suffix, _wait)
+for _name in ("Cancel", "cancel", "Free", "free"):
+    _withdrawal(_name)
+for _name in _DIFFERENTIATED:
+    _collective(_name)
+    _collective(_name.lower())
+for _name in (*_OTHER_COLLECTIVES, *_OTHER_CALLS):
+    _constant_only(_name)
+for _name in ("Start", "Startall"):
+    _bound_to_memory(_name, MPI.Prequest)
+for _name in "Fence Post Start Complete Wait Lock Unlock Lock_all Unlock_all Flush Flush_all Sync".split():
+    _bound_to_memory(_name, MPI.Win)
+
+calls.COMMUNICATES.append(_may_communicate)
+peers.KINDS.append(Ranks)
