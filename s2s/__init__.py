@@ -1,5 +1,6 @@
 """Automatic differentiation for Numba. The names listed here are public; every submodule is private."""
 
+from s2s import interop  # noqa: F401 (enters the rules of MPI)
 from s2s.api.activities import Active, Const, Duplicated, Forward, Reverse
 from s2s.api.gradients import grad, value_and_grad
 from s2s.api.in_place import autodiff

@@ -18,6 +18,7 @@ from s2s.host.boundary import Boundary, mirrored
 from s2s.host.forward import Forward
 from s2s.host.level import Level
 from s2s.host.origin import located, name_of
+from s2s.host.peers import together
 from s2s.host.reverse import Reverse
 from s2s.host.table import Shadow, starts_level
 
@@ -63,7 +64,7 @@ def autodiff(mode: Mode, f: Any, *args: Any) -> tuple[Any, Any]:
         _seed(boundary, level, value, duplicated)
     finally:
         level.close()
-    level.sweep()
+    together(level, (), level.sweep)
     return value, tuple([_leave_adjoints(level, argument) for argument in arguments][1:])
 
 
@@ -152,6 +153,7 @@ def _admit(boundary: Boundary, argument: _Argument) -> None:
 
 
 def _seed(boundary: Boundary, level: Reverse, value: Any, duplicated: list[_Argument]) -> None:
+    counts = boundary.counts(value, is_loss=False)
     if value is not None and not derivatives.is_real_scalar(value):
         raise boundary.refusal(
             f"`{name_of(boundary.function)}` returns {trees.describe(value)}, which has no adjoint to start from",
@@ -163,7 +165,7 @@ def _seed(boundary: Boundary, level: Reverse, value: Any, duplicated: list[_Argu
         if not trees.mirrors(place.primal, place.shadow) and is_float(place.shadow) and np.any(place.shadow):
             cause = f"{activities.title(leaf)} is not zero, but the call leaves {trees.describe(place.primal)} there"
             raise boundary.refusal(cause, "Keep that part's shape, or start with a zero shadow for it.")
-    if (shadow := level.find(value)) is not None:
+    if counts and (shadow := level.find(value)) is not None:
         level.accumulate(shadow, 1.0)
     for _, place in after:
         if trees.mirrors(place.primal, place.shadow) and not _is_shared(place):

@@ -19,6 +19,7 @@ from s2s.host.forward import tangent_in
 from s2s.host.level import Level, within
 from s2s.host.memory import Region, Watch, empty_alike, is_whole, overlap, same_bits, zeroed
 from s2s.host.origin import located, name_of
+from s2s.host.peers import together
 from s2s.host.reach import surely_apart
 from s2s.host.table import Args, Kwargs, Shadow, load_rules
 
@@ -106,6 +107,9 @@ class Boundary:
         return copy
 
     def run_recorded(self, args: Args, kwargs: Kwargs) -> Any:
+        return together(self.level, (self.function, args, kwargs), self._run, args, kwargs)
+
+    def _run(self, args: Args, kwargs: Kwargs) -> Any:
         level = self.level
         try:
             with within(None), DEEPER:
@@ -152,6 +156,15 @@ class Boundary:
                     typed.refill(self.level, original, typed.plain(original, after))
                 else:
                     trees.refill(original, after)
+
+    def counts(self, value: Any, is_loss: bool) -> bool:
+        """Whether what the function returns on this process gets an adjoint."""
+        try:
+            return self.level.peers.counts(value, is_loss)
+        except Error as error:
+            error.span = error.span or Span.of(self.function)
+            self.level.peers.fail(error, ())
+            raise
 
     def restored(self, value: Any) -> Any:
         """The caller's own object, for one of the copies."""

@@ -15,6 +15,7 @@ from s2s.host.boundary import Boundary, mirrored
 from s2s.host.forward import Forward
 from s2s.host.level import Level, current
 from s2s.host.origin import located, name_of
+from s2s.host.peers import together
 from s2s.host.reach import touches
 from s2s.host.reverse import Reverse
 from s2s.host.table import Args, Kwargs, Shadow, Slot, starts_level
@@ -26,10 +27,13 @@ class Pullback:
     def __init__(self, level: Reverse, value: Any, outputs: list[Any], arguments: Args, inputs: list[Shadow]) -> None:
         self.level, self.outputs, self.inputs, self.lock = level, outputs, inputs, threading.Lock()
         self.value, self.arguments = trees.mapped(trees.outline, value), arguments
-        self.used = False
+        self.used, self.counts = False, True
 
     @starts_level
     def __call__(self, cotangent: Any) -> tuple[Any, ...]:
+        return together(self.level, (), self._pull, cotangent)
+
+    def _pull(self, cotangent: Any) -> tuple[Any, ...]:
         seeds = [seed for _, seed in placed(trees.pairs(self.value, cotangent, "the cotangent", loose=True))]
         level = self.level
         with self.lock:
@@ -38,7 +42,7 @@ class Pullback:
                 level.clear()
             self.used = True
             for shadow, seed in zip(self.outputs, seeds, strict=True):
-                if shadow is not None and seed is not None:
+                if shadow is not None and seed is not None and self.counts:
                     level.accumulate(shadow, seed)
             return mirrored(level, self.arguments, measures.sweep(level, self.inputs), copy=level.reusable)
 
@@ -94,12 +98,17 @@ def pullback(
         outlines = trees.mapped(trees.outline, tuple(args[k] for k in argnums))
         result = boundary.run_recorded(values, kwargs)
         if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
-            raise boundary.refusal(
+            error = boundary.refusal(
                 f"`{name_of(function)}` returns {trees.describe(result)}, but has_aux=True needs a pair",
                 "Return (value, aux).",
             )
+            level.peers.fail(error, ())
+            raise error
         value = result[0] if has_aux else result
-        return result, Pullback(level, value, shadows_of(boundary, value), outlines, inputs)
+        counts = boundary.counts(value, is_loss=not reusable)
+        pull = Pullback(level, value, shadows_of(boundary, value), outlines, inputs)
+        pull.counts = counts
+        return result, pull
     finally:
         level.close()
 
@@ -111,7 +120,7 @@ def value_and_gradient(
     """What the function returns, and one gradient for each of `argnums`."""
     result, pull = pullback(function, args, kwargs, argnums, has_aux, reusable=False)
     value = result[0] if has_aux else result
-    if not is_real_scalar(value):
+    if pull.counts and not is_real_scalar(value):
         raise located(
             Error(
                 f"`{name_of(function)}` returns {trees.describe(value)}, but a gradient needs a real scalar",

@@ -8,15 +8,14 @@ from __future__ import annotations
 import cmath
 import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
 from mpi4py import MPI
 
-from s2s.errors import Error
+from s2s.errors import Error, Span
 from s2s.host import reach, trees
 from s2s.host.derivatives import is_real_scalar
 from s2s.host.level import Level
@@ -94,22 +93,15 @@ class Ranks(Peers):
             known |= news
         return {rank: record for rank, (_, record) in known.items()}
 
-    @contextmanager
-    def together(self, *holders: Any) -> Iterator[None]:
-        try:
-            yield
-            self._finish()
-        except BaseException as error:
-            if not getattr(error, _TOLD, False):
-                self._give_up(error, holders)
-            raise
-        finally:
-            self.receives, self.probed = [], []
-            if self.locked:
-                self.locked = False
-                _talking.release()
+    def _release(self) -> None:
+        self.receives, self.probed = [], []
+        if self.locked:
+            self.locked = False
+            _talking.release()
 
-    def _finish(self) -> None:
+    def finish(self) -> None:
+        if not (self.comms or self.neighbours):
+            return
         if self.receives or self.probed:
             what = "a receive is still pending" if self.receives else "a message has been probed and not received"
             raise Error(f"{what} when the function returns", "Complete every receive inside the function.")
@@ -119,8 +111,17 @@ class Ranks(Peers):
                 if counts[other][1][rank] != count:
                     cause = f"rank {rank} sends active data that rank {other} does not receive inside the function"
                     raise _everywhere(Error(cause, "Receive it there, or send s2s.stop_gradient(x)."))
-        if self.comms:
-            wire.flush(0.05)
+        wire.flush(0.05)
+        self._release()
+
+    def fail(self, error: BaseException, holders: Any) -> None:
+        try:
+            if isinstance(error, Error) and error.span is None and holders:
+                error.span = Span.of(holders[0])
+            if not getattr(error, _TOLD, False):
+                self._give_up(error, holders)
+        finally:
+            self._release()
 
     def _give_up(self, error: BaseException, holders: tuple[Any, ...]) -> None:
         if not MPI.Is_initialized() or MPI.Is_finalized():

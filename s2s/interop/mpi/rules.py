@@ -20,7 +20,7 @@ from s2s.interop.mpi import point_to_point as p2p
 from s2s.interop.mpi.collectives import Collective, in_place
 from s2s.interop.mpi.messages import is_active
 from s2s.interop.mpi.point_to_point import ANY_SOURCE, ANY_TAG
-from s2s.interop.mpi.ranks import COMMUNICATING, Ranks, ranks_of
+from s2s.interop.mpi.ranks import COMMUNICATING, ranks_of
 
 _CLASSES = (MPI.Comm, MPI.Intracomm, MPI.Topocomm, MPI.Cartcomm)
 _DIFFERENTIATED = "Bcast Reduce Allreduce Scatter Gather Allgather".split()
@@ -235,4 +235,4 @@ for _name in "Fence Post Start Complete Wait Lock Unlock Lock_all Unlock_all Flu
     _bound_to_memory(_name, MPI.Win)
 
 calls.COMMUNICATES.append(_may_communicate)
-peers.KINDS.append(Ranks)
+peers.KINDS.append(ranks_of)
