@@ -1,6 +1,5 @@
 """Automatic differentiation for Numba. The names listed here are public; every submodule is private."""
 
-from s2s import interop  # noqa: F401 (enters the rules of MPI)
 from s2s.api.activities import Active, Const, Duplicated, Forward, Reverse
 from s2s.api.gradients import grad, value_and_grad
 from s2s.api.in_place import autodiff
@@ -11,6 +10,7 @@ from s2s.api.source import source
 from s2s.api.zeros import make_zero
 from s2s.compiler.portable import kernel
 from s2s.errors import Error
+from s2s.interop.wrappers import to_jax, to_torch
 from s2s.runtime.portable import (
     atomic,
     barrier,
@@ -49,6 +49,8 @@ __all__ = [
     "shared_array",
     "source",
     "stop_gradient",
+    "to_jax",
+    "to_torch",
     "value_and_grad",
     "vjp",
 ]

@@ -31,10 +31,12 @@ def pair_module(
     mode: Mode,
     overlaps: frozenset[frozenset[int]] = frozenset(),
     apart: bool = False,
+    steady: Collection[int] = (),
 ) -> Sweeps:
     """Differentiate in the parameters `inputs`. Every array and result that comes to depend on them is active too.
 
     With `apart`, other code may run between the sweeps and overwrite anything, and the reverse may run many times.
+    It leaves the parameters `steady` as they are, though.
     """
     function = primal.function
     atoms = (*function.params, *function.results)
@@ -43,7 +45,7 @@ def pair_module(
     refuse_containers(primal, reached)
     active = frozenset(k for k in reached if has_tangent(atoms[k].type))
     memory = frozenset(k for k, atom in enumerate(atoms) if isinstance(atom, Var) and is_reference(atom.type))
-    pair = adjoints.pair(Request(primal.root, active, overlaps, memory if apart else frozenset()))
+    pair = adjoints.pair(Request(primal.root, active, overlaps, memory - {*steady} if apart else frozenset()))
     roots = [pair.forward, pair.reverse]
     reverse = adjoints.functions[pair.reverse]
     given = sum(

@@ -67,11 +67,14 @@ class Piece:
 _PIECES: weakref.WeakKeyDictionary[Any, dict[Hashable, Piece]] = weakref.WeakKeyDictionary()
 
 
-def piece_for(function: Any, args: tuple[Any, ...], active: Sequence[bool], apart: bool = True) -> Piece:
+def piece_for(
+    function: Any, args: tuple[Any, ...], active: Sequence[bool], apart: bool = True, steady: tuple[int, ...] = ()
+) -> Piece:
+    """The leaves at the places `steady` are sure not to change between the sweeps."""
     flat = leaves(args)
     overlaps = arguments.overlapping({k: leaf for k, leaf in enumerate(flat) if isinstance(leaf, np.ndarray)})
     is_routine = isinstance(function, Routine)
-    key = (is_routine or numba_internals.fingerprint(args), tuple(active), overlaps, apart, jit_disabled())
+    key = (is_routine or numba_internals.fingerprint(args), tuple(active), overlaps, apart, steady, jit_disabled())
     table = _PIECES.setdefault(function, {})
     if key not in table or not table[key].primal.assumptions.hold():
         kinds = function.primal.kinds if is_routine else arguments.types_of(function, args)
@@ -86,7 +89,7 @@ def piece_for(function: Any, args: tuple[Any, ...], active: Sequence[bool], apar
             groups = frozenset(frozenset(map(places.index, group)) for group in overlaps)
             results = enumerate(primal.function.results, len(places))
             inputs += [k for k, atom in results if atom.type == TAPE]  # what reads it later may be active
-            sweeps = pair_module(primal, inputs, Mode(), groups, apart)
+            sweeps = pair_module(primal, inputs, Mode(), groups, apart, [places.index(k) for k in steady])
             table[key] = Piece(primal, sweeps, places, load(sweeps.module))
     return table[key]
 

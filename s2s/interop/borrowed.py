@@ -47,7 +47,7 @@ class _Compiled:
         self.fused = kernels.only_measures(function, args)
         if not self.fused:
             mask = [place in {starts[k] for k in active} for place in range(len(flat))]
-            steady = frozenset(starts[k] for k in borrowed)
+            steady = tuple(starts[k] for k in borrowed)
             self._plan(pieces.piece_for(function, args, mask, steady=steady), starts)
 
     def _plan(self, piece: pieces.Piece, starts: list[int]) -> None:

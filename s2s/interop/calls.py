@@ -1,6 +1,6 @@
 """A call as a pure function from arrays to arrays, which is how PyTorch and JAX see it. Its derivatives are such too.
 
-    Call(f, ({"w": Hole(0), "n": 3}, Hole(1)), {})(w, x)  ==  the leaves of f({"w": w, "n": 3}, x)
+Call(f, ({"w": Hole(0), "n": 3}, Hole(1)), {})(w, x)  ==  the leaves of f({"w": w, "n": 3}, x)
 """
 
 from __future__ import annotations

@@ -24,11 +24,12 @@ primitive.multiple_results = True
 
 
 def _outlines(arrays: Sequence[Any]) -> Shapes:
+    arrays = [array if hasattr(array, "shape") else jax.typeof(array) for array in arrays]
     return tuple(jax.ShapeDtypeStruct(array.shape, jax.dtypes.canonicalize_dtype(array.dtype)) for array in arrays)
 
 
 def _is_float(array: Any) -> bool:
-    return jnp.issubdtype(array.dtype, jnp.inexact)
+    return jnp.issubdtype(jnp.result_type(array), jnp.inexact)
 
 
 class _Task:
@@ -81,7 +82,7 @@ class _Task:
 def _made_up(sample: Any) -> np.ndarray:
     """Floats that make no matrix singular, and integers that are valid indices."""
     if not isinstance(sample, jax.ShapeDtypeStruct):
-        return np.asarray(sample, jax.dtypes.canonicalize_dtype(sample.dtype))
+        return np.asarray(sample, _outlines([sample])[0].dtype)
     return np.asarray(np.random.default_rng(0).uniform(0.25, 0.75, sample.shape) * _is_float(sample), sample.dtype)
 
 

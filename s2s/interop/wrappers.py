@@ -15,7 +15,9 @@ def _require(library: str) -> None:
         importlib.import_module(library)
     except ImportError as error:
         remedy = f"Install it: `pip install {library}`, or s2s with its extra `{library}`."
-        raise Error(f"s2s.to_{library} needs the package `{library}`, which fails to import: {error}", remedy) from error
+        raise Error(
+            f"s2s.to_{library} needs the package `{library}`, which fails to import: {error}", remedy
+        ) from error
 
 
 def to_torch(f: Callable[..., Any]) -> Callable[..., Any]:

@@ -10,6 +10,7 @@ from mpi4py import MPI
 from scipy.spatial import cKDTree
 
 import s2s
+from s2s.interop.mpi.messages import sealed
 from tests.interop.mpi_programs import PROGRAMS, comm, left, rank, right, score, size
 
 rng = np.random.default_rng(rank)
@@ -135,9 +136,10 @@ def mismatches():
     refused(lambda x: (comm.Irecv(np.empty(6), left), score(x))[1], "still pending")
     refused(lambda x: comm.bcast(x) if rank else comm.allreduce(x), "different collectives")
     refused(lost, "rank 1 does not receive")
-    if rank == 1:
-        with pytest.raises(s2s.Error, match="to one that does not"):
-            comm.recv(source=0, tag=9)
+    request = comm.Isend(sealed(None, 1.0, right), right)
+    with pytest.raises(s2s.Error, match="to one that does not"):
+        comm.recv(source=left)
+    request.Wait()
 
 
 @check

@@ -106,11 +106,13 @@ class Ranks(Peers):
             what = "a receive is still pending" if self.receives else "a message has been probed and not received"
             raise Error(f"{what} when the function returns", "Complete every receive inside the function.")
         counts = self.share((self.unclaimed, self.claimed))
-        for rank, (sent, _) in counts.items():
-            for other, count in sent.items():
-                if counts[other][1][rank] != count:
-                    cause = f"rank {rank} sends active data that rank {other} does not receive inside the function"
-                    raise _everywhere(Error(cause, "Receive it there, or send s2s.stop_gradient(x)."))
+        lost = {(a, b): n - counts[b][1][a] for a, (sent, _) in sorted(counts.items()) for b, n in sent.items()}
+        if any(lost.values()):
+            for rank in counts:
+                self._discard(rank, lost.get((rank, MPI.COMM_WORLD.rank), 0))
+            sender, receiver = next(pair for pair, count in lost.items() if count)
+            cause = f"rank {sender} sends active data that rank {receiver} does not receive inside the function"
+            raise _everywhere(Error(cause, "Receive it there, or send s2s.stop_gradient(x)."))
         wire.flush(0.05)
         self._release()
 
