@@ -41,7 +41,8 @@ class _Compiled:
         written, flat = kernels.written_by(function, args), arguments.leaves(args)
         starts = np.cumsum([0, *(len(arguments.leaves((arg,))) for arg in args)]).tolist()
         self.copied = [k for k in borrowed if written[starts[k]]]
-        self.borrowed, self.active, self.piece, self.fused = borrowed, active, None, False
+        self.active, self.fused = active, False
+        self.piece: pieces.Piece | None = None
         if not active:
             return
         self.fused = kernels.only_measures(function, args)
@@ -159,7 +160,7 @@ def numbers_from(call: Flat, values: Sequence[Any]) -> list[Any] | None:
     if found is None or not isinstance(call, Call) or not isinstance(found[0].result, Var):
         return None
     kind = found[0].result.type
-    return call.flattened(numpy_class(kind)(0).item()) if is_number(kind) else None  # type: ignore[attr-defined]
+    return call.flattened(numpy_class(kind)(0).item()) if is_number(kind) else None
 
 
 def pulled(call: Flat, values: Sequence[Any], active: Sequence[int]) -> tuple[list[Any], Pullback]:

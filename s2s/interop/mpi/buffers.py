@@ -54,7 +54,8 @@ def _parts(spec: Any) -> tuple[Any, int | None, int, MPI.Datatype | None]:
         return spec, None, 0, None
     buffer, *rest = spec
     kind = rest.pop() if rest and isinstance(rest[-1], (MPI.Datatype, str)) else None
-    count, start, *_ = (*(rest[0] if rest and isinstance(rest[0], (list, tuple)) else rest), None, None)
+    extent: Any = rest[0] if rest and isinstance(rest[0], (list, tuple)) else rest
+    count, start, *_ = (*extent, None, None)
     return buffer, count, start or 0, MPI.Datatype.fromcode(kind) if isinstance(kind, str) else kind
 
 
