@@ -177,7 +177,8 @@ def _call_ours(cx: Lowerer, callee: Value, chosen: Implementation, args: Argumen
         return inline_ours(cx, function, args if chosen.streams else [cx.stored(arg) for arg in args], kwargs)
     stored = [cx.stored(arg) for arg in args]
     form, target = (Form.METHOD, callee.name) if isinstance(callee, Method) else (Form.CALL, callee.value)
-    return functions.call_ours(cx, function, stored, {k: cx.stored(v) for k, v in kwargs.items()}, Op(form, target))
+    native = Op(form, target) if cx.frame.file else None  # within our own code, our loops are quicker to compile
+    return functions.call_ours(cx, function, stored, {k: cx.stored(v) for k, v in kwargs.items()}, native)
 
 
 def inline_ours(cx: Lowerer, function: Any, args: Arguments, kwargs: Keywords) -> Value:

@@ -1,7 +1,7 @@
 """The result types of the library calls that are slow to ask Numba about.
 
-To type a call of `np.linalg.solve`, Numba compiles it, which takes seconds and serves no later call. A test holds each
-entry to Numba's own answer. Arguments that an entry does not expect are still left to Numba.
+To type a call of `np.linalg.solve`, Numba compiles it, which takes seconds and serves no later call. The tests hold
+each entry to Numba's own answer. Arguments that an entry does not expect are still left to Numba.
 """
 
 from __future__ import annotations
@@ -14,7 +14,18 @@ import numpy as np
 from numba import types
 
 from s2s import runtime
-from s2s.ir.types import INT, Type, array_type, is_array, is_complex, is_float, is_numeric_array, real_type
+from s2s.ir.types import (
+    BOOL,
+    INT,
+    Type,
+    array_type,
+    is_array,
+    is_complex,
+    is_float,
+    is_integer,
+    is_numeric_array,
+    real_type,
+)
 
 
 def _like(a: Type, layout: str, ndim: int = 2) -> Type:
@@ -52,12 +63,34 @@ _OF_A_SYSTEM: dict[Any, Callable[..., Type]] = {
     runtime.solved: lambda a, b: _like(b, "F", b.ndim),
     np.linalg.lstsq: lambda a, b, rcond: _tuple(_like(b, "C", b.ndim), _values(a), types.int32, _values(a)),
 }
-_OF_ONE_ARRAY: dict[Any, Callable[[Type], Type | None]] = {
-    np.argsort: lambda a: array_type(INT, 1) if a.ndim == 1 else None,
+
+
+def _any_layout(a: Type, extra_axes: int = 0) -> Type:
+    return a.copy(ndim=a.ndim + extra_axes, layout="A")
+
+
+def _count(integers: Type) -> int:
+    """How many integers a number or a tuple holds. 0 for any other type."""
+    items = list(integers) if isinstance(integers, types.BaseTuple) else [integers]
+    return len(items) if all(map(is_integer, items)) else 0
+
+
+_OF_ANY_ARRAY: dict[Any, Callable[..., Any]] = {  # something false where the other arguments do not fit
+    np.argsort: lambda a: a.ndim == 1 and array_type(INT, 1),
     np.argmax: lambda a: INT,
     np.argmin: lambda a: INT,
+    np.argpartition: lambda a, kth: _count(kth) and array_type(INT, a.ndim),
+    np.isin: lambda a, b: is_numeric_array(b) and array_type(BOOL, a.ndim),
+    np.swapaxes: lambda a, first, second: is_integer(first) and is_integer(second) and _any_layout(a),
+    np.moveaxis: lambda a, source, destination: _count(source) and _count(destination) and _any_layout(a),
+    np.rot90: lambda a, k=INT: a.ndim > 1 and is_integer(k) and _any_layout(a),
+    runtime.windows: lambda a, window, axis=INT: _count(window) and _any_layout(a, _count(window)),
 }
-FUNCTIONS = (*_OF_ONE_MATRIX, *_OF_A_SYSTEM, *_OF_ONE_ARRAY, operator.matmul, runtime.scaled_dot)
+FUNCTIONS = (*_OF_ONE_MATRIX, *_OF_A_SYSTEM, *_OF_ANY_ARRAY, operator.matmul, runtime.scaled_dot)
+
+
+def _takes(entry: Any, kinds: Sequence[Type]) -> bool:
+    return 0 <= entry.__code__.co_argcount - len(kinds) <= len(entry.__defaults__ or ())
 
 
 def declared(function: Any, kinds: Sequence[Type]) -> Type | None:
@@ -65,13 +98,15 @@ def declared(function: Any, kinds: Sequence[Type]) -> Type | None:
     if not any(function is known for known in FUNCTIONS) or not kinds or not is_numeric_array(kinds[0]):
         return None
     a = kinds[0]
-    if function in _OF_ONE_ARRAY:
-        return _OF_ONE_ARRAY[function](a) if len(kinds) == 1 and a.ndim and not is_complex(a.dtype) else None
+    if function in _OF_ANY_ARRAY:
+        entry = _OF_ANY_ARRAY[function]
+        found = a.ndim and not is_complex(a.dtype) and _takes(entry, kinds) and entry(*kinds)
+        return found if isinstance(found, types.Type) else None
     arrays = [kind for kind in kinds if is_array(kind)]
     if not is_float(a.dtype) or any(b.dtype is not a.dtype or b.ndim not in (1, 2) for b in arrays):
         return None
     if function in (operator.matmul, runtime.scaled_dot):
         return _product(*kinds) if len(arrays) == 2 else None
     count, entry = (2, _OF_A_SYSTEM[function]) if function in _OF_A_SYSTEM else (1, _OF_ONE_MATRIX[function])
-    fits = a.ndim == 2 and len(arrays) == count and len(kinds) == entry.__code__.co_argcount
+    fits = a.ndim == 2 and len(arrays) == count and _takes(entry, kinds)
     return entry(*kinds) if fits else None

@@ -34,15 +34,15 @@ def inputs(variant):
         a = a + np.diag([3.0, 4.5, 6.0, 8.0]) if name in "qh" else a
         if name == "x":
             a[1] = np.nan
-        if variant == "single":
+        if "single" in variant:
             a = a.astype(np.complex64 if name in "zch" else np.float32)
-        elif variant == "strided":
+        if "strided" in variant:
             a = np.repeat(a[::-1], 2, -1)[::-1][..., ::2]
         elif variant == "empty":
             a = np.zeros((0,) * a.ndim, a.dtype)
         found[name] = a
     indices = np.array([1, 3, 1, 0, 4])[: 0 if variant == "empty" else 5]
-    return {**found, "s": np.float32(0.63) if variant == "single" else 0.63, "i": indices, "k": 1}
+    return {**found, "s": np.float32(0.63) if "single" in variant else 0.63, "i": indices, "k": 1}
 
 
 def weigh(result):
@@ -91,9 +91,10 @@ class Case:
         """The reference is NumPy, or with `compiled` Numba."""
         loss, args = self.loss, self.arguments(variant)
         results = self.plain if compiled or "numpy" in self.marks else self.plain.py_func
+        rounds = "rounds" in self.marks
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            check(loss, lambda *given: sum(map(weigh, results(*given))), args, self.argnums, modes, compiled)
+            check(loss, lambda *given: sum(map(weigh, results(*given))), args, self.argnums, modes, compiled, rounds)
 
 
 def _double(a):
@@ -116,7 +117,7 @@ def _moved(a, step):
     return a + step if a.flags.c_contiguous else np.repeat((a + step)[::-1], 2, -1)[::-1][..., ::2]
 
 
-def slope(function, args, argnums, along, h=1e-5):
+def slope(function, args, argnums, along, h):
     def at(offset):
         steps = dict(zip(argnums, along, strict=True))
         return function(
@@ -126,8 +127,9 @@ def slope(function, args, argnums, along, h=1e-5):
     return (8 * (at(h) - at(-h)) - (at(2 * h) - at(-2 * h))) / (12 * h)
 
 
-def check(loss, plain, args, argnums, modes=("reverse",), exact_errors=False):
-    single = any(np.result_type(a) in (np.float32, np.complex64) for a in args)
+def check(loss, plain, args, argnums, modes=("reverse",), exact_errors=False, rounds=False):
+    step = 1e-2 if rounds else 1e-5
+    single = rounds or any(np.result_type(a) in (np.float32, np.complex64) for a in args)
     rng, derivative = np.random.default_rng(1), s2s.value_and_grad(loss, argnums)
     along, probe = ([_direction(args[k], rng) for k in argnums] for _ in range(2))
 
@@ -148,7 +150,7 @@ def check(loss, plain, args, argnums, modes=("reverse",), exact_errors=False):
             assert not exact_errors or type(error) is type(expected), f"{error!r} for {expected!r}"
             return
         raise AssertionError(f"the plain call raises {expected!r}") from None
-    want = slope(plain, args, argnums, along) if np.isfinite(value) else None
+    want = slope(plain, args, argnums, along, step) if np.isfinite(value) else None
     if "reverse" in modes:
         got, gradients = derivative(*args)
         agree(got, value, "value")
@@ -159,5 +161,5 @@ def check(loss, plain, args, argnums, modes=("reverse",), exact_errors=False):
     if "forward" in modes and want is not None:
         agree(s2s.jvp(loss, args, along, argnums), (value, want), "tangent")
     if "hvp" in modes and want is not None:
-        curvature = slope(lambda *moved: _inner(derivative(*moved)[1], probe), args, argnums, along)
+        curvature = slope(lambda *moved: _inner(derivative(*moved)[1], probe), args, argnums, along, step)
         agree(_inner(s2s.hvp(loss, args, along, argnums), probe), curvature, "Hessian-vector product")

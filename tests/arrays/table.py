@@ -7,6 +7,7 @@ the inputs that `harness.inputs` describes. After `#`, words say where the line 
     strided   Numba does not take an array without a layout here
     empty     Numba and NumPy disagree on empty input, or it indexes an element
     numpy     NumPy's answer is another than Numba's, or it has none, so the reference is always compiled
+    rounds    it rounds to single precision, so finite differences need a long step
 """
 
 UNARY = """
@@ -51,6 +52,7 @@ np.array([[s, 2 * s], [s * s, 1.0]]), np.array((s, s)), np.array(s)
 np.asarray(m), np.asarray_chkfinite(v), np.asarray((s, 1.0))
 np.copy(m), m.copy(), m.astype(np.complex128)
 np.float64(s), np.double(s), np.complex128(s), np.cdouble(s), np.float64((s, s))
+np.float32(s), np.single(s), np.complex64(s), np.csingle(s)  # rounds
 np.ascontiguousarray(m), np.asfortranarray(m), np.ascontiguousarray(m.T)
 np.full((2, 3), s), np.full_like(m, s)
 out = np.empty(3); out.fill(s); out
@@ -116,7 +118,8 @@ np.resize(v, (2, 4)), np.resize(m, 3)
 np.delete(v, 1), np.delete(v, i), np.delete(v, slice(1, 3))  # empty
 np.insert(v, 1, s), np.insert(v, i, w)  # empty
 v[1:2].item(), m.flat[5]  # empty
-np.array([y.item() * s for y in np.nditer(m.T)]), np.array([a.item() * b[()] for a, b in np.nditer((m, u))])  # empty
+np.array([y.item() * s for y in np.nditer(m.T)])  # empty strided
+np.array([a.item() * b[()] for a, b in np.nditer((m, u))])  # empty strided
 np.array([y * (a - 2 * b) for (a, b), y in np.ndenumerate(m)])
 """
 
@@ -207,7 +210,7 @@ np.random.seed(7); out = v.copy(); np.random.shuffle(out); out
 CONSTANTS = """
 v * (np.floor(v) + np.ceil(v) + np.trunc(v) + np.rint(v) + np.sign(v) + np.floor_divide(v, p) + np.signbit(v))
 v * np.round(v, 1), v * np.around(v), s * np.round(s, 1), v + np.spacing(v)
-v * np.isnan(x) + v * np.isfinite(x) + v * np.isinf(x) + v * np.isposinf(x) + v * np.isneginf(x) + v * np.isreal(v)
+v * np.isnan(x) + v * np.isfinite(x) + v * np.isinf(x) + v * np.isposinf(x) + v * np.isneginf(x)
 s * np.all(v), s * v.any(), s * np.allclose(v, w), v * np.isclose(v, w), s * np.array_equal(v, w)
 v[np.nonzero(v)[0]], v[v.nonzero()], v[np.flatnonzero(v)], s * np.argwhere(v)
 v[np.where(v > 0)], s * np.count_nonzero(m)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from s2s.rules.arrays.factorisations import add_to_lower, hermitian, tolerance
-from s2s.rules.arrays.products import conjugated, dagger, scaled_product
+from s2s.rules.arrays.products import add, conjugated, dagger, scaled_product
 from s2s.rules.arrays.registry import adjoint_of, implements, inlined, primitive, tangent_of
 from s2s.rules.arrays.statics import native
 from s2s.rules.arrays.systems import quiet_inverse, sandwiched
@@ -184,7 +184,7 @@ def eig_adjoint(d_a: Any, d_w: Any, d_v: Any, w: Any, v: Any) -> None:
     inner = np.zeros(v.shape, v.dtype) if d_w is None else np.diag(d_w)
     if d_v is not None:
         inner += weighted(scaled_product(dagger(v), d_v, False), conjugated(inverse_gaps(w, v)), d_v)
-    d_a += sandwiched(dagger(_left_vectors(v)), inner, dagger(v))
+    add(d_a, sandwiched(dagger(_left_vectors(v)), inner, dagger(v)))
 
 
 @tangent_of(_eig)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.rules.arrays.products import conjugated, dagger, scaled_product
+from s2s.rules.arrays.products import add, conjugated, dagger, scaled_product
 from s2s.rules.arrays.registry import adjoint_of, implements, inlined, primitive, tangent_of
 from s2s.rules.arrays.statics import native
 from s2s.rules.arrays.systems import quiet_inverse, sandwiched
@@ -94,7 +94,7 @@ def qr_adjoint(d_a: Any, d_q: Any, d_r: Any, q: Any, r: Any) -> None:
     turn = inner.copy()
     if d_r is not None:
         upper = np.triu(d_r)
-        d_a += scaled_product(q, upper, False)
+        add(d_a, scaled_product(q, upper, False))
         turn -= scaled_product(upper, dagger(r), True)
     d_b = d_basis + scaled_product(q, _lower_half(turn - dagger(turn)) - inner, False)
     d_a[:, : len(r)] += scaled_product(d_b, dagger(_leading_inverse(r)), True)

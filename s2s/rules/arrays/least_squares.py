@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from s2s.rules.arrays.factorisations import tolerance
-from s2s.rules.arrays.products import conjugated, dagger, scaled_product
+from s2s.rules.arrays.products import add, conjugated, dagger, scaled_product, subtract
 from s2s.rules.arrays.registry import adjoint_of, implements, inlined, primitive, tangent_of
 from s2s.rules.arrays.singular import decomposed, values_adjoint, values_tangent
 from s2s.rules.arrays.statics import native
@@ -61,7 +61,7 @@ def _change(e: Any, a: Any, p: Any, rcond: Any, truncates: bool) -> Any:
 
 @adjoint_of(_pinv)
 def pinv_adjoint(d_a: Any, d_p: Any, a: Any, rcond: Any, truncates: bool, p: Any) -> None:
-    d_a += _change(dagger(d_p), a, p, rcond, truncates)
+    add(d_a, _change(dagger(d_p), a, p, rcond, truncates))
 
 
 @tangent_of(_pinv)
@@ -100,17 +100,17 @@ def lstsq_adjoint(
         p = _pinv(a, _cut(rank, s), truncates)
         d_targets += scaled_product(dagger(p), _columns(d_x), False)
         if d_a is not None:
-            d_a += _change(scaled_product(targets, dagger(_columns(d_x)), False), a, p, _cut(rank, s), truncates)
+            add(d_a, _change(scaled_product(targets, dagger(_columns(d_x)), False), a, p, _cut(rank, s), truncates))
     if d_squares is not None and d_squares.size:
         d_residual = scale(d_squares + d_squares, targets - a.copy() @ _columns(x))
         d_targets += d_residual
         if d_a is not None:
-            d_a -= scaled_product(d_residual, dagger(_columns(x)), True)
+            subtract(d_a, scaled_product(d_residual, dagger(_columns(x)), True))
     if d_b is not None:
-        d_b += d_targets if b.ndim == 2 else d_targets[:, 0]
+        add(d_b, d_targets if b.ndim == 2 else d_targets[:, 0])
     if d_s is not None and d_a is not None:
         u, _, vh = decomposed(a, False)
-        d_a += values_adjoint(d_s, u, dagger(vh))
+        add(d_a, values_adjoint(d_s, u, dagger(vh)))
 
 
 @tangent_of(_lstsq)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import polynomial, polyutils
 
-from s2s.rules.arrays.products import scaled_product
+from s2s.rules.arrays.products import add, scaled_product
 from s2s.rules.arrays.registry import adjoint_of, implements, inlined, primitive, tangent_of
 from s2s.rules.arrays.statics import native, sequence
 from s2s.rules.arrays.tuples import flattened
@@ -130,7 +130,7 @@ def _sensitivity(p: Any, x: Any) -> Any:
 
 @adjoint_of(_roots)
 def roots_adjoint(d_p: Any, d_x: Any, p: Any, x: Any) -> None:
-    d_p += scaled_product(d_x, np.conj(_sensitivity(p, x)), True)
+    add(d_p, scaled_product(d_x, np.conj(_sensitivity(p, x)), True))
 
 
 @tangent_of(_roots)

@@ -24,6 +24,19 @@ def dagger(a: Any) -> Any:
 
 
 @inlined
+def add(out: Any, amount: Any) -> None:
+    """`out += amount`, where the shapes are known to be equal."""
+    for index in np.ndindex(out.shape):
+        out[index] += amount[index]
+
+
+@inlined
+def subtract(out: Any, amount: Any) -> None:
+    for index in np.ndindex(out.shape):
+        out[index] -= amount[index]
+
+
+@inlined
 def add_outer(out: Any, left: Any, right: Any, by_left: bool) -> None:
     """Add an outer product, in which the zeros of one side give zero whatever the other holds."""
     for i in range(left.size):
@@ -77,16 +90,16 @@ def product_adjoint(d_a: Any, d_b: Any, d_y: Any, a: Any, b: Any) -> None:
         if b.ndim == 1:
             add_outer(d_a, d_y, conjugated(b), True)
         elif a.ndim == 1:
-            d_a += scaled_product(conjugated(b), d_y, False)
+            add(d_a, scaled_product(conjugated(b), d_y, False))
         else:
-            d_a += scaled_product(d_y, dagger(b), True)
+            add(d_a, scaled_product(d_y, dagger(b), True))
     if d_b is not None:
         if a.ndim == 1:
             add_outer(d_b, conjugated(a), d_y, False)
         elif b.ndim == 1:
-            d_b += scaled_product(d_y, conjugated(a), True)
+            add(d_b, scaled_product(d_y, conjugated(a), True))
         else:
-            d_b += scaled_product(dagger(a), d_y, False)
+            add(d_b, scaled_product(dagger(a), d_y, False))
 
 
 @tangent_of(matrix_product, scaled_product)

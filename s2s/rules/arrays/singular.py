@@ -8,7 +8,7 @@ import numpy as np
 
 from s2s.rules.arrays.eigenvalues import resolution, unturned, weighted
 from s2s.rules.arrays.factorisations import tolerance
-from s2s.rules.arrays.products import conjugated, dagger, scaled_product
+from s2s.rules.arrays.products import add, conjugated, dagger, scaled_product
 from s2s.rules.arrays.registry import adjoint_of, implements, inlined, primitive, tangent_of
 from s2s.rules.arrays.statics import native
 from s2s.runtime import scale
@@ -104,11 +104,11 @@ def values_tangent(t_a: Any, u: Any, v: Any) -> Any:
 def svd_adjoint(d_a: Any, d_u: Any, d_s: Any, d_vh: Any, u: Any, s: Any, vh: Any) -> None:
     left, right = _thin(u, s, vh)
     if d_s is not None:
-        d_a += values_adjoint(d_s, left, right)
+        add(d_a, values_adjoint(d_s, left, right))
     if d_u is not None:
-        d_a += _side_adjoint(d_u.copy(), u.copy(), s, right)
+        add(d_a, _side_adjoint(d_u.copy(), u.copy(), s, right))
     if d_vh is not None:
-        d_a += dagger(_side_adjoint(dagger(d_vh).copy(), dagger(vh).copy(), s, left))
+        add(d_a, dagger(_side_adjoint(dagger(d_vh).copy(), dagger(vh).copy(), s, left)))
 
 
 @tangent_of(decomposed)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.rules.arrays.products import add_outer, conjugated, dagger, scaled_product
+from s2s.rules.arrays.products import add, add_outer, conjugated, dagger, scaled_product, subtract
 from s2s.rules.arrays.registry import adjoint_of, implements, inlined, primitive, tangent_of
 from s2s.rules.arrays.statics import native
 from s2s.runtime import scale, solved
@@ -34,11 +34,11 @@ def quiet_solve(a: Any, b: Any) -> Any:
 def solve_adjoint(d_a: Any, d_b: Any, d_x: Any, a: Any, x: Any) -> None:
     y = quiet_solve(dagger(a), d_x)
     if d_b is not None:
-        d_b += y
+        add(d_b, y)
     if d_a is not None and x.ndim == 1:
         add_outer(d_a, -y, conjugated(x), True)
     elif d_a is not None:
-        d_a -= scaled_product(y, dagger(x), True)
+        subtract(d_a, scaled_product(y, dagger(x), True))
 
 
 @tangent_of(solve, quiet_solve)
@@ -57,7 +57,7 @@ def inv(a: Any) -> Any:
 
 @adjoint_of(inv)
 def inv_adjoint(d_a: Any, d_y: Any, y: Any) -> None:
-    d_a -= sandwiched(dagger(y), d_y, dagger(y))
+    subtract(d_a, sandwiched(dagger(y), d_y, dagger(y)))
 
 
 @tangent_of(inv)
@@ -163,4 +163,4 @@ def cofactors_tangent(t_a: Any, a: Any) -> Any:
 
 @adjoint_of(cofactors)
 def cofactors_adjoint(d_a: Any, d_c: Any, a: Any) -> None:
-    d_a += conjugated(cofactors_tangent(conjugated(d_c), a))  # a Hessian is symmetric
+    add(d_a, conjugated(cofactors_tangent(conjugated(d_c), a)))  # a Hessian is symmetric
