@@ -22,20 +22,21 @@ from s2s.ir.walk import reachable, rewrite, walk
 from s2s.optimize.simplify import simplify
 
 
-def as_source(program: Program) -> Program:
+def as_source(program: Program, keep_takes: bool = False) -> Program:
+    """A kernel must `keep_takes`, since it cannot run on one thread."""
     statements = [statement for function in program.values() for statement in walk(function.body)]
     if not any(statement.at.derived for statement in statements):
         return program
     guarded = any(ops.is_op(ops.applied(statement), ops.SCALE, ops.PRODUCT) for statement in statements)
     taking = {symbol for symbol in program if any(_takes(f.body) for f in reachable(program, [symbol]).values())}
-    return simplify({symbol: _plain(function, guarded, taking) for symbol, function in program.items()})
+    return simplify({symbol: _plain(function, guarded, taking, keep_takes) for symbol, function in program.items()})
 
 
 def _takes(block: Any) -> bool:
     return any(ops.is_op(ops.applied(statement), ops.TAKE) for statement in walk(block))
 
 
-def _plain(function: Function, guarded: bool, taking: set[Symbol]) -> Function:
+def _plain(function: Function, guarded: bool, taking: set[Symbol], keep_takes: bool) -> Function:
     contested = {  # which thread takes an element is not on record, so one thread runs such a loop
         loop.index
         for loop in walk(function.body)
@@ -47,7 +48,7 @@ def _plain(function: Function, guarded: bool, taking: set[Symbol]) -> Function:
         b, applied = Builder(Site(statement.at.span)), ops.applied(statement)
         if isinstance(statement, For):
             _loop(b, replace(statement, parallel=statement.parallel and statement.index not in contested))
-        elif applied and applied.op is ops.TAKE:
+        elif applied and applied.op is ops.TAKE and not keep_takes:
             b.assign(statement.target, Apply(ops.LOAD, applied.args))
             b.store(applied.args[0], applied.args[1:], number(0, statement.target.type))
         elif applied and applied.op is ops.FILL:

@@ -45,7 +45,7 @@ class Facts:
         self.aliases = Aliases(function, effects.sharing, groups) if groups else effects.apart(function)
         inputs, outputs = (self.at({k for k in request.active if (k < count) is side}) for side in (True, False))
         self.activity = Activity(function, self.aliases, flows, inputs, outputs)
-        refuse_opaque(function, self.activity, ops.ON_TAPES)
+        refuse_opaque(function, self.activity, (ops.TAKE, *ops.ON_TAPES))
         self.overwrites = Overwrites(function, self.aliases, effects, self.at(request.overwritten))
         self.counts: Counter[Var] = assignments(function.body)
         self.cells = {var for var, times in self.counts.items() if times > 1}

@@ -20,6 +20,7 @@ from s2s.analysis.effects import Effect
 from s2s.analysis.overwrites import Overwrites
 from s2s.analysis.ownership import refuse_handovers
 from s2s.differentiate.adjoint import Adjoints
+from s2s.differentiate.again import as_source
 from s2s.differentiate.facts import Facts, Request
 from s2s.differentiate.kernel_extremes import with_decided_extremes
 from s2s.differentiate.kernel_storage import Storage, fits_in_variables
@@ -85,6 +86,11 @@ class _Weaver(Weaver):
             shadow = self.facts.d(statement.target)  # with the constant shape that a local array needs
             self.remade.add(b.assign(shadow, Apply(ops.ZEROS, (type_constant(shadow.type), *statement.value.args[1:]))))
             return Woven((statement, *b.statements))
+        if ops.is_op(ops.applied(statement), ops.TAKE) and self.facts.active(statement.value.args[0]):
+            array, *index = statement.value.args  # those who contend stored one value, so they have one adjoint too
+            taken = self.facts.d(statement.target) if self.facts.active(statement.target) else None
+            b.store(self.facts.d(array), index, taken or number(0, statement.target.type))
+            return Woven((statement,), tuple(b.statements))
         return super().weave(statement)
 
 
@@ -92,7 +98,8 @@ class _Sweeps(Sweeps):
     may_allocate = False
 
     def _replayed(self, loop: Loop, *args: Any) -> Woven | None:
-        found = None if has_barrier(loop.body) else super()._replayed(loop, *args)
+        takes = any(ops.is_op(ops.applied(statement), ops.TAKE) for statement in walk(loop.body))
+        found = None if takes or has_barrier(loop.body) else super()._replayed(loop, *args)
         joints = tuple(s for s in found.reverse if isinstance(s, Joint)) if found else ()
         return found if self.may_allocate or fits_in_variables(joints) else None
 
@@ -150,6 +157,7 @@ def kernel_pair(kernel: Kernel, inputs: Collection[int], may_allocate: bool) -> 
 def _sweeps(kernel: Kernel, active: list[Var], may_allocate: bool) -> tuple[Facts, Block, Block]:
     """The body is taken as one iteration of a loop, so that a thread may be replayed in place of saving its values."""
     once, symbol, function = Var("thread", INT), Symbol(kernel.name), kernel.function
+    function = as_source({symbol: function}, keep_takes=True)[symbol]
     if not has_barrier(function.body):
         function = replace(function, body=(For(once, ZERO, ONE, ONE, function.body, function.at),))
     adjoints = Adjoints({symbol: function})
