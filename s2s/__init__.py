@@ -21,6 +21,8 @@ from s2s.runtime.portable import (
     local_index,
     shared_array,
 )
+from s2s.tools.check import check_grad
+from s2s.tools.explain import explain
 
 __all__ = [
     "Active",
@@ -32,8 +34,10 @@ __all__ = [
     "atomic",
     "autodiff",
     "barrier",
+    "check_grad",
     "defjvp",
     "defvjp",
+    "explain",
     "global_index",
     "grad",
     "group_index",

@@ -9,13 +9,15 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba import _dispatcher
+from numba import _dispatcher, _helperlib
 from numba.core import cgutils, ir
 from numba.core.registry import CPUDispatcher
 from numba.experimental.jitclass import _box, base, boxing
 
 _LARGEST_FROZEN_ARRAY = 10**6
 JITCLASS, JITCLASS_INSTANCE = base.JitClassType, _box.Box
+_STREAMS = _helperlib.rnd_get_np_state_ptr, _helperlib.rnd_get_py_state_ptr
+_STREAM_BYTES = 2512  # a position, 624 words, and a normal draw that is kept for the next call
 
 
 def is_jitted(function: Any) -> bool:
@@ -155,3 +157,13 @@ def _allocator(kind: Any) -> Any:
 
     allocate = numba.extending.intrinsic(lambda typing: (kind(), lower))
     return numba.njit(lambda: allocate())
+
+
+def random_state() -> list[bytes]:
+    """Where this thread's two random streams stand, as compiled code sees them."""
+    return [ctypes.string_at(address(), _STREAM_BYTES) for address in _STREAMS]
+
+
+def set_random_state(state: list[bytes]) -> None:
+    for address, saved in zip(_STREAMS, state, strict=True):
+        ctypes.memmove(address(), saved, _STREAM_BYTES)

@@ -35,17 +35,22 @@ def private_folder() -> Path:
     if folder.parts[0] == "~":
         raise FileNotFoundError("there is no home folder")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    status = folder.stat()
+    _require_private(folder.stat())
+    return folder.absolute()
+
+
+def _require_private(status: os.stat_result) -> None:
     if hasattr(os, "geteuid") and (status.st_uid != os.geteuid() or status.st_mode & 0o022):
         raise PermissionError("other users can write to it")
-    return folder.absolute()
 
 
 def read(key: str) -> bytes | None:
     """An entry, unless it is missing or damaged."""
     try:
         path = private_folder() / f"{key}.bin"
-        stored = path.read_bytes()
+        with open(path, "rb") as file:
+            _require_private(os.fstat(file.fileno()))  # someone who can write above the folder could swap it
+            stored = file.read()
     except OSError:
         return None
     with contextlib.suppress(OSError):
@@ -79,7 +84,7 @@ def files() -> list[tuple[Path, int]]:
     with contextlib.suppress(OSError), os.scandir(location()) as entries:
         for entry in entries:
             with contextlib.suppress(OSError):  # another process may be trimming too
-                if _OURS.fullmatch(entry.name):
+                if _OURS.fullmatch(entry.name) and entry.is_file():
                     found.append((-entry.stat().st_mtime_ns, entry.path, entry.stat().st_size))
     return [(Path(path), size) for _, path, size in sorted(found)]
 

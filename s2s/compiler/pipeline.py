@@ -43,7 +43,8 @@ class Mode:
     save_all: bool = False  # saves every value and replays nothing: an oracle for tests
     # A debugger is better served by scalars.
     vectors: Vectors = field(default_factory=lambda: "never" if jit_disabled() else "where faster")
-    # Is shown the program and its roots when it is "lowered", "differentiated" and "finished". For `explain`.
+    # Is shown the program and its roots when it is "lowered", "differentiated", "finished" and about to be
+    # made "parallel". For `explain`.
     watch: Callable[[str, Program, Sequence[Symbol]], None] = field(default=_ignore, compare=False)
 
 
@@ -122,6 +123,6 @@ def finish(
     program = simplify({symbol: lower_scales(function, trusted) for symbol, function in program.items()})
     program = prune_signatures(program, roots)
     mode.watch("finished", program, roots)
-    program = schedule(program, roots, mode.vectors) if mode.tuned else program
+    program = schedule(program, roots, mode.vectors, mode.watch) if mode.tuned else program
     verify(program)
     return program

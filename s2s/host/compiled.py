@@ -39,6 +39,7 @@ def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
     try:
         if kwargs or not (arguments.is_variadic(function) or len(args) == function.py_func.__code__.co_argcount):
             args = arguments.bound(function, args, kwargs)
+        level.calling(function, args)
         return packing.call_either_way(level, kernels.first_built(function), args, _call_as_given)
     except Error as error:
         raise level.refuse(error) from None

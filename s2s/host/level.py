@@ -111,6 +111,9 @@ class Level:
     def allocated(self, region: Any) -> None:
         """A region has got its shadow."""
 
+    def calling(self, function: Any, args: tuple[Any, ...]) -> None:
+        """Active data is about to reach a jitted function."""
+
     def track(self, scalar: Any, shadow: Any = None) -> Slot:
         """Make a scalar active. It must be an object that nothing else holds yet."""
         slot = self.scalars[id(scalar)] = Slot(scalar, shadow)

@@ -28,12 +28,19 @@ Vectors = Literal["never", "where faster", "wherever possible"]
 _MOST_FUSIONS = 8
 
 
-def schedule(program: Program, roots: Sequence[Symbol], vectors: Vectors = "where faster") -> dict[Symbol, Function]:
+def schedule(
+    program: Program,
+    roots: Sequence[Symbol],
+    vectors: Vectors = "where faster",
+    watch: Callable[..., None] | None = None,
+) -> dict[Symbol, Function]:
     program = simplify(_each(normalized(inline(program, *roots)), dissolve_views))
     if not any(isinstance(statement, For) for function in program.values() for statement in walk(function.body)):
         return program
     effects, decisions = Effects(program), Decisions(program)
     program = _each(program, lambda function: _fused(function, effects, decisions))
+    if watch is not None:
+        watch("parallel", program, roots)
     outlined = reachable(outline_parallel_loops(program), roots)
     program = simplify(outlined) if outlined.keys() != program.keys() else outlined
 

@@ -31,6 +31,7 @@ class Strategy:
     private: tuple[Var, ...]
     reach: int  # of the widest stencil, or 0 if there is none
     must_differ: tuple[tuple[Var, Var], ...]
+    atomic: frozenset[Var] = frozenset()  # the names whose updates stay atomic, for `explain`
 
 
 class Relaxer:
@@ -58,7 +59,8 @@ class Relaxer:
                     continue
                 relaxed.update(access.var for access in own)
             must_differ += [pair for pair in itertools.combinations(roots, 2) if aliases.may_alias(*pair)]
-        return Strategy(self._relax(loop.body, relaxed), tuple(private), reach, tuple(must_differ))
+        atomic = frozenset(access.var for access in footprint.accesses if self._is_atomic(access)) - relaxed
+        return Strategy(self._relax(loop.body, relaxed), tuple(private), reach, tuple(must_differ), atomic)
 
     def _is_atomic(self, access: Access) -> bool:
         return access.writes and self._has_atomics([access.statement], set())

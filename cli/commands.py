@@ -1,0 +1,111 @@
+"""What each command does."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import s2s
+from s2s.api.derivation import derive, derive_tangent
+from s2s.backends import cache_folder
+from s2s.compiler.pipeline import Mode
+from s2s.numba_internals import is_jitted
+from s2s.tools.explain import page
+from s2s.tools.explain.gather import explanation_for
+from s2s.tools.stored.module import MARK, Request, foreign_imports, generate
+from s2s.tools.text import in_bytes
+
+from . import files, terminal
+from .calls import Call, calls
+from .failures import BadUsage, Failure, described
+
+
+def _calls(targets: Any, inputs: Any, wrt: Any, types: Any = ()) -> list[Call]:
+    with terminal.progress(f"Importing {', '.join(targets)}"):
+        return calls(targets, types, inputs, wrt)
+
+
+def gen(output: Path | None, standalone: bool, check: bool, mode: str, **options: Any) -> None:
+    output = None if output == Path("-") else output
+    if check and output is None:
+        raise BadUsage("--check needs the file to compare with. Give it with -o.")
+    before = output and files.existing(output, MARK)
+    found = _calls(**options)
+    with terminal.progress("Differentiating"):
+        requests = [
+            Request(c.target.name, c.target.origin, c.target.function, c.signatures(), c.argnums) for c in found
+        ]
+        text = generate(requests, standalone, mode == "forward")
+    if output is None:
+        terminal.code(text)
+    elif check and before != text:
+        raise Failure(f"{output} is {'stale' if before else 'missing'}. Run the same command without --check.")
+    else:
+        terminal.note(f"Wrote {output}" if files.write(output, text, MARK) else f"{output} is up to date.")
+    if not check and (needed := foreign_imports(text)):
+        terminal.note(f"It imports from {', '.join(needed)}, which must be importable where it is used.")
+
+
+def show(mode: str, tuned: bool, **options: Any) -> None:
+    texts = []
+    for call in _calls(**options):
+        function, make = call.target.function, derive_tangent if mode == "forward" else derive
+        with terminal.progress(f"Differentiating {call.target.name}"):
+            if call.inputs and not call.typed and mode == "reverse" and not is_jitted(function):
+                texts += [s2s.source(function, *args, argnums=call.argnums, tuned=tuned) for args in call.inputs]
+            else:
+                texts += [make(function, kinds, call.argnums, Mode(tuned)).module.text for kinds in call.signatures()]
+    terminal.code("\n\n".join(texts))
+
+
+def explain(html: Path | None, output: Path | None, **options: Any) -> None:
+    found = []
+    for call in _calls(**options):
+        function, signatures = call.target.function, call.signatures()
+        with terminal.progress(f"Explaining {call.target.name}"):
+            if call.inputs:
+                found += [s2s.explain(function, *args, argnums=call.argnums).content for args in call.inputs]
+            else:
+                found += [explanation_for(function, kinds, call.argnums).content for kinds in signatures]
+    path = output or html
+    if path is None:
+        return terminal.rows([row for each in found for row in (("", "", ""), *each.rows())][1:])
+    path = Path(f"{found[0].name}.html") if path == Path("") else path
+    if path == Path("-"):
+        return terminal.code(page.document(found))
+    files.write(path, page.document(found), page.MARK)
+    terminal.note(f"Wrote {path}")
+
+
+def check(rtol: float | None, **options: Any) -> None:
+    if not options["inputs"]:
+        raise BadUsage("a check needs values. Give --inputs model.py:inputs, or --inputs data.npz.")
+    failed = False
+    for call in _calls(**options):
+        for args in call.inputs:
+            try:
+                with terminal.progress(f"Checking {call.target.name}"):
+                    report = s2s.check_grad(call.target.function, *args, argnums=call.argnums, rtol=rtol)
+                terminal.say(str(report), "green")
+            except Exception as error:  # the other targets are still checked
+                failed = True
+                ours = isinstance(error, s2s.Error)
+                terminal.error(str(error) if ours else f"`{call.target.name}` failed.\n{described(error)}")
+    if failed:
+        raise click.exceptions.Exit(1)
+
+
+def cache(action: str) -> None:
+    found, folder = cache_folder.files(), cache_folder.location()
+    size = f"{len(found)} file{'s' * (len(found) != 1)}, {in_bytes(sum(size for _, size in found))}"
+    if action == "clear":
+        cache_folder.clear()
+        return terminal.say(f"Removed {size} from {folder}")
+    terminal.say(f"folder  {folder}\nholds   {size}\nlimit   {cache_folder.MOST_BYTES >> 20} MiB")
+    try:
+        if folder.exists():
+            cache_folder.private_folder()
+    except OSError as error:
+        terminal.say(f"unused  {error.strerror or error}", "red")

@@ -1,0 +1,1 @@
+"""Tools to store, read and check a derivative."""

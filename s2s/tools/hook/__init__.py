@@ -1,0 +1,1 @@
+"""The import hook behind `s2s.derived`."""

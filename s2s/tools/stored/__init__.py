@@ -1,0 +1,1 @@
+"""Generated modules that people commit."""
