@@ -136,8 +136,9 @@ def _python(level: Level, function: FunctionType, args: Args, kwargs: Kwargs) ->
 
 @functools.lru_cache(maxsize=4096)
 def _has_loop(code: CodeType) -> bool:
+    parts = [code, *(inner for inner in code.co_consts if isinstance(inner, CodeType) and inner.co_name[0] == "<")]
     return not code.co_flags & inspect.CO_GENERATOR and any(
-        "BACKWARD" in instruction.opname for instruction in dis.get_instructions(code)
+        "BACKWARD" in instruction.opname for part in parts for instruction in dis.get_instructions(part)
     )
 
 

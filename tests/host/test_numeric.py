@@ -106,3 +106,57 @@ def test_what_might_differ_is_recorded(check):
     with pytest.raises(UnboundLocalError):
         derivative(unbound, 1.0)
     assert not is_compiled(single) and not is_compiled(unbound)
+
+
+WEIGHTS = [0.5, 2, -1.5]
+
+
+class Spring:
+    k = 2.0
+
+    def force(self, y, damping=None):
+        return np.array([y[1], -self.k * y[0] if damping is None else -damping * y[1]])
+
+
+def integrated(x, spring):
+    y, history = np.zeros(2, dtype=float) + x[:2], []
+    for weight in reversed(WEIGHTS):
+        y = y + 0.1 * weight * (spring.force(y) + spring.force(y, damping=x[2]))
+        history.append(np.linalg.norm(y))
+    return np.array(history)
+
+
+def series(x):
+    a, b, c, _ = x
+
+    def term(i):
+        return (-1) ** i * a * i / (i * i) + (b > c) * math.pow(b, 2) * (i & 1)
+
+    partial = [0.0] * 3
+    for k in range(3):
+        partial[k] = partial[k - 1] * c + sum(term(i) for i in range(1, 300_000, 99_991) if i != k)
+    return sum(partial) + np.sum(np.where(x > 1, np.roll(x, 1), 0.0))
+
+
+def test_lists_methods_and_nested_functions(check):
+    check(lambda x: (integrated(x, Spring()), series(x)), X, order=0)
+    assert is_compiled(integrated) and is_compiled(series)
+
+
+def test_a_list_is_read_at_each_call_and_may_be_active(check, monkeypatch):
+    def f(x):
+        monkeypatch.setitem(globals(), "WEIGHTS", list(x))
+        return integrated(X, Spring())
+
+    check(f, X, order=0)
+
+
+def test_powers_of_integers_are_python_s():
+    def f(t, base, n):
+        for i in range(n):
+            t = t + t * base**i / 1e20 + t * 2 ** (3 - i)
+        return t
+
+    for base, n in [(-1, 3), (7, 30)]:
+        assert derivative(f, 1.0, base, n)[1] == pytest.approx(f(1.0, base, n))
+    assert is_compiled(f)

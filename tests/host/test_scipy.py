@@ -13,16 +13,16 @@ ROWS, COLUMNS = np.array([0, 1, 2, 3, 0, 3, 0, 2]), np.array([0, 1, 2, 3, 2, 1, 
 VALUES = np.array([3.0, 4.0, 5.0, 6.0, 0.5, 0.0, -0.5, 1.0])  # one is zero, and two cancel
 
 load_rules()
-SPECIAL = [f for f in PARTIALS if getattr(special, f.__name__, None) is f and hasattr(f, "nin") and PARTIALS[f][-1]]
+UFUNCS = [f for f in PARTIALS if getattr(special, f.__name__, None) is f and hasattr(f, "nin")]
+SPECIAL = [f for f in UFUNCS if PARTIALS[f][-1] is not None]
 
 
 @pytest.mark.parametrize("f", SPECIAL, ids=lambda f: f.__name__)
 def test_special_function(check, f):
     values = [np.array([0.45, 0.7]) + 0.1 * k for k in range(f.nin)][::-1]
     varied = [k for k, partial in enumerate(PARTIALS[f]) if partial is not NotImplemented]
-    check(
-        lambda *args: f(*[args[varied.index(k)] if k in varied else 2 if k < varied[-1] else 0.5 for k in range(f.nin)]), *values[-len(varied) :]
-    )
+    before, after = [2] * varied[0], [0.5] * (f.nin - 1 - varied[-1])
+    check(lambda *args: f(*before, *args, *after), *values[-len(varied) :])
 
 
 def test_special_functions_of_arrays(check):

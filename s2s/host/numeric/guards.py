@@ -6,7 +6,8 @@ import math
 
 from numba import njit
 
-LIMIT = 2**31  # below it a product fits in 64 bits, and NumPy's 32-bit integers do not wrap
+LIMIT = 2**62  # below it a sum fits in 64 bits
+_NARROW = 2**31  # below it NumPy's 32-bit integers do not wrap
 
 
 @njit
@@ -14,6 +15,27 @@ def small(n: int) -> int:
     if not -LIMIT < n < LIMIT:
         raise OverflowError
     return n
+
+
+@njit
+def narrow(n: int) -> int:
+    if not -_NARROW < n < _NARROW:
+        raise OverflowError
+    return n
+
+
+@njit
+def times(a: int, b: int) -> int:
+    if not abs(float(a) * float(b)) < LIMIT:
+        raise OverflowError
+    return a * b
+
+
+@njit
+def power(a: int, b: int) -> int:
+    if b < 0 or (abs(a) > 1 and not abs(float(a)) ** float(b) < LIMIT):
+        raise OverflowError
+    return a ** (b if abs(a) > 1 else b and 2 - b % 2)
 
 
 @njit
@@ -28,3 +50,6 @@ def whole(x: float) -> int:
     if not abs(x) < LIMIT:
         raise OverflowError
     return int(x)
+
+
+GUARDS = {guard.__name__: guard for guard in (small, narrow, times, power, finite, whole)}

@@ -38,7 +38,22 @@ class Outside:
     path: Path
 
 
-Kind = Number | Outside | tuple[Any, ...]
+@dataclass(frozen=True)
+class Items:
+    """A list or a tuple of scalars. One from outside is passed as an array, and is only read."""
+
+    item: Number
+    own: bool
+
+
+@dataclass(frozen=True)
+class Local:
+    """A function that is defined inside the one that calls it."""
+
+    node: Any
+
+
+Kind = Number | Outside | Items | Local | tuple[Any, ...]
 BOOL, INT, FLOAT = Number("b"), Number("i"), Number("f")
 
 
@@ -54,6 +69,8 @@ def join(a: Kind | None, b: Kind) -> Kind:
         joined = tuple(map(join, a, b))
         require(all(x.base == y.base for x, y in zip(a, b, strict=True) if isinstance(x, Number)))
         return joined
+    if isinstance(a, Items) and isinstance(b, Items) and a.own and b.own:
+        return replace(a, item=replace(FLOAT, numpy=a.item.numpy or b.item.numpy))
     if not (isinstance(a, Number) and isinstance(b, Number)) or a.ndim != b.ndim:
         raise Untranslatable
     require(a.base == b.base or (not a.ndim and {a.base, b.base} == {"i", "f"}))
@@ -64,7 +81,17 @@ _BASES = {np.dtype(float): "f", np.dtype(np.int64): "i", np.dtype(np.int32): "i"
 _SCALARS = {float: FLOAT, int: INT, bool: BOOL, np.float64: Number("f", 0, True), np.int64: Number("i", 0, True)}
 
 
-def number(value: Any) -> Number | None:
+class Listed(list[Any]):
+    """The items of an outside list or tuple, on their way into compiled code."""
+
+
+def number(value: Any) -> Number | Items | None:
+    if type(value) is Listed:
+        found = {number(item) if type(item) in _SCALARS else None for item in value}
+        numbers = [kind for kind in found if isinstance(kind, Number) and kind.base != "b"]
+        if not numbers or len(numbers) < len(found):
+            return None
+        return Items(Number(min(kind.base for kind in numbers), 0, any(kind.numpy for kind in numbers)), False)
     if type(value) is np.ndarray:
         return Number(_BASES[value.dtype], value.ndim, True) if value.ndim and value.dtype in _BASES else None
     kind = _SCALARS.get(type(value))
@@ -97,6 +124,13 @@ def follow(path: Path, function: Any, args: tuple[Any, ...]) -> Any:
             return owner.__closure__[owner.__code__.co_freevars.index(key)].cell_contents
         if step == "name":
             return owner.__globals__[key] if key in owner.__globals__ else vars(builtins)[key]
+        if step == "items":
+            require(type(owner) in (list, tuple))
+            return Listed(owner)
+        if step == "method":
+            require(type(lookup(type(owner), "__getattribute__")) is not FunctionType)
+            require(key not in getattr(owner, "__dict__", ()) and type(lookup(type(owner), key)) is FunctionType)
+            return lookup(type(owner), key)
         if step == "default":
             return owner.__defaults__[key]
         if step == "item":
@@ -105,6 +139,7 @@ def follow(path: Path, function: Any, args: tuple[Any, ...]) -> Any:
         held = type(lookup(type(owner), key)).__name__ in ("member_descriptor", "_tuplegetter")
         require(type(lookup(type(owner), "__getattribute__")) is not FunctionType)
         require(held or not hasattr(lookup(type(owner), key), "__get__"))
-        return getattr(owner, key) if held else vars(owner)[key]
+        inherited = lookup(type(owner), key) is not None and not isinstance(owner, type)
+        return getattr(owner, key) if held or inherited else vars(owner)[key]
     except (LookupError, ValueError, AttributeError, TypeError):
         raise Untranslatable from None

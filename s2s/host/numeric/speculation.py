@@ -21,7 +21,8 @@ from s2s.host import arrays
 from s2s.host.calls import SHORTCUTS
 from s2s.host.level import Level
 from s2s.host.memory import overlap
-from s2s.host.numeric import guards, kinds
+from s2s.host.numeric import kinds
+from s2s.host.numeric.guards import GUARDS
 from s2s.host.numeric.kinds import Kind, Number, Path, Untranslatable
 from s2s.host.numeric.statements import Program
 from s2s.host.reach import touches
@@ -80,7 +81,7 @@ def translation_of(function: FunctionType, args: Args) -> Translation | None:
 
 
 def _roots(kind: Kind) -> bool:
-    return any(map(_roots, kind)) if isinstance(kind, tuple) else isinstance(kind, Number) and bool(kind.roots)
+    return any(map(_roots, kind)) if isinstance(kind, tuple) else not isinstance(kind, Number) or bool(kind.roots)
 
 
 def _shortcut(level: Level, function: FunctionType, args: Args, kwargs: Kwargs) -> tuple[Any] | None:
@@ -103,6 +104,7 @@ def attempt(level: Level, function: FunctionType, args: Args) -> tuple[Any] | No
     if translation is None or not {"warn", "ignore"}.issuperset(np.geterr().values()):
         return None
     inputs = [kinds.follow(path, function, args) for path in translation.inputs]
+    inputs = [level.call(np.array, value) if type(value) is kinds.Listed else value for value in inputs]
     for k in translation.written:
         others = [other for j, other in enumerate(inputs) if j != k and isinstance(other, np.ndarray)]
         if not inputs[k].flags.writeable or any(overlap(inputs[k], other) for other in others):
@@ -147,7 +149,7 @@ def _is_worth_compiling(translation: Translation, inputs: list[Any]) -> bool:
         if translation.turns >= WORTH_COMPILING:
             raise _Enough
 
-    space = {"np": np, "math": math, "tick": tick, "small": int, "finite": float, "whole": int}
+    space = {"np": np, "math": math, "tick": tick} | {name: getattr(f, "py_func", f) for name, f in GUARDS.items()}
     exec(translation.text, space)
     try:
         with np.errstate(all="ignore"):
@@ -160,7 +162,7 @@ def _is_worth_compiling(translation: Translation, inputs: list[Any]) -> bool:
 def _compile(text: str) -> Any:
     text = re.sub(r"^( *)tick\(\)$", r"\1pass", text, flags=re.MULTILINE)
     file = f"<s2s translation {hashlib.sha256(text.encode()).hexdigest()[:16]}>"
-    space = {"np": np, "math": math, "small": guards.small, "finite": guards.finite, "whole": guards.whole}
+    space = {"np": np, "math": math, **GUARDS}
     space = module_of(text, file, space)
     for name in [name for name in space if name == "entry" or name.startswith("function_")]:
         space[name] = njit(boundscheck=True)(space[name])

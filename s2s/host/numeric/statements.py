@@ -10,11 +10,12 @@ from typing import Any
 import gast
 
 from s2s.frontend.source import definition
-from s2s.host.numeric import kinds
-from s2s.host.numeric.expressions import Typed, call, condition, converted, numeric, subscript, translate
-from s2s.host.numeric.kinds import INT, Kind, Number, Outside, Path, Untranslatable, join, require
+from s2s.host.numeric import callees, kinds
+from s2s.host.numeric.expressions import Typed, call, condition, converted, numeric, sequence, subscript, translate
+from s2s.host.numeric.guards import GUARDS
+from s2s.host.numeric.kinds import INT, Items, Kind, Local, Number, Outside, Path, Untranslatable, join, require
 
-RESERVED = {"np", "math", "small", "finite", "whole", "tick", "float", "int", "len", "abs", "min", "max", "range"}
+RESERVED = {"np", "math", *GUARDS, "tick", "float", "int", "len", "abs", "min", "max", "range"}
 _UNUSUAL = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR | inspect.CO_COROUTINE
 
 
@@ -50,23 +51,32 @@ class Program:
         if path not in self.inputs:
             self.inputs.append(path)
         k = self.inputs.index(path)
-        return ast.Name(f"input_{k}", ast.Load()), replace(kind, roots=frozenset([k] if kind.ndim else []))
+        rooted = replace(kind, roots=frozenset([k])) if isinstance(kind, Number) and kind.ndim else kind
+        return ast.Name(f"input_{k}", ast.Load()), rooted
 
     def call(self, path: Path, args: list[Typed]) -> Typed:
         function = self.value(path)
         code, defaults = function.__code__, function.__defaults__ or ()
         missing = code.co_argcount - len(args)
-        require(self.depth < 8 and 0 <= missing <= len(defaults))
-        require(not (code.co_flags & _UNUSUAL or code.co_kwonlyargcount or code.co_cellvars))
-        require(not any(name in RESERVED or name.startswith(("input_", "function_")) for name in code.co_varnames))
+        require(0 <= missing <= len(defaults))
+        require(not (code.co_flags & _UNUSUAL or code.co_kwonlyargcount))
         self.reach(path)
         args = args + [self.reach(("default", path, k)) for k in range(-missing, 0)]
-        given = dict(zip(code.co_varnames, [kind for _, kind in args], strict=False))
+        node = gast.gast_to_ast(definition(function))
+        statements = [ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body
+        given = dict(zip(code.co_varnames, args, strict=False))
+        return self.instance(path, None, (*code.co_varnames, *code.co_cellvars), given, statements)
+
+    def instance(self, path: Path, place: Any, names: Any, typed: dict[str, Typed], statements: list[Any]) -> Typed:
+        """A call of the function with this body and these variables, whose globals are those of `path`."""
+        require(self.depth < 8)
+        require(not any(name in RESERVED or name.startswith(("input_", "function_")) for name in names))
+        args, given = typed.values(), {name: kind for name, (_, kind) in typed.items()}
         self.depth += 1
-        scope = Scope(self, path, code.co_varnames, given)
-        body = scope.translate(gast.gast_to_ast(definition(function)))
+        scope = Scope(self, path, names, given)
+        body = scope.translate(statements)
         self.depth -= 1
-        name = self.names.setdefault((path, *given.values()), f"function_{len(self.names)}")
+        name = self.names.setdefault((path, place, *given.values()), f"function_{len(self.names)}")
         self.define(name, [name for name, kind in given.items() if not isinstance(kind, Outside)], body)
         inputs = [ast.Name(f"input_{k}", ast.Load()) for k in range(len(self.inputs))]
         return call(name, *[code for code, kind in args if not isinstance(kind, Outside)], *inputs), scope.result or ()
@@ -87,8 +97,10 @@ class Scope:
         self.bound: set[str] = set()  # surely assigned by now; Numba gives zero where Python raises
         self.result: Kind | None = None
 
-    def translate(self, node: Any) -> list[Any]:
-        statements = [ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body
+    call = callees.call
+    comprehension = callees.comprehension
+
+    def translate(self, statements: list[Any]) -> list[Any]:
         for _ in range(6):
             before, self.bound = (dict(self.kinds), self.result), set(self.given)
             body = self.block(statements if _leaves(statements) else [*statements, ast.Return(None)])
@@ -103,6 +115,15 @@ class Scope:
         require(name in self.bound)
         return ast.Name(name, ast.Load()), self.kinds[name]
 
+    def item_for(self, owner: Any, code: Any, item: Kind) -> Any:
+        """A value that is about to be put in a list, which must be one that the translated code has made."""
+        held = translate(self, owner)[1]
+        if not (isinstance(held, Items) and held.own and isinstance(item, Number) and item.base == "f"):
+            raise Untranslatable
+        require(isinstance(owner, ast.Name) and not item.ndim)
+        self.bind(owner.id, Items(item, True))
+        return code
+
     def block(self, statements: list[Any]) -> list[Any]:
         return [new for statement in statements for new in self.statement(statement)] or [ast.Pass()]
 
@@ -116,6 +137,9 @@ class Scope:
         match node:
             case ast.Pass() | ast.Expr(ast.Constant()):
                 return []
+            case ast.FunctionDef(name, decorator_list=[]) | ast.Assign([ast.Name(name)], ast.Lambda()):
+                self.bind(name, Local(getattr(node, "value", node)))
+                return []
             case ast.Break() | ast.Continue():
                 return [node]
             case ast.Raise():
@@ -126,17 +150,21 @@ class Scope:
                 return [ast.Expr(translate(self, value)[0])]
             case ast.Return(value):
                 code, kind = translate(self, value) if value else (None, ())
-                require(not isinstance(kind, Outside))
+                require(not isinstance(kind, (Outside, Local)))
                 self.result = join(self.result, kind)
                 return [ast.Return(converted(code, kind, self.result))]
             case ast.Assign([target], value) | ast.AnnAssign(target, _, value) if value is not None:
                 return self.assign(target, *translate(self, value))
+            case ast.Assign([*targets], ast.Constant() as value):
+                return [new for target in targets for new in self.assign(target, *translate(self, value))]
             case ast.AugAssign(target, op, value):
                 require(not any(isinstance(part, ast.Call) for part in ast.walk(target)))
                 code, kind = translate(self, ast.BinOp(target, op, value))
                 if isinstance(target, ast.Name) and numeric(self, target)[1].ndim:
                     target = ast.Subscript(target, ast.Slice(), ast.Store())
                 return self.assign(target, code, kind)
+            case ast.If(test, body, orelse) if isinstance(check := condition(self, test), ast.Constant):
+                return self.block(body if check.value else orelse)
             case ast.If(test, body, orelse):
                 check, (then, a), (otherwise, b) = condition(self, test), self.branch(body), self.branch(orelse)
                 self.bound = a & b
@@ -159,12 +187,22 @@ class Scope:
         function = self.program.value(callee.path) if isinstance(callee, Outside) else None
         if function is range and not node.keywords:
             return call("range", *(numeric(self, arg, "i", scalar=True)[0] for arg in node.args)), INT
+        if function is reversed and len(node.args) == 1 and not node.keywords:
+            code, item = self.items(node.args[0])
+            if isinstance(code, ast.Call) and ast.unparse(code.func) == "range" and len(code.args) < 3:
+                ends = [ast.BinOp(end, ast.Sub(), ast.Constant(1)) for end in [ast.Constant(0), *code.args][:-3:-1]]
+                return call("range", *ends, ast.Constant(-1)), item
+            require(isinstance(node.args[0], (ast.Name, ast.Attribute)))
+            return ast.Subscript(code, ast.Slice(None, None, ast.parse("-1", mode="eval").body), ast.Load()), item
         if (function is zip or (function is enumerate and len(node.args) == 1)) and not node.keywords:
             require(function.__name__ not in self.names)
             codes, items = zip(*map(self.items, node.args), strict=True)
             return call(function.__name__, *codes), items if function is zip else (INT, *items)
-        code, kind = numeric(self, node, "f")
-        require(kind.ndim)
+        code, kind = sequence(self, node)
+        if isinstance(kind, Items) and not kind.own:  # a list that changes under its loop is left to Python
+            return code, kind.item
+        if not (isinstance(kind, Number) and kind.ndim and kind.base == "f"):
+            raise Untranslatable
         return code, replace(kind, ndim=kind.ndim - 1, roots=kind.roots if kind.ndim > 1 else frozenset())
 
     def target(self, node: Any, kind: Kind) -> Any:
@@ -186,7 +224,7 @@ class Scope:
             self.bind(target.id, kind)
             return (
                 []
-                if isinstance(kind, Outside)
+                if isinstance(kind, (Outside, Local))
                 else [ast.Assign([target], converted(code, kind, self.kinds[target.id]))]
             )
         if isinstance(target, ast.Tuple):
@@ -197,11 +235,15 @@ class Scope:
                 typed = [self.program.reach(("item", kind.path, k)) for k in range(len(value))]
                 require(not any(isinstance(part, Outside) for _, part in typed))
                 code, kind = ast.Tuple([code for code, _ in typed], ast.Load()), tuple(part for _, part in typed)
+            if isinstance(kind, Number) and kind.ndim == 1 and kind.base == "f":
+                return [ast.Assign([self.target(target, (Number("f", 0, True),) * len(target.elts))], code)]
             if not isinstance(code, ast.Tuple) or not isinstance(kind, tuple) or len(kind) != len(target.elts):
                 return [ast.Assign([self.target(target, kind)], code)]
             parts = [self.assign(*triple)[0].value for triple in zip(target.elts, code.elts, kind, strict=True)]
             return [ast.Assign([target], ast.Tuple(parts, ast.Load()))]
         require(isinstance(target, ast.Subscript))
+        if isinstance(translate(self, target.value)[1], Items):
+            return [ast.Assign([subscript(self, target)[0]], self.item_for(target.value, code, kind))]
         (place, held), array = subscript(self, target), numeric(self, target.value, "f")[1]
         require(isinstance(kind, Number) and isinstance(held, Number) and kind.base != "b" and kind.ndim <= held.ndim)
         self.program.written |= array.roots
