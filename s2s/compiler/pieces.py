@@ -56,10 +56,10 @@ class Piece:
         return self.routines[which]
 
     def run(self, which: int, args: Sequence[Any], count: int) -> list[Any]:
-        """Call a sweep, and give its `count` results."""
-        if which not in self.entries:
+        """Call a sweep, and give its `count` results. Both are compiled first, so that a failure has no effects."""
+        if not self.entries:
             with compiling():
-                self.entries[which] = compiled(self.functions[which], self.sweeps.kinds[which], self.functions[which])
+                self.entries = {k: compiled(self.functions[k], self.sweeps.kinds[k], self.functions[k]) for k in (0, 1)}
         results = self.entries[which](*args)
         return [results] if count == 1 else list(results or ())
 
