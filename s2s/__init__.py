@@ -10,6 +10,7 @@ from s2s.api.source import source
 from s2s.api.zeros import make_zero
 from s2s.compiler.portable import kernel
 from s2s.errors import Error
+from s2s.interop.scipy import hessp, jacobian_operator
 from s2s.interop.wrappers import to_jax, to_torch
 from s2s.runtime.portable import (
     atomic,
@@ -43,8 +44,10 @@ __all__ = [
     "group_index",
     "group_size",
     "hessian",
+    "hessp",
     "hvp",
     "jacobian",
+    "jacobian_operator",
     "jvp",
     "kernel",
     "local_array",

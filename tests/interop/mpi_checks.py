@@ -135,6 +135,8 @@ def mismatches():
     refused(lambda x: comm.Sendrecv(x, right, recvbuf=np.empty(12, np.float32), source=left), "buffer of float32")
     refused(lambda x: (comm.Irecv(np.empty(6), left), score(x))[1], "still pending")
     refused(lambda x: comm.bcast(x) if rank else comm.allreduce(x), "different collectives")
+    with pytest.raises(s2s.Error, match="across ranks"):
+        s2s.hessian(score)(x)
     refused(lost, "rank 1 does not receive")
     request = comm.Isend(sealed(None, 1.0, right), right)
     with pytest.raises(s2s.Error, match="to one that does not"):

@@ -20,11 +20,12 @@ from s2s.errors import Error
 from s2s.host.arithmetic import is_float
 from s2s.host.forward import Forward, tangent_in
 from s2s.host.level import Level
+from s2s.host.linear import Linear
 from s2s.host.reach import reachable, touches
 from s2s.host.reverse import Reverse
 from s2s.host.table import Shadow
 from s2s.interop.mpi import wire
-from s2s.interop.mpi.ranks import ranks_of, stack
+from s2s.interop.mpi.ranks import Ranks, ranks_of, stack
 
 
 def _received_outside() -> None:
@@ -90,6 +91,17 @@ class _Joiner(pickle.Unpickler):
         return self.leaves[place]
 
 
+def _link(level: Level, rank: int) -> Ranks:
+    if isinstance(level, Linear):
+        raise Error(
+            "a Jacobian or a Hessian is taken across ranks, each of which would sweep for its own rows or columns",
+            "Take products with s2s.vjp, s2s.jvp or s2s.hvp on every rank.",
+        )
+    ranks = ranks_of(level)
+    ranks.meet(rank, active=True)
+    return ranks
+
+
 def sealed(level: Level | None, value: Any, rank: int) -> bytes:
     """Record that a value is sent to a rank of COMM_WORLD, and give the message."""
     file, layers = io.BytesIO(), []
@@ -107,8 +119,7 @@ def sealed(level: Level | None, value: Any, rank: int) -> bytes:
         layer = _Layer(len(leaves), list(found), None if isinstance(each, Forward) else next(_numbers))
         layers.append(layer)
         if found:
-            ranks_of(each).meet(rank, active=True)
-            ranks_of(each).unclaimed[rank] += 1
+            _link(each, rank).unclaimed[rank] += 1
             if isinstance(each, Reverse):
                 each.record(_receive_adjoints, rank, layer.number, list(found.values()))
             else:
@@ -129,8 +140,7 @@ def opened(level: Level | None, message: bytes | bytearray, rank: int) -> Any:
         )
     for each, layer in reversed(list(zip(levels, layers, strict=True))):
         if layer.active:
-            ranks_of(each).meet(rank, active=True)
-            ranks_of(each).claimed[rank] += 1
+            _link(each, rank).claimed[rank] += 1
             if isinstance(each, Reverse):
                 each.record(_send_adjoints, rank, layer.number, [each.new_shadow(leaves[k]) for k in layer.active])
             elif isinstance(each, Forward):
