@@ -43,6 +43,8 @@ def push(level: Level, routine: Routine, values: Sequence[Any]) -> tuple[Any, ..
         if isinstance(values[k], np.ndarray) and (region := level.memory.region(values[k])) is not None:
             region.written = True
     for k, shadow in zip(tangent.returned, out[len(function.results) :], strict=True):
+        if out[k] is None:
+            continue
         if not isinstance(shadow, np.ndarray):
             level.track(out[k], shadow)
         elif shadow.size and not _adopt(level, out[k], shadow):
@@ -58,6 +60,8 @@ def shadow_of_memory(level: Level, value: Any) -> Any:
     """The shadow of an array or of a tape."""
     if isinstance(value, np.ndarray):
         return level.activate(value)
+    if value is None:  # saved on a path that did not run
+        return None
     found = level.find(value)
     if found is None:
         raise Error(
