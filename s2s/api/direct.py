@@ -11,6 +11,7 @@ from s2s.api import argnums
 from s2s.api.gradients import Derivative
 from s2s.compiler import arguments
 from s2s.compiler.pushes import Lowered, lowered
+from s2s.errors import Error
 from s2s.host.arithmetic import is_float
 from s2s.host.derivatives import is_nested
 from s2s.host.forwarding import innermost_call
@@ -61,7 +62,11 @@ def direct(f: Any, args: tuple[Any, ...], kwargs: dict[str, Any], positions: Seq
         )
         if not all(map(_is_plain, arguments.leaves(tuple(args[k] for k in argnums.listed(gradient))))):
             return None
-    return Direct(function, args, tuple(positions), gradient)
+    try:
+        fits = not lowered(function, args).has_containers
+    except Error:  # the recorder may find another way, and if not, gives the same refusal
+        fits = False
+    return Direct(function, args, tuple(positions), gradient) if fits else None
 
 
 def _through_wrapper(f: Any, args: tuple[Any, ...], kwargs: dict[str, Any], positions: Sequence[int]) -> Direct | None:

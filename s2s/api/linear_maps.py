@@ -13,6 +13,7 @@ import numpy as np
 
 from s2s.api.direct import Direct
 from s2s.compiler import arguments
+from s2s.device_arrays import is_device
 from s2s.errors import Error
 from s2s.host import derivatives, linear, trees
 from s2s.host.arithmetic import is_float
@@ -26,6 +27,10 @@ class Layout:
     def __init__(self, tree: Any) -> None:
         self.tree = trees.mapped(trees.outline, tree)
         self.leaves = [leaf for leaf in trees.leaves(self.tree) if leaf is not None]
+        if any(map(is_device, self.leaves)):
+            raise located(
+                Error("a Jacobian cannot mirror a device array", "Pass and return host arrays, or use s2s.jvp.")
+            )
         ends = list(itertools.accumulate((getattr(leaf, "size", 1) for leaf in self.leaves), initial=0))
         self.spans, self.size = list(map(slice, ends, ends[1:])), ends[-1]
         self.dtypes = [np.result_type(leaf) for leaf in self.leaves]

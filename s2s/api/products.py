@@ -6,10 +6,10 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from s2s.api import tangents as compiled
+from s2s.api import shortcuts
 from s2s.api.arguments import chosen, one_for_each
-from s2s.api.direct import direct
 from s2s.api.in_compiled_code import is_product
+from s2s.api.tangents import product
 from s2s.host import derivatives
 from s2s.host.table import starts_level
 
@@ -34,20 +34,24 @@ def jvp(
 
     `tangents` has one tree for each entry of `argnums`, which by default is every argument that holds floats.
     """
+    if (found := shortcuts.attempt(f, args, tangents, argnums, False)) is not None:
+        return found
     positions = chosen(f, args, argnums)
     args, tangents = tuple(args), one_for_each(tangents, positions, "tangents")
-    if not derivatives.is_nested(tangents, {}) and (call := direct(f, args, {}, positions)):
-        return compiled.pushforward(call, compiled.seeds(args, positions, tangents))
-    return derivatives.pushforward(f, args, {}, positions, tangents)
+    return product(f, args, positions, tangents, argnums, False) or derivatives.pushforward(
+        f, args, {}, positions, tangents
+    )
 
 
 @starts_level
 def hvp(f: Callable[..., Any], args: Sequence[Any], vectors: Sequence[Any], argnums: Argnums = None) -> tuple[Any, ...]:
     """The product of the Hessian of `f` at `args` with `vectors`: one tree for each entry of `argnums`."""
+    if (found := shortcuts.attempt(f, args, vectors, argnums, True)) is not None:
+        return found
     positions = chosen(f, args, argnums)
     args, vectors = tuple(args), one_for_each(vectors, positions, "vectors")
-    if not derivatives.is_nested(vectors, {}) and (call := direct(f, args, {}, positions)) and call.gradient is None:
-        return compiled.hessian_product(call, compiled.seeds(args, positions, vectors))
+    if (found := product(f, args, positions, vectors, argnums, True)) is not None:
+        return found
     gradient = functools.update_wrapper(functools.partial(_gradient, f, positions), f, updated=())
     return derivatives.pushforward(gradient, args, {}, positions, vectors)[1]
 

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from s2s.api.direct import Direct
+from s2s.api import shortcuts
+from s2s.api.direct import direct
 from s2s.host import arithmetic, trees
 from s2s.host.arithmetic import is_float
-from s2s.host.derivatives import placed
+from s2s.host.derivatives import is_nested, placed
 
 
-def seeds(args: tuple[Any, ...], positions: Sequence[int], tangents: Sequence[Any]) -> list[Any]:
+def _seeds(args: tuple[Any, ...], positions: Sequence[int], tangents: Sequence[Any]) -> list[Any]:
     """The tangent of each float leaf of the active arguments. Refuses one that does not mirror its leaf."""
     return [
         part
@@ -22,7 +23,7 @@ def seeds(args: tuple[Any, ...], positions: Sequence[int], tangents: Sequence[An
     ]
 
 
-def mirroring(tree: Any, tangents: Sequence[Any]) -> Any:
+def _mirroring(tree: Any, tangents: Sequence[Any]) -> Any:
     """A tree of nested tuples like this one, from a tangent or None for each of its leaves."""
     remaining = iter(tangents)
 
@@ -31,7 +32,7 @@ def mirroring(tree: Any, tangents: Sequence[Any]) -> Any:
             return trees.rebuilt(node, dict(enumerate(map(mirror, node))))
         tangent = next(remaining)
         if not is_float(node):
-            return trees.mapped(lambda leaf: mirroring(leaf, [None]) if is_float(leaf) else None, node)
+            return trees.mapped(lambda leaf: _mirroring(leaf, [None]) if is_float(leaf) else None, node)
         if isinstance(node, np.ndarray):
             return np.zeros(node.shape, node.dtype) if tangent is None else tangent
         return arithmetic.cast(tangent, node)
@@ -39,13 +40,18 @@ def mirroring(tree: Any, tangents: Sequence[Any]) -> Any:
     return mirror(tree)
 
 
-def pushforward(call: Direct, given: Sequence[Any]) -> tuple[Any, Any]:
+def product(f: Any, args: Any, positions: tuple[int, ...], tangents: Any, argnums: Any, second: bool) -> Any:
+    """What `jvp` gives, or with `second` what `hvp` gives. None if the call is not a direct one."""
+    call = None if is_nested(tangents, {}) else direct(f, args, {}, positions)
+    if call is None or (second and call.gradient is not None):
+        return None
     places = call.places()
-    pushed = call.source().push(places, 1)(call.args, [dict(zip(places, given, strict=True))])
-    return pushed.value, mirroring(pushed.value, pushed.tangents[0])
-
-
-def hessian_product(call: Direct, given: Sequence[Any]) -> Any:
-    places, source = call.places(), call._replace(gradient=call.positions).source()
-    pushed = source.push(places, 1, only_tangents=True)(call.args, [dict(zip(places, given, strict=True))])
-    return mirroring(tuple(call.args[k] for k in call.positions), pushed.tangents[0])
+    given = dict(zip(places, _seeds(args, positions, tangents), strict=True))
+    source = call._replace(gradient=call.positions).source() if second else call.source()
+    push = source.push(places, 1, only_tangents=second)
+    pushed = push(call.args, [given])
+    if call.gradient is None:
+        shortcuts.remember(f, args, tangents, argnums, second, call, push)
+    if second:
+        return _mirroring(tuple(args[k] for k in positions), pushed.tangents[0])
+    return pushed.value, _mirroring(pushed.value, pushed.tangents[0])

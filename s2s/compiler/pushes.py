@@ -26,7 +26,7 @@ from s2s.errors import Error, Span
 from s2s.frontend.values import is_scalar, slots
 from s2s.ir.builder import NOTHING
 from s2s.ir.nodes import Var
-from s2s.ir.types import Type, is_array, is_reference, numpy_class
+from s2s.ir.types import Type, holds_floats, is_array, is_reference, numpy_class
 from s2s.optimize.directions import with_known_tangents
 from s2s.optimize.simplify import size
 
@@ -52,6 +52,8 @@ class Lowered:
         self.name = dispatcher.__name__
         self.routine, self.places = Routine(primal), arguments.dynamic_leaves(primal.kinds)
         self.gives_one_number = is_scalar(primal.result)
+        kinds = [atom.type for atom in (*primal.function.params, *primal.function.results)]
+        self.has_containers = any(holds_floats(kind) and not has_derivative(kind) for kind in kinds)
         self.rehearsed: tuple[Hashable, int] = None, 0  # the shapes of the latest rehearsal, and its result's size
         self._pushes: dict[Hashable, Push] = {}
         self._gradients: dict[Argnums, Lowered] = {}

@@ -105,14 +105,19 @@ class Routine:
         return self._tangents[inputs, overlaps]
 
     @cached_property
-    def _run(self) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
+    def entry(self) -> Callable[..., Any]:
+        """The machine code, which checks no type."""
         primal, function = self.primal, self.primal.function
         with compiling():
             program = finish(primal.program, [primal.root], (), Mode())
             if arrays := [program[primal.root].results[k] for k in self._rows]:
                 program[primal.root] = stacked(program[primal.root], arrays) or program[primal.root]
             loaded = load(emit(program, [primal.root], tuned=True))[0]
-            entry = compiled(loaded, tuple(param.type for param in function.params), loaded)
+            return compiled(loaded, tuple(param.type for param in function.params), loaded)
+
+    @cached_property
+    def _run(self) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
+        function, entry = self.primal.function, self.entry
         casts = [(k, numpy_class(param.type)) for k, param in enumerate(function.params) if is_float(param.type)]
         # Host code knows an active number by its identity, so each must be an object of its own.
         numbers = [k for k, result in enumerate(function.results) if is_float(result.type)]

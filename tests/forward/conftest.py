@@ -3,9 +3,14 @@ import pytest
 
 
 @pytest.fixture(autouse=True)
-def interpreted(request, monkeypatch):
-    """Generated code runs as Python, except in the slow tests."""
-    monkeypatch.setenv("S2S_DISABLE_JIT", "0" if request.node.get_closest_marker("slow") else "1")
+def interpreted(monkeypatch):
+    """Generated code runs as Python, unless a test asks for `machine_code`."""
+    monkeypatch.setenv("S2S_DISABLE_JIT", "1")
+
+
+@pytest.fixture
+def machine_code(interpreted, monkeypatch):
+    monkeypatch.setenv("S2S_DISABLE_JIT", "0")
 
 
 @pytest.fixture

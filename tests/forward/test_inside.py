@@ -41,6 +41,7 @@ def misfit(depth, start, seen):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("machine_code")
 def test_a_potential_is_fitted_through_its_integrator():
     start = np.array([0.0, 1.3, 2.1, 3.4])
     seen, depth, gradient = integrate(1.2, start, 20), 0.8, s2s.grad(misfit)
@@ -55,6 +56,7 @@ def test_a_potential_is_fitted_through_its_integrator():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("machine_code")
 def test_in_a_parallel_loop_and_as_an_argument(rng):
     @njit(parallel=True)
     def total(derivative, rows):
@@ -97,11 +99,13 @@ def test_made_inside_a_function_that_is_differentiated():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("machine_code")
 def test_made_inside_a_plain_call():
     assert made_inside(X) == pytest.approx(made_outside(X))
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("machine_code")
 def test_newton_with_a_jacobian_and_a_hessian():
     @njit
     def residual(x, calls):
@@ -153,6 +157,7 @@ def test_refusals_name_the_cause():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("machine_code")
 def test_a_caller_that_froze_a_constant_is_not_served_another():
     scale = 2.0
     derivative = s2s.grad(njit(lambda x: scale * x**3))

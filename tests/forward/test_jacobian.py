@@ -190,6 +190,7 @@ def test_refusals(wrap):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("machine_code")
 def test_on_threads_in_machine_code(rng):
     @njit(parallel=True)
     def residuals(p, t):

@@ -7,6 +7,7 @@ import pytest
 from numba import njit, prange
 
 import s2s
+from tests.support import hunt_forward
 from tests.support.slopes import slope
 
 
@@ -76,6 +77,7 @@ PROGRAMS = [smooth, overwriting, ragged, swapping, recursive, threaded, masked]
 X, V = np.array([0.9, 0.3, 0.7, 1.3]), np.array([0.4, -1.0, 0.3, 0.8])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("f", PROGRAMS, ids=lambda f: f.__name__)
 def test_every_way_to_a_hessian_product(f):
     gradient = s2s.grad(f)
@@ -94,6 +96,7 @@ def test_every_way_to_a_hessian_product(f):
     assert s2s.grad(lambda v: np.sum(s2s.vjp(f, X)[1](v[0])[0] * V))(V)[0] == pytest.approx(gradient(X) @ V)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("f", [ragged, swapping], ids=lambda f: f.__name__)
 def test_third_order(f):
     gradient = s2s.grad(f)
@@ -137,3 +140,18 @@ def test_a_residual_of_zero_keeps_its_curvature():
     x = np.full(2, 4.0)
     assert s2s.hvp(misfit, (x,), (np.ones(2),))[0] == pytest.approx(1 / 8)
     assert s2s.grad(lambda x: s2s.grad(misfit)(x).sum())(x) == pytest.approx(1 / 8)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("machine_code")
+def test_tapes_in_machine_code():
+    gradient = s2s.grad(ragged)
+    want = pytest.approx(slope(gradient, X, V), rel=1e-6, abs=1e-8)
+    assert s2s.hvp(ragged, (X,), (V,))[0] == want
+    assert s2s.grad(lambda x: gradient(x) @ V)(X) == want
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 2, 3, 5, 7, 9])
+def test_random_programs(seed):
+    assert hunt_forward.check(seed, hunt_forward.WAYS[seed % 5])
