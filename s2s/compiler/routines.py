@@ -73,9 +73,9 @@ def tangent_of(
             cause = f"`{param.name}` is a {param.type}, which compiled code cannot be differentiated in"
             raise Error(cause, "Pass its numbers as an array or a tuple.", function.at.span)
     tangents = Tangents(primal.program, directions)
-    declared = (frozenset(map(function.params.index, group)) for group in function.overlaps or ())
-    active = tangents.reached(root, inputs, (*overlaps, *declared))
-    refuse_containers(primal, active)
+    groups = (*overlaps, *(frozenset(map(function.params.index, group)) for group in function.overlaps or ()))
+    active = tangents.reached(root, inputs, groups)
+    refuse_containers(primal, tangents.varied(root, inputs, groups))
     symbol = tangents.tangent(TangentRequest(root, active, finite))
     shared = (group for group in tangents.effects.sharing[root].groups if max(group) >= count)
     return Tangent(

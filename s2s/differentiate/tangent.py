@@ -52,8 +52,11 @@ class Tangents:
         """The positions that need a tangent if the `inputs` have one."""
         function = self.functions[symbol]
         atoms = (*function.params, *function.results)
-        found = activity.reached(self.flows[symbol], inputs, (*overlaps, *self.effects.sharing[symbol].groups))
-        return frozenset(k for k in found if has_tangent(atoms[k].type))
+        return frozenset(k for k in self.varied(symbol, inputs, overlaps) if has_tangent(atoms[k].type))
+
+    def varied(self, symbol: Symbol, inputs: Collection[int], overlaps: Collection[frozenset[int]]) -> set[int]:
+        """The positions that may come to depend on the `inputs`, whether or not they can have a tangent."""
+        return activity.reached(self.flows[symbol], inputs, (*overlaps, *self.effects.sharing[symbol].groups))
 
     def tangent(self, request: TangentRequest) -> Symbol:
         if request not in self._done and self.functions[request.function].rule is not None:

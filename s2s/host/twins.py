@@ -30,7 +30,7 @@ def of_compiled(level: Linear, function: Any, args: Args, record: Callable[[], A
     if not all(isinstance(array, np.ndarray) for array in written):
         return record()
     saved, active = list(map(level.save, values)), [level.find(value) is not None for value in values]
-    if source.has_rules(forward=False):
+    if source.has_rules(forward=False) or source.has_containers:
         result = record()
     else:
         result = _without_reverse(level, source, values)
