@@ -60,6 +60,7 @@ def main(small, output):
     right.errorbar(best - truth.ravel(), names, xerr=errors, fmt="o", capsize=3)
     right.axvline(0, color="0.5", linewidth=1)
     right.set(title="Fit minus truth, with one standard error")
+    right.locator_params("x", nbins=5)
     right.invert_yaxis()
     figure.savefig(output, dpi=90)
 
