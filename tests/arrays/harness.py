@@ -7,7 +7,7 @@ import warnings
 
 import numba
 import numpy as np
-from numba.np.extensions import cross2d
+from numba.np import extensions
 from numpy.polynomial import polynomial, polyutils
 
 import s2s
@@ -21,6 +21,7 @@ SHAPES = {
     "t": (2, 3, 4),
 }
 NAMES = sorted([*SHAPES, "s", "i", "k"])
+cross2d = getattr(extensions, "cross2d", None)  # Numba drops it for NumPy 2.5
 _FILES = itertools.count()
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numba.np.extensions import cross2d
+from numba.np import extensions
 
 from s2s.rules.arrays.registry import implements, inlined
 from s2s.rules.arrays.statics import empty_in_order, fortran
@@ -145,7 +145,7 @@ def cross(a: Any, b: Any) -> Any:
     return out
 
 
-@implements(cross2d)
+@implements(*[extensions.cross2d] if hasattr(extensions, "cross2d") else [])  # Numba drops it for NumPy 2.5
 def plane_cross(a: Any, b: Any) -> Any:
     a, b = np.asarray(a), np.asarray(b)
     if a.shape[-1] != 2 or b.shape[-1] != 2:
