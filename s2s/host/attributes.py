@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from s2s.errors import Error
 from s2s.host import arrays
 from s2s.host.arithmetic import SCALARS, is_complex
 from s2s.host.calls import lookup
+from s2s.host.reach import behind
 from s2s.numba_internals import JITCLASS_INSTANCE
 
 if TYPE_CHECKING:
@@ -28,6 +30,8 @@ def load(level: Level, owner: Any, name: str) -> Any:
         return _of_number(level, owner, name)
     if isinstance(owner, JITCLASS_INSTANCE):
         return JITCLASS_MEMBERS[0](level, owner, name)
+    if kind in weakref.ProxyTypes and (target := behind(owner)) is not None:
+        return load(level, target, name)
     try:
         custom = lookup(kind, "__getattribute__")
         return level.call(custom, owner, name) if type(custom) is FunctionType else load_plainly(level, owner, name)
@@ -82,6 +86,8 @@ def _of_number(level: Level, owner: Any, name: str) -> Any:
 
 
 def store(level: Level, owner: Any, name: str, value: Any) -> None:
+    if type(owner) in weakref.ProxyTypes and (target := behind(owner)) is not None:
+        owner = target
     custom = lookup(type(owner), "__setattr__")
     if type(custom) is FunctionType and custom.__code__.co_filename != "<string>":
         level.call(custom, owner, name, value)

@@ -6,6 +6,7 @@ import functools
 import gc
 import math
 import sys
+import weakref
 from collections.abc import Iterable, Iterator
 from types import BuiltinFunctionType, CodeType, FunctionType, GeneratorType, ModuleType
 from typing import TYPE_CHECKING, Any
@@ -105,6 +106,10 @@ def _parts(value: Any, kind: type) -> Iterable[Any]:
     if kind is GeneratorType:
         frame = value.gi_frame
         return [*frame.f_locals.values(), *_named(frame.f_code, frame.f_globals)] if frame else ()
+    if issubclass(kind, weakref.ref):
+        return (weakref.ref.__call__(value),)
+    if kind in weakref.ProxyTypes:
+        return (behind(value),)
     if kind is BuiltinFunctionType:
         return (value.__self__,)
     if issubclass(kind, type):
@@ -129,6 +134,14 @@ def _parts(value: Any, kind: type) -> Iterable[Any]:
         held = getattr(value, "__dict__", {})  # the function, and not the compiler that hangs from it
         return [held[name] for name in _WRAPPED if name in held]
     return gc.get_referents(value)
+
+
+def behind(proxy: Any) -> Any:
+    """The object that a weak proxy stands for, or None if it is gone."""
+    try:
+        return proxy.__init__.__self__
+    except (ReferenceError, AttributeError):
+        return None
 
 
 def captured(function: FunctionType) -> list[Any]:

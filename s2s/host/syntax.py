@@ -22,6 +22,7 @@ from s2s.host.rewrite import HOOKS
 if TYPE_CHECKING:
     from s2s.host.level import Level
 
+_FLOATS = frozenset({float, np.float64, np.ndarray})
 _SEQUENCES = frozenset({list, tuple, str, range, deque})
 _CONTAINERS = (list, tuple, str, bytes, range, deque, dict, set, frozenset, type)
 _PLAIN = _SEQUENCES | {dict, set, frozenset, OrderedDict, defaultdict, zip, enumerate}
@@ -47,7 +48,10 @@ class Hooks:
         return functools.partial(self.call, function)
 
     def binary(self, name: str, a: Any, b: Any) -> Any:
-        return operators.binary(self.level, operators.BINARY[name], a, b)
+        op = operators.BINARY[name]
+        if type(a) in _FLOATS and type(b) in _FLOATS and (partials := arrays.PARTIALS.get(op.function)):
+            return arrays.elementwise(self.level, op.function, partials, (a, b))
+        return operators.binary(self.level, op, a, b)
 
     def in_place(self, name: str, a: Any, b: Any) -> Any:
         return operators.in_place(self.level, operators.BINARY[name], a, b)

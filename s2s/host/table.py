@@ -65,6 +65,7 @@ _pending = {
     "scipy.signal": ["signals"],
     "scipy.spatial": ["distances"],
     "statistics": ["statistics"],
+    "pandas": ["frames"],
     "scipy.sparse.linalg": ["sparse_solvers"],
 }
 _loading = threading.RLock()

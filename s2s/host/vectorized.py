@@ -18,7 +18,7 @@ from s2s.host.level import Level
 from s2s.host.numeric.speculation import module_of
 from s2s.host.reach import captured, touches
 from s2s.host.rules.kinds import constant
-from s2s.host.table import Args, Kwargs
+from s2s.host.table import ENTRIES, Args, Kwargs, handles, named
 
 
 def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -26,6 +26,7 @@ def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
         raise no_rule(level, function, "through a global or a closure, which Numba takes as constant")
     if not touches(level, args, kwargs):
         return level.lower(function, *args, **kwargs)
+    kwargs = {name: value for name, value in kwargs.items() if value is not None}
     if kwargs.keys() - {"out"}:
         raise no_rule(level, function, f"with the option `{min(kwargs.keys() - {'out'})}`")
     generalized = isinstance(function, GUFunc)
@@ -54,6 +55,14 @@ def _stencil_caller(stencil: Any, count: int, has_out: bool) -> Any:
 
 
 KINDS += [(DUFunc, _call), (GUFunc, _call), (StencilFunc, _call_stencil)]
+
+
+def _method(level: Level, method: Any, args: Args, kwargs: Kwargs) -> Any:
+    """`reduce` and its kin are written in calls of the function, for any ufunc."""
+    return ENTRIES[id(getattr(np.ufunc, method.__name__))].handler(level, method, args, kwargs)
+
+
+handles(*named(DUFunc, "reduce accumulate reduceat outer"))(_method)
 
 
 def _kernel(function: Any) -> Any:

@@ -210,3 +210,12 @@ def test_what_a_kernel_wrote_before_it_raised():
         s2s.grad(f)(X, True)
     with pytest.raises(s2s.Error, match="raised an exception"):
         s2s.jvp(f, (X, True), (X,))
+
+
+@pytest.mark.slow
+def test_methods_of_a_vectorized_function(check):
+    @vectorize(["f8(f8, f8)"])
+    def grow(a, b):
+        return a * b + a
+
+    check(lambda x: (grow.reduce(x), grow.accumulate(x), grow.outer(x, x)), X, order=0)

@@ -542,6 +542,17 @@ def test_cached_property_of_an_argument():
         np.testing.assert_allclose(s2s.grad(lambda shape: shape.area)(shape).sides, 2 * X)
 
 
+def test_weak_references(check):
+    vector = Vector(0.0, 2.0)
+    proxy = weakref.proxy(vector)
+
+    def f(x):
+        proxy.x = x[0]
+        return proxy.area * weakref.ref(vector)().x
+
+    check(f, X)
+
+
 LARGE = np.linspace(1, 2, 20_000)
 
 

@@ -16,6 +16,7 @@ import pprint
 import sys
 import types
 import warnings
+import weakref
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ from s2s.host.level import Level
 from s2s.host.reach import touches
 from s2s.host.rewrite import HOOKS
 from s2s.host.rules.kinds import constant
-from s2s.host.table import Args, Kwargs, handles, named, transparent
+from s2s.host.table import Args, Kwargs, handles, named, natively, transparent
 
 _METHODS = (
     "append appendleft insert pop popleft popitem remove discard add clear copy reverse rotate index count get "
@@ -45,7 +46,7 @@ transparent(*named(heapq, "heappush heappop heapify heappushpop heapreplace"), t
 transparent(*named(types.MappingProxyType, _METHODS), types.MethodType, types.SimpleNamespace, itertools.repeat)
 transparent(*named(functools, "partial wraps update_wrapper lru_cache cache singledispatch"), BaseException.__init__)
 transparent(*named(concurrent.futures.Future, "result exception done cancel"), types.SimpleNamespace.__init__)
-transparent(*named(concurrent.futures, "wait as_completed"), Exception.__init__)
+transparent(*named(concurrent.futures, "wait as_completed"), Exception.__init__, weakref.ref, weakref.proxy)
 
 # What these give has no derivative.
 constant(*named(builtins, "print ascii"), warnings.warn, pprint.pprint, pprint.pformat)
@@ -231,6 +232,7 @@ def _cached(level: Level, cached: Any, args: Args, kwargs: Kwargs) -> Any:
 
 KINDS += [
     (functools.partial, _partial),
+    (weakref.ref, natively),
     (type(functools.cache(len)), _cached),
     (operator.itemgetter, _getter),
     (operator.attrgetter, _getter),

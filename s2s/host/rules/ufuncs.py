@@ -81,7 +81,7 @@ def apply(level: Level, ufunc: Any, inputs: Args, options: Kwargs) -> Any:
     return result
 
 
-KINDS.append((np.ufunc, call_ufunc))
+KINDS.insert(0, (np.ufunc, call_ufunc))
 
 _REDUCTIONS: dict[Any, Any] = {
     np.add: np.sum,
