@@ -209,7 +209,7 @@ def setitem(level: Level, container: Any, key: Any, value: Any) -> None:
     array, place = _addressed(container, key)
     if array.dtype.names and (isinstance(place, str) or _is_list_of_names(place)):
         array, place = array[place], ...
-    if array.dtype.kind == "O" and not isinstance(value, np.ndarray):
+    if array.dtype.kind == "O" and (not isinstance(value, np.ndarray) or (value.ndim and _is_one(array, key))):
         return operator.setitem(container, key, value)
     if array.dtype.kind in "OSU":
         return opaque(level, np.ndarray.__setitem__, (array, place, value), {})
@@ -243,6 +243,11 @@ def _set_fields(level: Level, array: np.ndarray, key: Any, value: Any) -> None:
     names = array.dtype.names or ()
     for name, part in zip(names, value if isinstance(value, tuple) else [value] * len(names), strict=True):
         setitem(level, array[name], key, part)
+
+
+def _is_one(array: np.ndarray, key: Any) -> bool:
+    parts = key if isinstance(key, tuple) else (key,)
+    return len(parts) == array.ndim and all(isinstance(part, (int, np.integer)) for part in parts)
 
 
 def _is_list_of_names(key: Any) -> bool:

@@ -62,6 +62,8 @@ def call_without_rule(level: Level, function: Any, args: Args, kwargs: Kwargs) -
         return call(level, function.__func__, (function.__self__, *args), kwargs)
     if kind is BuiltinMethodType or kind is MethodWrapperType:
         owner = function.__self__
+        if type(owner) is np.ufunc and function.__name__ == "__call__":
+            return call(level, owner, args, kwargs)
         unbound = _unbound(owner, function.__name__)
         if id(unbound) in ENTRIES:
             return call(level, unbound, (owner, *args), kwargs)
@@ -182,7 +184,7 @@ def construct(level: Level, kind: Any, args: Args, kwargs: Kwargs) -> Any:
     new, initialize = kind.__new__, lookup(kind, "__init__")
     if type(new) is FunctionType:
         instance = call(level, new, (kind, *args), kwargs)
-    elif new is object.__new__ and type(initialize) is FunctionType:
+    elif new is object.__new__ and (type(initialize) is FunctionType or not (args or kwargs)):
         instance = new(kind)
     elif issubclass(kind, _CONTAINERS):
         instance = level.call(new, kind, *args, **kwargs) if issubclass(kind, (tuple, frozenset)) else new(kind, *args)

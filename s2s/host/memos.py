@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from s2s.errors import Error
+from s2s.host.origin import located
 from s2s.host.reach import touches
 
 if TYPE_CHECKING:
@@ -29,10 +30,10 @@ def check_comparison(level: Level, a: Any, b: Any, whole: bool) -> None:
     if any(x.shape == b.shape and np.array_equal(x, b) for x in level.arguments) and touches(level, (a,)):
         usual = not b.any() if whole else b.min() == b.max()  # as in a test for a special case, or for a bound
         if not usual and type(a) in (np.ndarray, tuple, list) and np.shape(a) == b.shape and np.array_equal(a, b):
-            raise level.refuse(
-                Error(
-                    "an active argument is found equal to a stored copy of it, as in a cache of results",
-                    "A result from an earlier call has no derivative, so skip the cache here. If this is no cache, "
-                    "compare s2s.stop_gradient(x).",
-                )
+            error = Error(
+                "an active argument is found equal to a stored copy of it, as in a cache of results",
+                "A result from an earlier call has no derivative, so skip the cache here. If this is no cache, "
+                "compare s2s.stop_gradient(x).",
             )
+            if (span := located(error).span) is None or not span.text.startswith("assert "):
+                raise level.refuse(error)

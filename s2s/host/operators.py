@@ -75,9 +75,15 @@ def _attempt(level: Level, op: Operator, name: str, first: Any, second: Any) -> 
     method = lookup(type(first), name)
     if method is None or _is_native(first, _NUMBERS + _CONTAINERS, name):
         if isinstance(first, np.ndarray) and not _takes_over(second):
+            if hasattr(lookup(type(second), "__array__"), "__code__") and not hasattr(second, "__array_ufunc__"):
+                return _attempt_on_arrays(level, op, name, first, arrays.as_array(level, second))
             return opaque(level, op.function, (second, first) if name == f"__r{op.name}__" else (first, second), {})
         return NotImplemented
     return level.call(getattr(first, name), second)
+
+
+def _attempt_on_arrays(level: Level, op: Operator, name: str, first: Any, second: Any) -> Any:
+    return arrays.operate(level, op.function, (second, first) if name == f"__r{op.name}__" else (first, second))
 
 
 def _takes_over(other: Any) -> bool:

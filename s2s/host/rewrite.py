@@ -163,6 +163,9 @@ class _Rewriter(ast.NodeTransformer):
         only: Any = node.values[0] if len(node.values) == 1 else None
         if isinstance(only, ast.FormattedValue):  # it may be parsed back
             return _hook("text", node, only.value, only.conversion, only.format_spec or "")
+        for part in node.values:
+            if isinstance(part, ast.FormattedValue):
+                part.value = _hook("printable", node, part.value)
         return node
 
     def visit_keyword(self, node: ast.keyword) -> Any:
@@ -187,6 +190,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> Any:
         self.generic_visit(node)
+        if isinstance(node.ops[-1], (ast.In, ast.NotIn)):
+            node.comparators[-1] = _hook("searchable", node, node.comparators[-1])
         if len(node.ops) > 1 or isinstance(node.ops[0], (ast.Is, ast.IsNot, ast.In, ast.NotIn)):
             return node
         return _hook("compare", node, type(node.ops[0]).__name__, node.left, node.comparators[0])
@@ -261,6 +266,13 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         pattern = node.optional_vars and _pattern(node.optional_vars)
         node.context_expr = _hook("context", node.context_expr, node.context_expr, pattern)
+        return node
+
+    def visit_Match(self, node: ast.Match) -> Any:
+        self.generic_visit(node)
+        for part in [part for case in node.cases for part in ast.walk(case.pattern)]:
+            if isinstance(part, ast.MatchClass) and (part.patterns or part.kwd_attrs):
+                node.subject = _hook("subject", node, node.subject, part.cls, len(part.patterns), tuple(part.kwd_attrs))
         return node
 
     def visit_match_case(self, node: ast.match_case) -> Any:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from s2s.errors import Error
-from s2s.host import arrays, attributes, operators
+from s2s.host import arrays, attributes, implicit, operators
 from s2s.host.arithmetic import is_float
 from s2s.host.calls import call, lookup, opaque
 from s2s.host.origin import package_of
@@ -174,8 +174,23 @@ class Hooks:
         return self.iterate(source, (None, None))
 
     def text(self, value: Any, conversion: int, spec: str) -> str:
-        text = format(value if conversion < 0 else {"s": str, "r": repr, "a": ascii}[chr(conversion)](value), spec)
+        seen = self.printable(value)
+        text = format(seen if conversion < 0 else {"s": str, "r": repr, "a": ascii}[chr(conversion)](seen), spec)
         return operators.shown(self.level, text, (value,))
+
+    def printable(self, value: Any) -> Any:
+        return implicit.printable(self, value)
+
+    def subject(self, value: Any, kind: Any, positional: int, names: tuple[str, ...]) -> Any:
+        """A class pattern reads attributes out of the recorder's sight, so they must not be computed."""
+        for name in (*getattr(kind, "__match_args__", ())[:positional], *names):
+            if isinstance(lookup(kind, name), (property, functools.cached_property)) and touches(self.level, (value,)):
+                cause = f"a pattern reads the property `{name}` of an object that holds active data"
+                raise self.level.refuse(Error(cause, "Match the class, and read the property in the body of the case."))
+        return value
+
+    def searchable(self, container: Any) -> Any:
+        return implicit.searchable(self, container)
 
     def generator(self, generator: Any) -> Any:
         code = generator.gi_code

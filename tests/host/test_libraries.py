@@ -147,3 +147,9 @@ def test_program(check, f):
 def test_factors_of_an_active_matrix_are_refused():
     with pytest.raises(s2s.Error, match="splu"):
         s2s.grad(lambda x: solvers.splu(system(x)).U.diagonal().sum())(X)
+
+
+@pytest.mark.slow
+def test_columns_of_a_data_frame(check):
+    frame = pytest.importorskip("pandas").DataFrame({"t": GRID, "y": DATA})
+    check(lambda x: ((x[0] * np.exp(-x[1] * frame.t) - frame["y"]) ** 2).sum() + (frame @ x[:2]).mean(), X, order=1)

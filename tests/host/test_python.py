@@ -411,6 +411,12 @@ def through_a_file(x):
     return np.load(io.BytesIO(file.getvalue()))
 
 
+def matched(x):
+    match Vector(x[0], x[1]):
+        case Vector(area=area):
+            return area
+
+
 def evaluated(x):
     return eval("x[0] * 2")
 
@@ -426,6 +432,8 @@ ESCAPES = {
     "dumps": swallowed,
     "hand-made cache": lambda x: 1.0 if np.array_equal(x, X) else x[0],
     "cache by a tuple": lambda x: 1.0 if tuple(x) == tuple(X) else x[0],
+    "joined text": lambda x: np.array(" ".join(map(repr, x.tolist())).split(), float),
+    "in a pattern": matched,
     "read back": through_a_file,
     "float64 of text": lambda x: np.float64(str(x[0])),
     "Thread": in_a_thread,
@@ -551,6 +559,42 @@ def test_weak_references(check):
         return proxy.area * weakref.ref(vector)().x
 
     check(f, X)
+
+
+class Deferred:
+    def __init__(self, x):
+        self.x = x
+
+    norm = functools.cached_property(lambda self: self.x @ self.x)
+
+    def __lt__(self, other):
+        return self.norm < other.norm
+
+    def __repr__(self):
+        return f"Deferred({self.norm})"
+
+    def __contains__(self, t):
+        return t < self.norm
+
+
+@pytest.mark.parametrize(
+    "first", [print, str, lambda a: f"is {a}", lambda a: 1 in a, lambda a: max(a, a), lambda a: sorted([a, a])]
+)
+def test_lazy_attribute_that_a_special_method_fills(check, first):
+    def f(x):
+        first(lazy := Deferred(x))
+        return lazy.norm
+
+    check(f, X, order=1)
+
+
+def test_logging_and_assertions_pass():
+    def f(x):
+        assert np.array_equal(x, X)
+        assert ", ".join(f"{t:.1f}" for t in x) == "0.3, 1.1, 0.7, 1.6"
+        return x @ x
+
+    np.testing.assert_allclose(s2s.grad(f)(X), 2 * X)
 
 
 LARGE = np.linspace(1, 2, 20_000)

@@ -26,3 +26,9 @@ transparent(*named(importlib.import_module("pandas._libs.missing"), "checknull")
 @composite(*named(_lib, "item_from_zerodim"))
 def _item(value: Any) -> Any:
     return value[()] if isinstance(value, np.ndarray) and not value.ndim else value
+
+
+@composite(*named(importlib.import_module("pandas._libs.ops_dispatch"), "maybe_dispatch_ufunc_to_dunder_op"))
+def _no_shortcut(*args: Any, **kwargs: Any) -> Any:
+    """pandas then applies the ufunc to the aligned values."""
+    return NotImplemented

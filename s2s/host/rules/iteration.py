@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.host import implicit
 from s2s.host.calls import lookup, opaque, run
 from s2s.host.level import Level
 from s2s.host.rules.kinds import Term, composite, primitive
@@ -35,7 +36,7 @@ def _takes(functions: list[Any], iterables: slice, callback: int | None = None) 
 
 _MAPPINGS: list[Any] = [dict, collections.OrderedDict, collections.defaultdict]
 _FIRST, _SECOND, _ALL, _REST = slice(1), slice(1, 2), slice(None), slice(1, None)
-_takes([list, tuple, set, frozenset, collections.deque, enumerate, sorted, iter, any, all], _FIRST)
+_takes([list, tuple, set, frozenset, collections.deque, enumerate, iter, any, all], _FIRST)
 _takes(named(itertools, "islice cycle tee pairwise batched combinations permutations compress"), _FIRST)
 _takes([itertools.combinations_with_replacement], _FIRST)
 _takes([zip, itertools.chain, itertools.product, itertools.zip_longest], _ALL)
@@ -43,7 +44,6 @@ _takes([list.extend, list.__init__, set.update, set.__init__, *named(collections
 _takes([map, filter, *named(itertools, "filterfalse takewhile dropwhile")], _REST, callback=0)
 _takes([functools.reduce], _SECOND, callback=0)
 _takes([itertools.groupby], _FIRST, callback=1)
-_takes([list.sort], slice(0))
 _takes([tuple.__new__, frozenset.__new__, vars(dict)["fromkeys"]], _SECOND)
 
 
@@ -58,9 +58,11 @@ def _flattened(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
     return itertools.chain.from_iterable(map(level.hooks.iterate, level.hooks.iterate(args[1])))
 
 
-@handles(min, max, always=True)
-def _extreme(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
-    return function(level.hooks.iterate(args[0]), **kwargs) if len(args) == 1 else function(*args, **kwargs)
+@handles(min, max, sorted, list.sort, always=True)
+def _ordered(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
+    if len(args) == 1 and function is not list.sort:
+        args = (level.hooks.iterate(args[0]),)
+    return function(*args, **(kwargs | {"key": implicit.ordering(level.hooks, kwargs.get("key"))}))
 
 
 @handles(reversed, always=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import builtins
 import collections
 import concurrent.futures
@@ -42,14 +43,17 @@ transparent(*named(builtins, "isinstance issubclass type id hash callable delatt
 transparent(*named(builtins, "super property staticmethod classmethod object __import__"))
 transparent(*named(object, "__new__ __init__ __reduce_ex__ __reduce__ __getstate__ __repr__ __eq__ __init_subclass__"))
 transparent(*named(operator, "is_ is_not index truth not_ length_hint contains itemgetter attrgetter methodcaller"))
-transparent(*named(heapq, "heappush heappop heapify heappushpop heapreplace"), types.MappingProxyType)
+transparent(
+    *named(heapq, "heappush heappop heapify heappushpop heapreplace _heapify_max _heapreplace_max"),
+    types.MappingProxyType,
+)
 transparent(*named(types.MappingProxyType, _METHODS), types.MethodType, types.SimpleNamespace, itertools.repeat)
 transparent(*named(functools, "partial wraps update_wrapper lru_cache cache singledispatch"), BaseException.__init__)
 transparent(*named(concurrent.futures.Future, "result exception done cancel"), types.SimpleNamespace.__init__)
 transparent(*named(concurrent.futures, "wait as_completed"), Exception.__init__, weakref.ref, weakref.proxy)
 
 # What these give has no derivative.
-constant(*named(builtins, "print ascii"), warnings.warn, pprint.pprint, pprint.pformat)
+constant(ascii, *named(bisect, "bisect_left bisect_right"), warnings.warn, pprint.pprint, pprint.pformat)
 constant(str.format_map, *named(operator, "lt le eq ne ge gt"))
 constant(*named(math, "isnan isinf isfinite isclose"), *named(float, "is_integer __format__ __repr__ __int__"))
 for _owner in (logging, logging.Logger, logging.LoggerAdapter):
@@ -58,7 +62,29 @@ for _owner in (logging, logging.Logger, logging.LoggerAdapter):
 
 @handles(repr, str, format, str.format)
 def _text(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
-    return operators.shown(level, function(*args, **kwargs), args)
+    seen = args if function is str.format else map(level.hooks.printable, args)
+    return operators.shown(level, function(*seen, **kwargs), args)
+
+
+@handles(print)
+def _print(level: Level, function: Any, args: Args, kwargs: Kwargs) -> None:
+    function(*map(level.hooks.printable, args), **kwargs)
+
+
+@handles(str.join, str.split, str.strip, always=True)
+def _reworded(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
+    """What is made of an active number's text must not be read back either."""
+    joins = function is str.join and len(args) == 2
+    pieces = list(level.hooks.iterate(args[1])) if joins else args[:1]
+    result = function(args[0], pieces) if joins else function(*args, **kwargs)
+    if any(id(piece) in level.texts for piece in pieces):
+        level.texts.update({id(t): t for t in (result if type(result) is list else [result]) if len(t) > 1})
+    return result
+
+
+@handles(bisect.insort_left, bisect.insort_right)
+def _insort(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
+    return function(*args, **kwargs) if type(args[0]) is list else opaque(level, function, args, kwargs)
 
 
 @handles(len, bool, round, divmod, int, always=True)
