@@ -52,7 +52,8 @@ def _find(text: str, file: str, code: CodeType) -> Any:
     wanted = _meaning(code)
     nodes, codes = _parse(text, file)
     key = (code.co_name, code.co_firstlineno)
-    if not any(_meaning(other) == wanted for other in codes.get(key, ())) or key not in nodes:
+    instrumented = any("@pytest_ar" in inner.co_names for inner in _nested(code))  # pytest rewrites each `assert`
+    if not (instrumented or any(_meaning(other) == wanted for other in codes.get(key, ()))) or key not in nodes:
         return None
     candidates = nodes[key]
     if len(candidates) > 1:  # several lambdas on one line: take the innermost that holds all the instructions

@@ -128,7 +128,7 @@ def _parts(value: Any, kind: type) -> Iterable[Any]:
     if typed.is_typed(value):
         return typed.parts(value)
     module = str(kind.__module__)
-    if module in ("s2s.host.syntax", "s2s.host.implicit"):  # a stand-in for a container; the hooks lead to all that is active
+    if module in ("s2s.host.syntax", "s2s.host.implicit"):  # a stand-in, whose hooks lead to all that is active
         return [value.container] if hasattr(value, "container") else ()
     if module.startswith(("numba.", "s2s.")) and not module.startswith(_HOLD_DATA):
         held = getattr(value, "__dict__", {})  # the function, and not the compiler that hangs from it
