@@ -8,7 +8,7 @@ from typing import Any
 from s2s.api import argnums as positions
 from s2s.api import dense
 from s2s.api.arguments import by_position, check_callable, chosen
-from s2s.api.gradients import grad
+from s2s.api.gradients import Derivative, grad
 from s2s.api.in_compiled_code import Compilable, compilable, makes_matrix
 from s2s.compiler.recipes import JacobianRecipe
 from s2s.errors import Error, Span
@@ -17,6 +17,7 @@ from s2s.host.level import current
 from s2s.host.origin import located
 from s2s.host.reach import touches
 from s2s.host.table import starts_level, transparent
+from s2s.numba_internals import is_jitted
 
 
 class Jacobian(Compilable):
@@ -34,6 +35,8 @@ class Jacobian(Compilable):
     @starts_level
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         f, listed = self._function, positions.listed(self._argnums)
+        if kwargs and is_jitted(f.of_jitted()[0] if isinstance(f, Derivative) else f):  # count as `grad` does
+            listed = tuple(k + len(args) + len(kwargs) if -len(args) - len(kwargs) <= k < 0 else k for k in listed)
         if max(listed, default=-1) >= len(args):
             args, kwargs = by_position(f, args, kwargs)
         active = chosen(f, args, listed)

@@ -14,14 +14,14 @@ from s2s.errors import Error
 from s2s.frontend import functions, opaque
 from s2s.frontend.context import Lowerer
 from s2s.frontend.derivative_type import DerivativeType
-from s2s.frontend.values import Tuple, Value, describe, fitted, numba_type, slots, template
+from s2s.frontend.values import Bundle, Tuple, Value, describe, fitted, numba_type, slots, template
 from s2s.ir.nodes import Call, For, Function, Program, Stmt, Symbol
 from s2s.ir.walk import rewrite
 
 
 def call(cx: Lowerer, kind: DerivativeType, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
     bound = functions.bind(cx, kind.recipe.py_func, args, kwargs)
-    values = Tuple(tuple(opaque.present(cx, cx.stored(value)) for value in bound.values()))
+    values = Tuple(tuple(_passed(cx, value) for value in bound.values()))
     for value in values.items:
         if numba_type(value) is None:
             cx.refuse(f"a {describe(value)} cannot be passed to a derivative", "Make it a jitted function of its own.")
@@ -34,7 +34,17 @@ def call(cx: Lowerer, kind: DerivativeType, args: Sequence[Value], kwargs: Mappi
     cx.unit.functions.update(program)
     result = template(primal.result, "derivative", temporary=True)
     cx.add(Call(tuple(slots(result)), root, tuple(fitted(cx, primal.params, values)), cx.at))
+    for slot in slots(result):
+        opaque.unpacked(cx, slot)  # a container that comes back is Numba's own, too
     return result
+
+
+def _passed(cx: Lowerer, value: Value) -> Value:
+    """A derivative takes containers as Numba has them, so they must be constant."""
+    value = opaque.present(cx, cx.stored(value))
+    if isinstance(value, Tuple):
+        return Tuple(tuple(_passed(cx, item) for item in value.items), value.cls)
+    return opaque.packed(cx, value) if isinstance(value, Bundle) else value
 
 
 def _assume(cx: Lowerer, kind: DerivativeType, primal: Any) -> None:
