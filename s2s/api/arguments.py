@@ -30,6 +30,14 @@ def chosen(function: Any, args: Any, argnums: Any) -> tuple[int, ...]:
     return found if isinstance(found, tuple) else (found,)
 
 
+def declared(function: Any) -> inspect.Signature | None:
+    """The parameters of a function, which are those of its derivatives too."""
+    try:
+        return inspect.signature(getattr(function, "py_func", function))
+    except ValueError:
+        return None
+
+
 def by_position(function: Any, args: Any, kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """The same call with keywords and defaults passed by position, as far as the signature is known."""
     try:

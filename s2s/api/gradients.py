@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from s2s.api import argnums as positions
-from s2s.api.arguments import by_position, check_callable, chosen
+from s2s.api.arguments import by_position, check_callable, chosen, declared
 from s2s.api.in_compiled_code import Compilable, compilable, makes_gradient
 from s2s.compiler import arguments
 from s2s.compiler.recipes import GradientRecipe
@@ -92,6 +93,10 @@ class Derivative(Compilable):
             raise Error("`argnums` cannot reach into `*args`", "Give that argument a name.", Span.of(self._function))
         argnums = positions.within(self._argnums, given if min(listed, default=0) < 0 else parameters, self._function)
         return self._compiled.setdefault(given, Gradients(self._function, argnums, self._has_aux))
+
+    @property
+    def __signature__(self) -> inspect.Signature | None:
+        return declared(self._function)
 
     def of_jitted(self) -> tuple[Any, positions.Argnums]:
         """The function and `argnums`, if this is a jitted function's gradient and nothing more. Else None for it."""

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from s2s.api import argnums as positions
 from s2s.api import dense
-from s2s.api.arguments import by_position, check_callable, chosen
+from s2s.api.arguments import by_position, check_callable, chosen, declared
 from s2s.api.gradients import Derivative, grad
 from s2s.api.in_compiled_code import Compilable, compilable, makes_matrix
 from s2s.compiler.recipes import JacobianRecipe
@@ -57,6 +58,10 @@ class Jacobian(Compilable):
         from s2s.api.sparse import sparse_jacobian
 
         return sparse_jacobian(f, args, kwargs, active, self._pattern)
+
+    @property
+    def __signature__(self) -> inspect.Signature | None:
+        return declared(self._function)
 
     def recipe(self) -> JacobianRecipe:
         if self._pattern is not None:

@@ -92,6 +92,7 @@ def made_outside(x):
     return value * 2 + value / x[0] - d_x[0] * d_x[1] + pushed + bent[0][0] * bent[1]
 
 
+@pytest.mark.slow
 def test_made_inside_a_function_that_is_differentiated():
     value, gradient = s2s.value_and_grad(made_inside)(X)
     assert value == pytest.approx(made_outside(X))
@@ -152,6 +153,10 @@ def test_refusals_name_the_cause():
         njit(lambda x: of_pair(x))(1.0)
     with pytest.raises(s2s.Error, match="`x` and `y` share memory"):
         s2s.grad(njit(lambda x: of_scribble(x, x)[0]))(np.ones(2))
+    weighted = s2s.grad(njit(lambda x, weights: weights[0] * x**2))
+    assert s2s.grad(njit(lambda x: weighted(x, [3.0])))(1.0) == 6
+    with pytest.raises(s2s.Error, match="a list that holds active data"):
+        s2s.grad(njit(lambda x: weighted(x, [x])))(1.0)
     with pytest.raises(s2s.Error, match="the tangent of `x` does not mirror it"):
         s2s.grad(njit(lambda x: s2s.jvp(energy, (x, 1.0), (x[1:], 1.0))[1]))(X)
 

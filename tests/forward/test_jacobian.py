@@ -1,5 +1,6 @@
 """Dense and sparse Jacobians and Hessians."""
 
+import functools
 import math
 import pickle
 
@@ -11,6 +12,7 @@ from numba import njit, prange
 import s2s
 from tests.support.slopes import slopes
 
+slow = functools.partial(pytest.param, marks=pytest.mark.slow)
 both = pytest.mark.parametrize("wrap", [njit, lambda f: f], ids=["compiled", "plain"])
 
 
@@ -19,7 +21,7 @@ def mix(x, weights):
 
 
 @both
-@pytest.mark.parametrize(("rows", "columns"), [(5, 3), (1, 1), (2, 14), (9, 14), (0, 2)])
+@pytest.mark.parametrize(("rows", "columns"), [(5, 3), (1, 1), (9, 14), (0, 2), slow(2, 14)])
 def test_every_shape(wrap, rows, columns, rng):
     x, weights = rng.normal(size=columns), rng.normal(size=(rows, columns))
     found = s2s.jacobian(wrap(mix))(x, weights)
@@ -44,6 +46,12 @@ def test_dicts_and_keywords():
     assert np.array_equal(found["y"]["a"], 6 * np.eye(3)) and np.array_equal(found["y"]["b"], np.ones(3))
 
 
+@both
+def test_argnums_may_name_a_keyword_or_a_default(wrap):
+    f = wrap(lambda x, k=2.0, y=3.0: x * k * y**3)
+    assert s2s.hessian(f, 2)(1.0) == 36 and s2s.hessian(f, 2)(1.0, y=0.5) == 6
+
+
 def noisy(x, state):
     print("called")
     state[0] += 1
@@ -59,7 +67,7 @@ def stateful(x, state):
 
 @both
 @pytest.mark.parametrize("f", [noisy, stateful])
-@pytest.mark.parametrize(("size", "sparse"), [(3, False), (40, False), (40, True)])
+@pytest.mark.parametrize(("size", "sparse"), [(3, False), slow(40, False), slow(40, True)])
 def test_effects_happen_once(wrap, f, size, sparse, capsys):
     x, state = np.ones(size), np.zeros(1)
     found = s2s.jacobian(wrap(f), sparsity=np.ones((size, size)) if sparse else None)(x, state)
@@ -84,6 +92,7 @@ def test_plain_code_with_many_results_takes_columns():
     assert np.allclose(s2s.jacobian(residuals)(p), slopes(residuals, p), atol=1e-9)
 
 
+@pytest.mark.slow
 @both
 def test_complex_on_one_side(wrap, rng):
     x = rng.normal(size=14)
@@ -118,6 +127,7 @@ def band(n):
     return scipy.sparse.diags_array([1.0, 1.0, 1.0], offsets=[-1, 0, 1], shape=(n, n))
 
 
+@pytest.mark.slow
 @both
 def test_hessian(wrap, rng):
     from scipy.optimize import rosen_hess
@@ -130,6 +140,7 @@ def test_hessian(wrap, rng):
     assert (aa, list(ab), list(ba), bb.tolist()) == (180, [60, 36], [60, 36], [[0, 8], [8, 0]])
 
 
+@pytest.mark.slow
 @both
 def test_it_is_differentiated_in_turn(wrap, rng):
     f, x, weights = wrap(mix), rng.normal(size=2), rng.normal(size=(3, 2))
