@@ -25,7 +25,7 @@ def _(rng, n):
     return Launch(*cover(n, 4), (np.array([0.1, 9.0]), load, np.arange(n) % 7 // 6))
 
 
-@cuda.jit("void(float64[:, :], float64[:], float64[:, :])") if cuda.is_available() else cuda.jit
+@cuda.jit
 def project(image, angles, sinogram):
     row, col = cuda.grid(2)
     if row < image.shape[0] and col < image.shape[1]:
