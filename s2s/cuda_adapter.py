@@ -81,6 +81,14 @@ def is_device_function(kernel: Any) -> bool:
     )
 
 
+def compiling_for_gpu() -> bool:
+    """Whether the innermost compiler on this thread's stack is that of the CUDA target."""
+    frame: Any = sys._getframe(1) if "numba.cuda" in sys.modules else None
+    while frame is not None and not (frame.f_code.co_name == "_compile_core" and "self" in frame.f_locals):
+        frame = frame.f_back
+    return frame is not None and bool(_class_name(frame.f_locals["self"]))
+
+
 def versions(kernel: Any) -> list[Any]:
     """The typed IR of each version that has been compiled. It holds the globals as they were then."""
     compiled = kernel.overloads.values() if _class_name(kernel) == "CUDADispatcher" else ()

@@ -4,6 +4,8 @@ import tempfile
 
 def pytest_configure(config):
     """Tests never touch the user's compile cache. Theirs lasts until `pytest --cache-clear`."""
+    if config.option.markexpr != "gpu":  # Numba reads this once, so one process has the simulator or a GPU, never both
+        os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
     if hasattr(config, "cache"):
         os.environ["S2S_CACHE_DIR"] = str(config.cache.mkdir("s2s"))
     else:

@@ -8,18 +8,20 @@ if t < n: k = 1           k varies, if it is read after the branch
 from __future__ import annotations
 
 from collections import defaultdict
+from typing import Any
 
 from s2s.analysis.aliases import Aliases
 from s2s.ir import kernels, ops
 from s2s.ir.nodes import Block, Function, Stmt, Var
-from s2s.ir.walk import blocks, reads, targets
+from s2s.ir.walk import blocks, reads, targets, walk
 
 _OF_THE_THREAD = (kernels.THREAD, "grid", "laneid")
 
 
 def varying(function: Function) -> set[Var]:
     aliases = Aliases(function, {}, ())
-    outside = set(map(aliases.find, function.params))
+    updates: Any = [s for s in walk(function.body) if kernels.is_atomic(s) or getattr(s, "atomic", False)]
+    steady = set(map(aliases.find, function.params)) - {aliases.find(reads(update)[0]) for update in updates}
     paths: dict[Stmt, tuple[Stmt, ...]] = {}
     places: dict[Var, list[tuple[Stmt, ...]]] = defaultdict(list)
 
@@ -37,7 +39,8 @@ def varying(function: Function) -> set[Var]:
             return False
         if (where := kernels.position_of(applied)) is not None:
             return where[0] in _OF_THE_THREAD
-        return applied.op.external or (applied.op.reads and aliases.find(applied.args[0]) not in outside)
+        unsteady = applied.op.reads and aliases.find(applied.args[0]) not in steady
+        return applied.op.external or applied.op.writes or unsteady
 
     index(function.body, ())
     home = {var: sum(len(set(level)) == 1 for level in zip(*found, strict=False)) for var, found in places.items()}

@@ -11,6 +11,7 @@ from numba.extending import overload, typeof_impl
 
 from s2s.api import argnums as positions
 from s2s.compiler.recipes import ProductRecipe, Recipe
+from s2s.cuda_adapter import is_kernel
 from s2s.errors import Error, Span
 from s2s.frontend import derivatives
 from s2s.frontend.builtins import handles
@@ -43,6 +44,8 @@ def compilable(function: Any) -> Any:
     """The function as a recipe takes it."""
     if isinstance(function, Compilable):
         return function.recipe()
+    if is_kernel(function):
+        return function
     if not hasattr(getattr(function, "py_func", function), "__code__") or type_of(function) is None:
         cause = f"`{name_of(function)}` is not compiled, so compiled code cannot call its derivative"
         raise located(Error(cause, "Give it `@numba.njit`.", Span.of(function)))

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.device_arrays import is_device
 from s2s.host import trees, typed
 
 _LEAVES = (float, int, complex, str, np.generic, type, ModuleType)
@@ -20,7 +21,7 @@ _LEAVES = (float, int, complex, str, np.generic, type, ModuleType)
 
 def parts_of(node: Any) -> dict[Any, Any] | None:
     """What an object holds. Modules, classes, globals, and the objects of Numba and the standard library are leaves."""
-    if isinstance(node, _LEAVES) or typed.is_typed(node):
+    if isinstance(node, _LEAVES) or typed.is_typed(node) or is_device(node):
         return None
     if isinstance(node, np.ndarray):
         return dict(np.ndenumerate(node)) if node.dtype.kind == "O" else None

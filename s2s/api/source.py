@@ -8,6 +8,7 @@ from typing import Any
 from s2s.api import activities
 from s2s.api.derivation import DEFAULT, derive, derive_tangent, types_for
 from s2s.api.host_source import host_source
+from s2s.api.kernel_derivation import is_kernel, kernel_source
 from s2s.compiler.pipeline import Mode
 from s2s.numba_internals import is_jitted
 from s2s.rules.custom import RULES
@@ -43,9 +44,12 @@ def source(
     With `mode=s2s.Forward` the module defines `jvp_NAME`, which takes the arguments and then their tangents.
     """
     forward = isinstance(kwargs.get("mode"), activities.Mode) and kwargs.pop("mode") is activities.Forward
-    if not is_jitted(f) and id(f) not in RULES and not forward:
+    if is_kernel(f):
+        module = kernel_source(f, args, kwargs, argnums, Mode(tuned), forward)
+    elif not is_jitted(f) and id(f) not in RULES and not forward:
         return Source(host_source(f, args, kwargs, argnums, Mode(tuned)))
-    module = (derive_tangent if forward else derive)(f, types_for(f, args, kwargs), argnums, Mode(tuned)).module
+    else:
+        module = (derive_tangent if forward else derive)(f, types_for(f, args, kwargs), argnums, Mode(tuned)).module
     for key, value in module.captured.items():
         capture(key, value)
     return Source(module.text)

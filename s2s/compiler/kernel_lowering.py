@@ -17,12 +17,13 @@ from s2s.frontend.values import Tuple, from_type, is_none
 from s2s.ir import kernels, ops
 from s2s.ir.builder import TRUE, Builder
 from s2s.ir.kernels import Kernel
-from s2s.ir.nodes import Atom, Call, If, Program, Site, Var
+from s2s.ir.nodes import Atom, Call, Function, If, Program, Site, Symbol, Var
 from s2s.ir.types import INT, Type, context
 from s2s.ir.walk import reachable, walk
 from s2s.optimize.algebra import simplify_algebra
 from s2s.optimize.barriers import converge
 from s2s.optimize.buffers import select_buffers
+from s2s.optimize.contractions import fuse_deciding_sums
 from s2s.optimize.inline import inline
 from s2s.optimize.kernels import mentioned, simplified, with_atomic_stores, with_shared_parameters
 from s2s.optimize.normalize import normalize
@@ -36,6 +37,7 @@ class Shape:
     spread: frozenset[kernels.Axis] = frozenset()  # more indices that differ, beyond those that the kernel reads
     overlaps: frozenset[frozenset[int]] = frozenset()
     on_gpu: bool = True
+    tuned: bool = True
 
 
 def lower_kernel(source: Any, kinds: Sequence[Type], shape: Shape) -> tuple[Kernel, Assumptions]:
@@ -49,21 +51,27 @@ def lower_kernel(source: Any, kinds: Sequence[Type], shape: Shape) -> tuple[Kern
     if not is_none(found.result):
         cause = f"`{python.__name__}` returns a value, and a kernel cannot"
         raise Error(cause, "Store the value in an array that you pass in.", found.returns_at or Span.of(python))
-    program = inline(reachable(unit.functions, [found.symbol]), found.symbol, everything=True)
-    function = program[found.symbol]
-    for call in (s for s in walk(function.body) if isinstance(s, Call)):
-        cause = f"`{call.function.name}` has a custom rule or calls itself, and a kernel's derivative can do neither"
-        raise Error(cause, "Apply it outside the kernel.", call.at.span)
+    function = flattened(unit.functions, found.symbol)
     overlaps = tuple(frozenset(function.params[k] for k in group) for group in shape.overlaps)
     kernel = simplified(Kernel(python.__name__, replace(function, overlaps=overlaps)), _folded)
     kernel = with_shared_parameters(kernel, zeroed=shape.rank is not None)
     kernel = simplified(replace(kernel, function=select_buffers(normalize(kernel.function))))
+    if shape.on_gpu and shape.tuned:
+        kernel = replace(kernel, function=fuse_deciding_sums(kernel.function))
     kernel = replace(kernel, spread=shape.spread | mentioned(kernel))
     if shape.rank is not None:
         axes = frozenset((level, axis) for level in (kernels.THREAD, kernels.BLOCK) for axis in range(shape.rank or 1))
         kernel = replace(kernel, spread=axes)
         kernel = _within_ndrange(kernel) if shape.on_gpu or knows_blocks(kernel) else kernel
     return simplified(converge(simplified(with_atomic_stores(kernel)), shape.rank is None)), unit.assumptions
+
+
+def flattened(program: Program, root: Symbol) -> Function:
+    function = inline(reachable(program, [root]), root, everything=True)[root]
+    for call in (s for s in walk(function.body) if isinstance(s, Call)):
+        cause = f"`{call.function.name}` has a custom rule or calls itself, and a kernel's derivative can do neither"
+        raise Error(cause, "Apply it outside the kernel.", call.at.span)
+    return function
 
 
 def _folded(program: Program) -> Program:

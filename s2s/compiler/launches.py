@@ -24,7 +24,7 @@ from s2s.device_arrays import is_device
 from s2s.errors import Error, Span
 from s2s.frontend.constants import Assumptions
 from s2s.frontend.functions import signature_of
-from s2s.ir.kernels import BLOCK, THREAD
+from s2s.ir.kernels import BLOCK, THREAD, Axis
 from s2s.ir.types import Type, is_number
 from s2s.rules.custom import RULES
 
@@ -63,6 +63,15 @@ def type_of(value: Any) -> Type:
     return numba.typeof(value)
 
 
+def tuple_type(kinds: Sequence[Type]) -> Type:
+    return types.BaseTuple.from_types(kinds)
+
+
+def spread_of(launch: Configuration) -> frozenset[Axis]:
+    levels = (THREAD, launch.threads), (BLOCK, launch.blocks)
+    return frozenset((level, axis) for level, sizes in levels for axis in range(3) if sizes[axis] > 1)
+
+
 def types_of(source: Any, args: Sequence[Any]) -> tuple[Type, ...]:
     """Where the kernel has signatures, its numbers take the types of the first one whose arrays fit."""
     kinds = []
@@ -96,7 +105,7 @@ def specialised(
         if isinstance(leaf, np.ndarray) or is_device(leaf)
     }
     overlaps = arguments.overlapping(memory)
-    spread = () if rank is not None else tuple(n > 1 for n in (*launch.threads, *launch.blocks))
+    spread = frozenset() if rank is not None else spread_of(launch)
     try:
         signature = types_of(source, args) if on_gpu else numba_internals.fingerprint(args)
     except (ValueError, TypeError, numba.NumbaError):
@@ -111,9 +120,8 @@ def specialised(
     ):
         kinds = types_of(source, args)
         places = arguments.dynamic_leaves(kinds)
-        axes = [(level, axis) for level in (THREAD, BLOCK) for axis in range(3)]
         groups = frozenset(frozenset(map(places.index, group)) for group in overlaps)
-        shape = Shape(rank, frozenset(axis for axis, wide in zip(axes, spread, strict=False) if wide), groups, on_gpu)
+        shape = Shape(rank, spread, groups, on_gpu)
         with compiling():
             kernel, assumptions = lower_kernel(source, kinds, shape)
         found = Specialised(

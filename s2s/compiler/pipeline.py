@@ -10,6 +10,7 @@ from typing import Any
 
 from numba.core.compiler_lock import global_compiler_lock
 
+from s2s import cuda_adapter
 from s2s.backends.cpu import Vectors, schedule
 from s2s.backends.loader import jit_disabled
 from s2s.compiler.natives import use_natives
@@ -17,6 +18,7 @@ from s2s.errors import Error, Span
 from s2s.frontend import functions
 from s2s.frontend.constants import Assumptions
 from s2s.frontend.context import AwaitingRecursion, Options, Unit
+from s2s.frontend.kernels import Dialect
 from s2s.frontend.values import Tuple, Value, from_type, slots
 from s2s.ir.nodes import Function, Program, Symbol, Var
 from s2s.ir.types import Type, context
@@ -86,13 +88,15 @@ def compiling() -> Iterator[None]:
 def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
     names = tuple(functions.signature_of(dispatcher.py_func).parameters)
     given = Tuple(tuple(from_type(kind, name) for kind, name in zip(kinds, names, strict=True)))
-    unit = Unit()
+    unit = Unit(dialect=Dialect(None, dispatcher) if cuda_adapter.is_kernel(dispatcher) else None)
     context().refresh()  # the user may have registered an overload since
     try:
-        found = functions.specialise(unit, *functions.jitted_callee(dispatcher, Options(), given))
+        found = functions.specialise(unit, *(unit.dialect or functions).jitted_callee(dispatcher, Options(), given))
     except AwaitingRecursion:
         raise Error("this recursion has no end", "Give it a path that does not recurse.", Span.of(dispatcher)) from None
     program = reachable(unit.functions, [found.symbol])
+    if unit.dialect is not None:
+        unit.dialect.check_solitary(program)
     verify(program)
     mode.watch("lowered", program, [found.symbol])
     program = simplify(program)

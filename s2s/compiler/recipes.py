@@ -11,11 +11,13 @@ from numba import types
 
 from s2s.backends.loader import load
 from s2s.compiler import wrappers
+from s2s.compiler.device_derivatives import device_function
 from s2s.compiler.forward import module_of
 from s2s.compiler.gradients import Argnums
 from s2s.compiler.pipeline import Mode, Primal, compiling, lower
 from s2s.compiler.second_order import gradient_primal
 from s2s.compiler.specialised import compiled
+from s2s.cuda_adapter import is_kernel
 from s2s.errors import Error, Span
 from s2s.frontend.functions import signature_of
 from s2s.frontend.values import Tuple
@@ -61,11 +63,14 @@ class Recipe:
             compiled(entry, primal.kinds, self.py_func)
         return entry.overloads[primal.kinds]
 
+    def for_kernels(self, primal: Primal) -> Any:
+        return device_function(primal, self.name)
+
     def inner(self, kinds: tuple[Type, ...]) -> Primal:
         function = self.function
         if isinstance(function, Recipe):
             return function.primal(kinds)
-        if is_jitted(function) and id(function) not in RULES:
+        if (is_jitted(function) or is_kernel(function)) and id(function) not in RULES:
             found = lower(function, kinds, Mode())
             found.assumptions.readers[id(function), "rule"] = (RULES.get, id(function), None)  # type: ignore[assignment]
             return found

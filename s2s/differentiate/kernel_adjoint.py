@@ -18,20 +18,23 @@ from s2s.analysis import activity
 from s2s.analysis.aliases import references
 from s2s.analysis.effects import Effect
 from s2s.analysis.overwrites import Overwrites
-from s2s.analysis.ownership import refuse_handovers
+from s2s.analysis.ownership import owned, refuse_handovers
 from s2s.differentiate.adjoint import Adjoints
 from s2s.differentiate.again import as_source
 from s2s.differentiate.facts import Facts, Request
 from s2s.differentiate.kernel_extremes import with_decided_extremes
 from s2s.differentiate.kernel_storage import Storage, fits_in_variables
+from s2s.differentiate.kernel_tiles import loads_of, snapshot, steady_tiles
 from s2s.differentiate.statements import Weaver, Woven, has_derivative
 from s2s.differentiate.sweeps import Sweeps
+from s2s.errors import Error
 from s2s.ir import kernels, ops
 from s2s.ir.builder import ONE, ZERO, Builder, number, type_constant
 from s2s.ir.kernels import Kernel, has_barrier, used_in
 from s2s.ir.nodes import Apply, Block, For, Function, If, Joint, Loop, Raise, Site, Stmt, Store, Symbol, Var
 from s2s.ir.types import INT, array_type, is_array, is_float
 from s2s.ir.walk import free_variables, rewrite, targets, walk
+from s2s.optimize.atomics import without_atomics
 from s2s.optimize.dead_code import needed
 from s2s.optimize.kernels import effects_of, simplified, written
 
@@ -95,7 +98,20 @@ class _Weaver(Weaver):
 
 
 class _Sweeps(Sweeps):
-    may_allocate = False
+    def __init__(self, weaver: Weaver, kernel: Kernel, may_allocate: bool) -> None:
+        super().__init__(weaver, False)
+        self.kernel, self.may_allocate, self.tiles = kernel, may_allocate, steady_tiles(kernel)
+        steady = {load for statement, arrays in self.tiles.items() for load in loads_of([statement], arrays)}
+        after = self.facts.overwrites.after
+        self.facts.overwrites.after = lambda s, array: None if s in steady else after(s, array)  # type: ignore[method-assign, assignment]
+
+    def _split(self, statement: Stmt, *args: Any) -> Woven:
+        woven = super()._split(statement, *args)
+        needed = [array for array in self.tiles.get(statement, ()) if loads_of(woven.reverse, [array])]
+        if not needed:
+            return woven
+        save, restore = snapshot(self.kernel, needed, statement.at)
+        return Woven((*save, *woven.forward), (*restore, *woven.reverse))
 
     def _replayed(self, loop: Loop, *args: Any) -> Woven | None:
         takes = any(ops.is_op(ops.applied(statement), ops.TAKE) for statement in walk(loop.body))
@@ -106,6 +122,7 @@ class _Sweeps(Sweeps):
 
 def kernel_pair(kernel: Kernel, inputs: Collection[int], may_allocate: bool) -> KernelPair:
     """A thread that `may_allocate`, as one on the CPU may, can replay a loop and keep its values to itself."""
+    kernel = _as_source(kernel)
     active = active_parameters(kernel, inputs)
     refuse_handovers(kernel, active)
     kernel = simplified(with_decided_extremes(kernel, active))
@@ -154,6 +171,18 @@ def kernel_pair(kernel: Kernel, inputs: Collection[int], may_allocate: bool) -> 
     )
 
 
+def _as_source(kernel: Kernel) -> Kernel:
+    """A kernel that is a derivative itself, or calls one, in the forms that users write."""
+    if not any(statement.at.derived for statement in walk(kernel.function.body)):
+        return kernel
+    kernel = kernel.with_body(without_atomics(kernel.function.body, owned(kernel)))
+    for statement in walk(kernel.function.body):
+        if ops.is_op(ops.applied(statement), ops.TAKE):
+            cause = "several threads may store to this element, so the kernel's adjoint has no adjoint of its own"
+            raise Error(cause, "Take second derivatives with s2s.hvp, or s2s.jvp of the gradient.", statement.at.span)
+    return simplified(kernel, as_source)
+
+
 def _sweeps(kernel: Kernel, active: list[Var], may_allocate: bool) -> tuple[Facts, Block, Block]:
     """The body is taken as one iteration of a loop, so that a thread may be replayed in place of saving its values."""
     once, symbol, function = Var("thread", INT), Symbol(kernel.name), kernel.function
@@ -161,12 +190,12 @@ def _sweeps(kernel: Kernel, active: list[Var], may_allocate: bool) -> tuple[Fact
     if not has_barrier(function.body):
         function = replace(function, body=(For(once, ZERO, ONE, ONE, function.body, function.at),))
     adjoints = Adjoints({symbol: function})
+    assert adjoints.functions[symbol] is function
     request = Request(symbol, frozenset(map(function.params.index, active)), overlapping(function))
     facts = _Facts(request, adjoints.effects, activity.flows(adjoints.effects))
     local = [s.target for s in walk(function.body) if ops.is_op(ops.applied(s), *ops.ALLOCATIONS)]  # type: ignore[union-attr]
     facts.overwrites = Overwrites(function, facts.aliases, adjoints.effects, [*kernel.shared, *local])
-    sweeps = _Sweeps(_Weaver(facts, adjoints.pair, False), False)
-    sweeps.may_allocate = may_allocate
+    sweeps = _Sweeps(_Weaver(facts, adjoints.pair, False), kernel, may_allocate)
     woven = sweeps.recovered(sweeps.woven(function.body))
     forward, reverse = (
         rewrite(block, lambda s: s.body if once in targets(s) else None) for block in (woven.forward, woven.reverse)

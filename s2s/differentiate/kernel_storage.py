@@ -8,6 +8,7 @@ A counting kernel finds how many steps each loop takes at most.
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from s2s.errors import Error
 from s2s.ir import kernels, ops
 from s2s.ir.builder import ONE, ZERO, Builder, integer
 from s2s.ir.nodes import Apply, Atom, Block, For, If, Joint, Restore, Save, Site, Stmt, Symbol, Var, While
-from s2s.ir.types import INT, array_type, is_number
+from s2s.ir.types import INT, Type, array_type, is_number
 from s2s.ir.walk import blocks, map_blocks, walk
 
 
@@ -59,6 +60,11 @@ class Storage:
             b.add(If(b.scalar(ops.LT, b.load(lengths, [integer(k)]), steps), tuple(update), (), b.at))
         return b.statements
 
+    def _array(self, hint: str, kind: Type) -> Var:
+        taken = {array.name for array in self.arrays}
+        names = (f"saved_{hint}{f'_{k}' * (k > 1)}" for k in itertools.count(1))
+        return Var(next(name for name in names if name not in taken), kind)
+
     def _thread(self, b: Builder) -> list[Atom]:
         return [kernels.position(b, "grid", axis) for axis in reversed(range(self.rank))]
 
@@ -74,11 +80,13 @@ class Storage:
                 if not is_number(statement.value.type):
                     cause = f"the adjoint needs `{statement.value.name}`, and a kernel can save only numbers"
                     raise Error(cause, "Index the whole array, in place of a view of it.", statement.at.span)
-                array = Var(f"saved_{statement.slot.name}", array_type(statement.value.type, self.rank + bool(counter)))
+                array = self._array(statement.slot.name, array_type(statement.value.type, self.rank + bool(counter)))
                 self._slots[statement.slot], self.arrays[array] = array, counter
-                b.store(array, self._index(b, array), statement.value)
+                b.at = Site(statement.at.span)
+                index, b.at = self._index(b, array), statement.at
+                b.store(array, index, statement.value)
             elif isinstance(statement, (For, While)) and _own(statement.body, Save):
-                inner = Counter(Var("step", INT), Var("saved_steps", array_type(INT, self.rank)))
+                inner = Counter(Var("step", INT), self._array("steps", array_type(INT, self.rank)))
                 self.counters.append(inner)
                 self.arrays[inner.total] = None
                 with b.nested(self._saving(statement.body, inner)) as body:

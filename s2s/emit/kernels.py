@@ -55,7 +55,7 @@ def _portable(kernel: Kernel) -> Any:
             return None
         function, args, kind = applied.op.target, applied.args, statement.target.type
         real = all(isinstance(arg.type, types.Float) for arg in args)
-        if function in (runtime.detach, runtime.convert) or applied.op is kernels.SETTLED:
+        if function in (runtime.detach, runtime.convert, runtime.nonzero) or applied.op is kernels.SETTLED:
             value: Any = args[0]
         elif function is runtime.polygamma:
             cause = "the derivative of `gamma` or `lgamma` needs a function that GPUs lack"
@@ -108,9 +108,11 @@ class _Expressions(Expressions):
             node: Any = ast.parse(inspect.getsource(function)).body[0]
             for param in node.args.args:
                 param.annotation = None
-            node.returns = None
+            node.returns, remark = None, ast.get_docstring(node)
+            node.body = node.body[bool(remark) :]
             node = self.helpers[function] = gast.ast_to_gast(node)
             node.name = node.name if node.name in runtime.__all__ else self.header.reserve(node.name)
+            node.comment = remark or ""
             node.decorator_list = [call(_cuda(self.header, "jit"), device=literal(True))]
             for module in {"np", "math"}.intersection(function.__code__.co_names):
                 self.header.module(module)
@@ -148,7 +150,10 @@ class _Expressions(Expressions):
         return call(_cuda(self.header, "syncthreads"))
 
     def _vote(self, test: Any) -> Node:
-        return call(_cuda(self.header, "syncthreads_count"), self(test))
+        return call(_cuda(self.header, "syncthreads_count"), self.helper(np.int32, self(test)))
+
+    def _fma(self, *args: Any) -> Node:
+        return call(_cuda(self.header, "fma"), *map(self, args))
 
     def _fence(self, name: Const) -> Node:
         return call(_cuda(self.header, name.value))

@@ -52,6 +52,15 @@ class _Unparser(astunparse.Unparser):
         self.write(" = ")
         self.dispatch(tree.value)
 
+    def _Expr(self, tree: ast.Expr) -> None:
+        text = tree.value.value if isinstance(tree.value, ast.Constant) else None
+        lines = text.split("\n") if isinstance(text, str) else []
+        if len(lines) < 2 or any('"' in line or "\\" in line or not line.isprintable() for line in lines):
+            return super()._Expr(tree)
+        self.fill(f'"""{lines[0]}')  # a docstring of several lines
+        self.write("".join(f"\n{line}" for line in lines[1:]) + '"""')
+        self.started += [None] * (len(lines) - 1)
+
     def _Return(self, tree: ast.Return) -> None:
         self.fill("return ")
         self.bare(tree.value)

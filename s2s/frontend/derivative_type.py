@@ -12,6 +12,8 @@ from numba.core import typing
 from numba.core.errors import TypingError
 from numba.extending import NativeValue, box, models, register_model, unbox
 
+from s2s.cuda_adapter import compiling_for_gpu
+
 
 class DerivativeType(types.Callable, types.Opaque):
     def __init__(self, recipe: Any, owner: Any) -> None:
@@ -20,6 +22,7 @@ class DerivativeType(types.Callable, types.Opaque):
         self.primals: dict[Any, Any] = {}  # the latest, for each list of argument types
         self.compiled: list[Any] = []  # every primal that has become machine code
         self._entries: dict[Any, Any] = {}
+        self._on_gpu: dict[Any, Any] = {}
         super().__init__(f"derivative({recipe.name})")
 
     @property
@@ -48,6 +51,12 @@ class DerivativeType(types.Callable, types.Opaque):
         except TypingError as error:
             raise TypingError(f"the call of {self.recipe.name} does not match its parameters: {error}") from None
         primal = self.primal(given)
+        if compiling_for_gpu():
+            callee = context.resolve_value_type(self.recipe.for_kernels(primal))
+            signature = callee.get_call_type(context, given, {})
+            self._on_gpu[signature.args] = callee
+            self.compiled.append(primal)
+            return signature.replace(pysig=declared)
         if self._entries.get(given, (None,))[0] is not primal:
             self._entries[given] = primal, self.recipe.compile(primal)
             self.compiled.append(primal)
@@ -57,6 +66,8 @@ class DerivativeType(types.Callable, types.Opaque):
         return [result.signature for _, result in self._entries.values()], True
 
     def get_impl_key(self, sig: Any) -> Any:
+        if compiling_for_gpu():
+            return self._on_gpu[sig.args].get_impl_key(sig)
         return self._entries[sig.args][1].entry_point
 
 

@@ -20,12 +20,13 @@ from s2s.errors import Error
 from s2s.frontend import allocation, calls, elementwise, functions, indexing, libdevice, scalars
 from s2s.frontend.attributes import as_dtype
 from s2s.frontend.constants import Namespace, is_ours
-from s2s.frontend.context import Lowerer
+from s2s.frontend.context import Lowerer, Options
 from s2s.frontend.values import Tuple, Value, is_array_like, is_scalar
 from s2s.ir import kernels, ops
 from s2s.ir.builder import NOTHING, ZERO, constant, type_constant
-from s2s.ir.nodes import Const, Form, Op
+from s2s.ir.nodes import Const, Form, Op, Program
 from s2s.ir.types import INT, NONE, array_type, is_float, is_integer
+from s2s.ir.walk import walk
 from s2s.numba_internals import is_jitted
 from s2s.runtime import portable
 
@@ -66,6 +67,16 @@ class Dialect:
         if getattr(source, "py_func", None) is namespace.function:
             versions = [SimpleNamespace(type_annotation=typed) for typed in cuda_adapter.versions(source)]
             namespace.frozen.update(numba_internals.frozen_values(namespace.function, versions))
+
+    def jitted_callee(self, source: Any, options: Options, params: Tuple) -> tuple[functions.Callee, Tuple]:
+        """For a device function that is differentiated on its own."""
+        return functions.Callee(source.py_func, Options(checked=False)), params
+
+    def check_solitary(self, program: Program) -> None:
+        for statement in (s for function in program.values() for s in walk(function.body)):
+            if ops.is_op(ops.applied(statement), kernels.SHARED, kernels.BARRIER, kernels.ATOMIC):
+                cause = "a device function that works with other threads has no derivative of its own"
+                raise Error(cause, "Differentiate the launch of the kernel that calls it.", statement.at.span)
 
     def attribute(self, cx: Lowerer, owner: Const, name: str) -> Value | None:
         parent = _path(owner.value)

@@ -40,7 +40,6 @@ class Boundary:
         load_rules()
         self.level, self.function = level, function
         self.arrays: list[_Private] = []
-        self.on_device = level.devices.originals
         self.nodes: list[tuple[Any, Any, dict[Any, Any]]] = []  # original, copy, and what the original held
         self.originals: dict[int, tuple[Any, Any]] = {}
 
@@ -65,7 +64,7 @@ class Boundary:
         elif device_arrays.is_device(tree) and is_float(tree):
             copy = self.level.lower(devices.copy, tree)
             shadows.append(self.level.activate(copy))
-            self.on_device.append(devices.Original(tree, copy))
+            self.level.devices.originals.append(devices.Original(tree, copy))
         elif is_float(tree):
             copy = self.level.lower(arithmetic.fresh, tree)
             shadows.append(self.level.track(copy))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.device_arrays import is_device
 from s2s.errors import Error, Span
 from s2s.host import arithmetic, compiled, custom, launches, measures, trees, vectorized  # noqa: F401 (enter handlers)
 from s2s.host.arithmetic import is_float
@@ -153,6 +154,8 @@ def is_nested(args: Args, kwargs: Kwargs) -> bool:
 
 
 def is_real_scalar(value: Any) -> bool:
+    if is_device(value):
+        return not value.ndim and value.dtype.kind != "c"
     if isinstance(value, (int, float)):
         return True
     return isinstance(value, (np.number, np.ndarray)) and not value.ndim and value.dtype.kind != "c"

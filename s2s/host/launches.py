@@ -38,6 +38,8 @@ def _checked(level: Level, python: Any, args: Args, kwargs: Kwargs) -> bool:
 
 def launch_cuda(level: Level, launch: Any, args: Args, kwargs: Kwargs) -> Any:
     """`kernel[blocks, threads](...)`. As in Numba, each host array is copied to the device and back."""
+    if cuda_adapter.is_device_function(launch):  # a thread of the simulator has called a derivative
+        return level.call(launch.py_func, *args, **kwargs)
     found = cuda_adapter.configured(launch)
     hinted = list(map(cuda_adapter.hint, args))
     try:

@@ -6,7 +6,7 @@ them. These and a few more are *supplied* by the launch; the caller gives the re
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,6 +22,7 @@ SHARED = Op(Form.SPECIAL, "shared", external=True)  # (Const(key), Const(type), 
 BARRIER = Op(Form.SPECIAL, "barrier", reads=True, writes=True, external=True)  # (*the arrays that it orders)
 VOTE = Op(Form.SPECIAL, "vote", external=True)  # (test): a barrier that counts the threads whose test holds
 BLOCK_SUM = Op(Form.SPECIAL, "block_sum", external=True)  # (test, value): see `backends.cuda.sums`
+FMA = Op(Form.SPECIAL, "fma")  # (a, b, c): `a * b + c`, rounded once
 FENCE = Op(Form.SPECIAL, "fence", external=True)  # (Const(name),)
 ATOMIC = Op(Form.SPECIAL, "atomic", reads=True, writes=True, external=True)  # (array, Const(name), *index, *values)
 BLIND_ATOMIC = replace(ATOMIC, target="blind_atomic")  # the same, where other statements carry the derivative
@@ -159,3 +160,12 @@ def flat_thread(b: Builder, rank: int) -> tuple[Atom, Atom]:
         number = b.scalar(ops.ADD, number, b.scalar(ops.MUL, position(b, THREAD, axis), count))
         count = b.scalar(ops.MUL, count, position(b, "blockDim", axis))
     return number, count
+
+
+def unravelled(b: Builder, number: Atom, shape: Sequence[int]) -> list[Atom]:
+    """The index of an element, from its place in C order."""
+    index: list[Atom] = []
+    for extent in map(integer, shape[:0:-1]):
+        index.append(b.scalar(ops.MOD, number, extent))
+        number = b.scalar(ops.FLOORDIV, number, extent)
+    return [number, *index[::-1]]

@@ -57,16 +57,18 @@ def _is(statement: Stmt, *candidates: Any) -> bool:
 
 
 def _positions_first(kernel: Kernel) -> tuple[Stmt, ...]:
-    first: dict[Any, Assign] = {}
+    found: Any = [s for s in walk(kernel.function.body) if _is(s, kernels.POSITION)]
+    first = {
+        s.value: replace(s, target=s.target.fresh()) for s in sorted(found[::-1], key=lambda s: not s.target.temporary)
+    }
 
     def change(statement: Any) -> list[Stmt] | None:
         if not _is(statement, kernels.POSITION):
             return None
-        made = first.setdefault(statement.value, replace(statement, target=statement.target.fresh()))
-        return [replace(statement, value=made.target)]
+        return [replace(statement, value=first[statement.value].target)]
 
     body = rewrite(kernel.function.body, change)
-    return (*first.values(), *body)
+    return (*(first[value] for value in dict.fromkeys(s.value for s in found)), *body)
 
 
 def with_shared_parameters(kernel: Kernel, zeroed: bool) -> Kernel:
@@ -79,6 +81,10 @@ def with_shared_parameters(kernel: Kernel, zeroed: bool) -> Kernel:
         value: Any = ops.applied(statement)
         if _is(statement, ops.EXTENT) and (role := roles.get(named.get(value.args[0]))) and role.shape:  # type: ignore[arg-type, union-attr]
             return [replace(statement, value=integer(role.shape[value.args[1].value]))]  # type: ignore[union-attr]
+        if _is(statement, ops.NEW_TAPE, ops.NEW_CONTAINER):
+            cause = "this needs a list, a dict or a stack of saved values, and a kernel cannot allocate"
+            remedy = "Use a local array. For the derivative of a loop of varying length, use s2s.jvp."
+            raise Error(cause, remedy, statement.at.span or kernel.function.at.span)
         if not _is(statement, kernels.SHARED, ops.EMPTY, ops.ZEROS):
             return None
         extents = value.args[len(value.args) - statement.target.type.ndim :]

@@ -32,6 +32,7 @@ _NO_DERIVATIVE = {
 _PRODUCT = PARTIALS[operator.mul].partials
 _RULES: dict[Op, Rule] = {
     ops.CAST: Rule((lambda m, y, x, kind: 1, None), Growth.REGULAR),
+    kernels.FMA: Rule((lambda m, y, a, b, c: b, lambda m, y, a, b, c: a, lambda m, y, a, b, c: 1), Growth.REGULAR),
     ops.REAL: PARTIALS[np.real],
     ops.IMAG: PARTIALS[np.imag],
     ops.SELECT: Rule(

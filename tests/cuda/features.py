@@ -194,9 +194,10 @@ def _(rng, n):
 
 @cuda.jit
 def single(out, x, w, gain):
+    """It has no sine, since NVIDIA's own `sinf` holds float64 code for huge arguments."""
     i = cuda.grid(1)
     if i < x.size:
-        y = math.sqrt(x[i]) * w[0] + math.exp(-x[i]) / w[1] + abs(x[i]) ** 3 + math.log(x[i]) * math.sin(x[i])
+        y = math.sqrt(x[i]) * w[0] + math.exp(-x[i]) / w[1] + abs(x[i]) ** 3 + math.log(x[i]) * math.tanh(x[i])
         out[i, i % 2] = gain * max(y, HALF) * math.atan2(x[i], HALF) * math.erf(y * HALF) + x[i] ** w[0]
 
 
@@ -227,13 +228,13 @@ def _(rng, n):
 def rotate(z, angle, total):
     i = cuda.grid(1)
     if i < z.size:
-        total[i] = abs(z[i] * z[0].real)
-        total[i] += (z[i] * z[(i + 1) % z.size] * complex(math.cos(angle), math.sin(angle))).imag
+        w = z[i] * z[(i + 1) % z.size] * complex(math.cos(angle), math.sin(angle))
+        total[z.size - 1 - i] = w * abs(z[i] * z[0].real)
 
 
 @case(rotate)
 def _(rng, n):
-    return Launch(*cover(n, 4), (rng.normal(size=n) + 1j * rng.normal(size=n), 0.3, np.zeros(n)))
+    return Launch(*cover(n, 4), (rng.normal(size=n) + 1j * rng.normal(size=n), 0.3, np.zeros(n, complex)))
 
 
 @njit

@@ -80,6 +80,10 @@ def main(names):
                 module, params, _ = routine.module()
                 found = measured(load_kernels(module)[0], [param.type for param in params])
                 print(json.dumps({"name": name, "part": part, **found}), flush=True)
+    if not names or "forces" in names:
+        from tests.cuda.derived import forces
+
+        print(json.dumps({"name": "forces", "part": "primal", **measured(forces, [types.float64[::1]] * 2)}))
     if not names or "copies" in names:
         copy, fill = device_arrays.copying_kernels()
         strided, line = types.Array(types.float32, 3, "A"), types.complex128[::1]

@@ -18,11 +18,11 @@ from s2s.analysis.ownership import owned
 from s2s.backends.cpu.phases import Phases
 from s2s.backends.cpu.updates import with_cpu_updates
 from s2s.ir import kernels, ops
-from s2s.ir.builder import ZERO, Builder, integer
+from s2s.ir.builder import ZERO, Builder, constant, integer
 from s2s.ir.kernels import BLOCK, THREAD, Kernel
-from s2s.ir.nodes import Assign, Atom, Block, Function, Stmt, Var
+from s2s.ir.nodes import Assign, Atom, Block, Function, If, Raise, Site, Stmt, Store, Var
 from s2s.ir.types import INT, size_in_bytes
-from s2s.ir.walk import rewrite, walk
+from s2s.ir.walk import definitions, rewrite, walk
 from s2s.optimize.atomics import without_atomics
 from s2s.optimize.kernels import effects_of
 from s2s.optimize.normalize import normalize
@@ -38,7 +38,7 @@ def knows_blocks(kernel: Kernel) -> bool:
     return inside or bool(kernel.shared) or kernels.has_barrier(kernel.function.body)
 
 
-def as_function(kernel: Kernel) -> Function:
+def as_function(kernel: Kernel, tuned: bool = True) -> Function:
     """It takes the parameters that are no shared arrays, the blocks and threads on each axis, and the dynamic bytes."""
     grid, function = _Grid(kernel), kernel.function
     by_block = knows_blocks(kernel)
@@ -47,11 +47,13 @@ def as_function(kernel: Kernel) -> Function:
     spread = frozenset(axis for axis in kernel.spread if axis[0] == BLOCK or not by_block)
     body = with_cpu_updates(without_atomics(function.body, private | owned(replace(kernel, spread=spread))), private)
     b = Builder(function.at)
+    if tuned:
+        grid.check_extents(b, body)
     (grid.by_block if by_block else grid.by_thread)(b, body)
     params = (*(param for param in function.params if param not in kernel.shared), *grid.params)
     overlaps = tuple(group.intersection(params) for group in function.overlaps or ())
     made = normalize(replace(function, params=params, body=tuple(b.statements), overlaps=overlaps))
-    return gather_sums(made, widen=True)
+    return gather_sums(made, widen=True) if tuned else made
 
 
 class _Grid:
@@ -84,6 +86,32 @@ class _Grid:
             return [*b.statements, Assign(statement.target, found, statement.at)]
 
         return rewrite(block, change)
+
+    def check_extents(self, b: Builder, body: Block) -> None:
+        """Where every thread indexes an array by its place, a grid that is too large raises before anything runs."""
+        kernel, defined = self.kernel, definitions(body)
+        bounds = {role.axis: var for var, role in kernel.supplied.items() if isinstance(role, kernels.Bound)}
+        guarded = (s for node in body if bounds and isinstance(node, If) and node.at.span is None for s in node.then)
+        places: dict[tuple[Var, int, int], Site] = {}
+        for statement in (*body, *guarded):
+            load: Any = ops.applied(statement) if ops.is_op(ops.applied(statement), ops.LOAD) else None
+            array, *index = (
+                (statement.array, *statement.index) if isinstance(statement, Store) else load.args if load else [0]
+            )
+            for axis, atom in enumerate(index if array in kernel.given and not array.name.startswith("saved_") else ()):
+                if (where := kernels.position_of(defined.get(atom))) and where[0] == "grid":
+                    places.setdefault((array, axis, where[1]), Site(statement.at.span))
+        for (array, axis, along), b.at in places.items():
+            size = bounds.get(along) or b.scalar(ops.MUL, self.blocks[along], self.threads[along])
+            words = constant(f"the launch has more threads than `{array.name}` has elements along axis {axis}")
+            b.add(
+                If(
+                    b.scalar(ops.LT, b.extent(array, axis), size),
+                    (Raise(constant(IndexError), (words,), b.at),),
+                    (),
+                    b.at,
+                )
+            )
 
     def by_thread(self, b: Builder, body: Block) -> None:
         sizes = [b.scalar(ops.MUL, self.blocks[axis], self.threads[axis]) for axis in self.axes]

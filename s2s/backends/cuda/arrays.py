@@ -89,11 +89,7 @@ def _declare(b: Builder, array: Var, role: Shared, wanted: Var | None) -> None:
 def _zero(b: Builder, array: Var, role: Shared, thread: Atom, threads: Atom) -> None:
     size, k = integer(math.prod(role.shape)) if role.shape else b.extent(array, 0), Var("k", INT, True)
     with b.nested() as body:
-        rest, index = k, []
-        for extent in map(integer, (role.shape or ())[:0:-1]):
-            index.append(b.scalar(ops.MOD, rest, extent))
-            rest = b.scalar(ops.FLOORDIV, rest, extent)
-        b.store(array, [rest, *index[::-1]], number(0, array.type.dtype))
+        b.store(array, kernels.unravelled(b, k, role.shape or ()), number(0, array.type.dtype))
     b.add(For(k, thread, size, threads, tuple(body), b.at))
 
 

@@ -22,7 +22,7 @@ def _prepare(module: Module, namespace: dict[str, Any], define: Any) -> None:
         return define()
     namespace["math"] = loader.QUIET_MATH
     define()
-    for name in module.entries:
+    for name in (name for name in module.entries if not cuda_adapter.is_device_function(namespace[name])):
         cuda_adapter.replace_simulated_body(namespace[name], _quiet(namespace[name].py_func))
 
 
