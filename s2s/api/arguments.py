@@ -6,9 +6,12 @@ import inspect
 from typing import Any
 
 from s2s.api import argnums as positions
+from s2s.checkpoint.sizes import parse_size
 from s2s.errors import Error
 from s2s.host import trees
 from s2s.host.origin import located
+
+Size = int | float | str | None
 
 
 def check_callable(function: Any) -> None:
@@ -57,3 +60,11 @@ def one_for_each(given: Any, active: tuple[int, ...], what: str) -> tuple[Any, .
             )
         )
     return tuple(given)
+
+
+def ceiling(memory: Any) -> int | None:
+    """`memory=` in bytes."""
+    try:
+        return parse_size(memory)
+    except Error as error:
+        raise located(error) from None

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from s2s.api import argnums as positions
-from s2s.api.arguments import by_position, check_callable, chosen, declared
+from s2s.api.arguments import Size, by_position, ceiling, check_callable, chosen, declared
 from s2s.api.in_compiled_code import Compilable, compilable, makes_gradient
+from s2s.checkpoint.budget import Budget
 from s2s.compiler import arguments
 from s2s.compiler.recipes import GradientRecipe
 from s2s.compiler.specialised import Gradients
@@ -28,8 +29,12 @@ from s2s.rules.custom import RULES
 class Derivative(Compilable):
     """A function's gradient. It can be called from several threads, and pickled."""
 
-    def __init__(self, function: Any, argnums: Any, has_aux: bool, with_value: bool) -> None:
+    def __init__(
+        self, function: Any, argnums: Any, has_aux: bool, with_value: bool, memory: Any = None, progress: bool = False
+    ) -> None:
         check_callable(function)
+        self._memory, self._progress = ceiling(memory), bool(progress)
+        self._bounded = self._memory is not None or self._progress
         self._function, self._has_aux, self._with_value = function, bool(has_aux), with_value
         self._argnums = positions.checked(argnums, function)
         self._jitted = is_jitted(function)
@@ -48,7 +53,7 @@ class Derivative(Compilable):
             values = arguments.bound(self._function, args, kwargs) if kwargs or count != self._arity else args
             gradients = self._compiled.get(count) or self._for_count(count, len(values))
             try:
-                result = gradients(values)
+                result = self._within(gradients, values) if self._bounded else gradients(values)
             except Error:
                 if not packing.takes_containers(self._function, values):
                     raise
@@ -58,13 +63,20 @@ class Derivative(Compilable):
             return result
         return (result[1], result[0][1]) if self._has_aux else result[1]
 
+    def _budget(self) -> Budget | None:
+        return Budget.of(self._memory, self._progress) if self._bounded else None
+
+    def _within(self, gradients: Gradients, args: tuple[Any, ...]) -> tuple[Any, Any]:
+        with Budget.of(self._memory, self._progress) as budget:
+            return gradients.within(budget, args)
+
     def _recorded(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         listed = self._argnums if isinstance(self._argnums, tuple) else (self._argnums,)
         if max(listed, default=-1) >= len(args):
             args, kwargs = by_position(self._function, args, kwargs)
         active = chosen(self._function, args, listed)
         value, gradients = self._forwarded(args, kwargs, active) or value_and_gradient(
-            self._function, args, kwargs, active, self._has_aux
+            self._function, args, kwargs, active, self._has_aux, self._budget()
         )
         return value, gradients if isinstance(self._argnums, tuple) else gradients[0]
 
@@ -84,7 +96,8 @@ class Derivative(Compilable):
         held = any(map(packing.is_container, arguments.leaves(real)))
         if not (plain and given and uses == len(places) == len(given)) or held or is_nested(real, {}):
             return None
-        return Gradients(first_built(inner), tuple(places[key] for key in given), self._has_aux)(real)
+        gradients = Gradients(first_built(inner), tuple(places[key] for key in given), self._has_aux)
+        return self._within(gradients, real) if self._bounded else gradients(real)
 
     def _for_count(self, given: int, parameters: int) -> Gradients:
         """A negative position counts back from the arguments given. Any other may also name a default."""
@@ -100,13 +113,24 @@ class Derivative(Compilable):
 
     def of_jitted(self) -> tuple[Any, positions.Argnums]:
         """The function and `argnums`, if this is a jitted function's gradient and nothing more. Else None for it."""
-        return self._function if self._jitted and not (self._has_aux or self._with_value) else None, self._argnums
+        plain = self._jitted and not (self._has_aux or self._with_value or self._bounded)
+        return self._function if plain else None, self._argnums
 
     def recipe(self) -> GradientRecipe:
+        if self._bounded:
+            cause = "a gradient with `memory=` or `progress=` cannot be called in compiled code"
+            raise Error(cause, "Call it from Python, or leave them out.", Span.of(self._function))
         return GradientRecipe(compilable(self._function), self._argnums, self._has_aux, self._with_value)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Derivative, (self._function, self._argnums, self._has_aux, self._with_value)
+        return Derivative, (
+            self._function,
+            self._argnums,
+            self._has_aux,
+            self._with_value,
+            self._memory,
+            self._progress,
+        )
 
     def __repr__(self) -> str:
         return f"<s2s derivative {self.__name__}>"
@@ -116,20 +140,35 @@ def _arity(function: Any) -> int:
     return function.py_func.__code__.co_argcount + function.py_func.__code__.co_kwonlyargcount
 
 
-def grad(f: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Callable[..., Any]:
+def grad(
+    f: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    *,
+    memory: Size = None,
+    progress: bool = False,
+) -> Callable[..., Any]:
     """The gradient of `f`, which must return a real scalar, as a function of the same arguments.
 
     A tuple of `argnums` gives a tuple of gradients. With `has_aux`, `f` returns `(value, aux)` and the result is
     `(gradient, aux)`. A call has the effects of one plain call, and the gradient is in the values on entry.
+
+    `memory` is a ceiling on saved values, in bytes or as text such as "200MB". Long loops are checkpointed to meet it.
+    `progress` shows a bar through both sweeps of a time loop.
     """
-    return Derivative(f, argnums, has_aux, with_value=False)
+    return Derivative(f, argnums, has_aux, False, memory, progress)
 
 
 def value_and_grad(
-    f: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
+    f: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    *,
+    memory: Size = None,
+    progress: bool = False,
 ) -> Callable[..., Any]:
     """As `grad`, but the function gives `(value, gradient)`, or `((value, aux), gradient)` with `has_aux`."""
-    return Derivative(f, argnums, has_aux, with_value=True)
+    return Derivative(f, argnums, has_aux, True, memory, progress)
 
 
 transparent(grad, value_and_grad)

@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from s2s.api import shortcuts
-from s2s.api.arguments import chosen, one_for_each
+from s2s.api.arguments import Size, ceiling, chosen, one_for_each
 from s2s.api.in_compiled_code import is_product
 from s2s.api.tangents import product
+from s2s.checkpoint.budget import Budget
 from s2s.host import derivatives
 from s2s.host.table import starts_level
 
@@ -17,13 +18,17 @@ Argnums = int | Sequence[int] | None
 
 
 @starts_level
-def vjp(f: Callable[..., Any], *args: Any, argnums: Argnums = None) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
+def vjp(
+    f: Callable[..., Any], *args: Any, argnums: Argnums = None, memory: Size = None, progress: bool = False
+) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
     """Call `f(*args)`, and return its value and its pullback.
 
     `pullback(cotangent)` takes a tree like the value, and gives one adjoint for each entry of `argnums`, which by
     default is every argument that holds floats. It can be called again, whatever has become of the arguments.
+    `memory` and `progress` are as for `grad`.
     """
-    return derivatives.pullback(f, args, {}, chosen(f, args, argnums))
+    budget = Budget.of(ceiling(memory), progress) if memory is not None or progress else None
+    return derivatives.pullback(f, args, {}, chosen(f, args, argnums), budget=budget)
 
 
 @starts_level

@@ -30,6 +30,7 @@ class Gradient:
     module: Module
     written: frozenset[int]  # the parameters of the IR function that a call may overwrite
     repeatable: bool  # whether a call neither prints nor draws
+    adjoints: Adjoints
 
 
 def is_real_scalar(result: Value) -> bool:
@@ -60,14 +61,16 @@ def active_positions(primal: Primal, arguments: Sequence[int]) -> list[int]:
     return sorted(found)
 
 
-def gradient_module(primal: Primal, argnums: Argnums, has_aux: bool, mode: Mode) -> Gradient:
+def gradient_module(
+    primal: Primal, argnums: Argnums, has_aux: bool, mode: Mode, adjoints: Adjoints | None = None
+) -> Gradient:
     """Its entry gives `(result, gradient)`. `argnums` must be in range, and not negative."""
     function = primal.function
     arguments = argnums if isinstance(argnums, tuple) else (argnums,)
     wanted = active_positions(primal, arguments)
     value = differentiated_result(primal, has_aux)
     optional = isinstance(value, Maybe)
-    adjoints = Adjoints(primal.program, mode.save_all)
+    adjoints = adjoints or Adjoints(primal.program, mode.save_all)
     request = Request(primal.root, frozenset([*wanted, len(function.params) + optional]))
     entry = Symbol(f"value_and_grad_{primal.root.name}")
     adjoints.functions[entry] = adjoints.gradient(request, wanted)
@@ -94,7 +97,7 @@ def gradient_module(primal: Primal, argnums: Argnums, has_aux: bool, mode: Mode)
     does = adjoints.effects.behaviour[primal.root]
     operations = (ops.applied(s) for callee in primal.program.values() for s in walk(callee.body))
     draws = any(a and a.op.external and a.op not in (ops.THREAD_ID, ops.THREAD_COUNT) for a in operations)
-    return Gradient(emit(program, [entry], mode.tuned), does.writes, not draws)
+    return Gradient(emit(program, [entry], mode.tuned), does.writes, not draws, adjoints)
 
 
 def differentiated_result(primal: Primal, has_aux: bool) -> Value:

@@ -32,6 +32,7 @@ def pair_module(
     overlaps: frozenset[frozenset[int]] = frozenset(),
     apart: bool = False,
     steady: Collection[int] = (),
+    adjoints: Adjoints | None = None,
 ) -> Sweeps:
     """Differentiate in the parameters `inputs`. Every array and result that comes to depend on them is active too.
 
@@ -40,7 +41,7 @@ def pair_module(
     """
     function = primal.function
     atoms = (*function.params, *function.results)
-    adjoints = Adjoints(primal.program, mode.save_all, rerun=apart)
+    adjoints = adjoints or Adjoints(primal.program, mode.save_all, rerun=apart)
     reached = adjoints.reached(primal.root, inputs, overlaps)
     refuse_containers(primal, reached)
     active = frozenset(k for k in reached if has_tangent(atoms[k].type))

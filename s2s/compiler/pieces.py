@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -12,8 +13,13 @@ import numpy as np
 
 from s2s import numba_internals
 from s2s.backends.loader import jit_disabled, load
+from s2s.checkpoint.allowance import OVERFLOW
+from s2s.checkpoint.budget import Budget, under
+from s2s.checkpoint.effects import tapped
 from s2s.compiler import arguments
 from s2s.compiler.arguments import leaves
+from s2s.compiler.checkpointed import Checkpointed, checkpointed
+from s2s.compiler.overflow import Watch
 from s2s.compiler.pairs import Sweeps, pair_module
 from s2s.compiler.pipeline import Mode, Primal, compiling, lower
 from s2s.compiler.routines import Routine, derived
@@ -45,6 +51,27 @@ class Piece:
     functions: list[Any]
     entries: dict[Hashable, Any] = field(default_factory=dict)
     routines: dict[int, Routine] = field(default_factory=dict)
+    watch: Watch | None = None
+    remake: Any = None  # gives the sweeps again, from other adjoints
+    bounded: Piece | None = None
+
+    def checkpointed(self) -> Piece:
+        if self.bounded is None:
+            with compiling():
+                sweeps = self.remake(checkpointed(self.sweeps.adjoints, self.primal.root, Mode(), False))
+                self.bounded = Piece(self.primal, sweeps, self.places, load(sweeps.module))
+        return self.bounded
+
+    def forward(self, args: Sequence[Any], count: int, budget: Budget | None) -> tuple[Any, Any]:
+        """The results of the forward sweep, or `OVERFLOW` and the lines that it has printed."""
+        if isinstance(self.sweeps.adjoints, Checkpointed):
+            self.entry(0)
+            with under(budget):
+                return self.sweeps.adjoints.runner(self.run)(0, args, count), None
+        if self.watch is None:
+            return self.run(0, args, count), None
+        self.entry(0)
+        return self.watch.run(lambda *given: self.run(0, given, count), args)
 
     def routine(self, which: int) -> Routine:
         """A sweep in a form that can be differentiated."""
@@ -55,12 +82,16 @@ class Piece:
                 self.routines[which] = Routine(derived(self.primal, made.functions, root, made.differentiated))
         return self.routines[which]
 
-    def run(self, which: int, args: Sequence[Any], count: int) -> list[Any]:
-        """Call a sweep, and give its `count` results. Both are compiled first, so that a failure has no effects."""
+    def entry(self, which: int) -> Any:
+        """Both sweeps are compiled before either runs, so that a failure has no effects."""
         if not self.entries:
             with compiling():
                 self.entries = {k: compiled(self.functions[k], self.sweeps.kinds[k], self.functions[k]) for k in (0, 1)}
-        results = self.entries[which](*args)
+        return self.entries[which]
+
+    def run(self, which: int, args: Sequence[Any], count: int) -> list[Any]:
+        """Call a sweep, and give its `count` results."""
+        results = self.entry(which)(*args)
         return [results] if count == 1 else list(results or ())
 
 
@@ -89,8 +120,11 @@ def piece_for(
             groups = frozenset(frozenset(map(places.index, group)) for group in overlaps)
             results = enumerate(primal.function.results, len(places))
             inputs += [k for k, atom in results if atom.type == TAPE]  # what reads it later may be active
-            sweeps = pair_module(primal, inputs, Mode(), groups, apart, [places.index(k) for k in steady])
-            table[key] = Piece(primal, sweeps, places, load(sweeps.module))
+            unchanging = [places.index(k) for k in steady]
+            remake = functools.partial(pair_module, primal, inputs, Mode(), groups, apart, unchanging)
+            sweeps = remake()
+            watch = None if is_routine else Watch.of(primal, sweeps.adjoints)
+            table[key] = Piece(primal, sweeps, places, load(sweeps.module), watch=watch, remake=remake)
     return table[key]
 
 
@@ -101,6 +135,7 @@ def record(
     shadow_of: Callable[[Any], Any],
     apart: bool = True,
     through: Callable[..., Any] | None = None,
+    budget: Budget | None = None,
 ) -> Recorded:
     """Run the forward sweep. Without `apart`, nothing may overwrite the arguments or the result before the one pull.
 
@@ -109,14 +144,20 @@ def record(
     if not isinstance(function, Routine) and arguments.is_variadic(function):
         args = arguments.bound(function, args, {})
     piece, flat = piece_for(function, args, active, apart), leaves(args)
+    direct = through is None and not isinstance(function, Routine)
+    if direct and budget is not None and piece.watch is not None:
+        piece = piece.checkpointed()
     ir, pair, live = piece.primal.function, piece.sweeps.pair, sorted(piece.sweeps.active)
     count, atoms = len(ir.params), (*ir.params, *ir.results)
     values = [flat[place] for place in piece.places]
     shadows = {k: shadow_of(values[k]) for k in live if k < count and is_array(atoms[k].type)}
     carried = [k for k in live if k >= count and k in pair.flowing]
     given = [shadows[k] if k in shadows else shadow_of(values[k]) for k in live if k < count and k in pair.flowing]
-    if through is None and not isinstance(function, Routine):
-        out = piece.run(0, (*args, *given), len(ir.results) + len(carried) + len(pair.saved))
+    if direct:
+        out, printed = piece.forward((*args, *given), len(ir.results) + len(carried) + len(pair.saved), budget)
+        if out is OVERFLOW:
+            with Budget.of(None) as own, tapped(printed):
+                return record(function, args, active, shadow_of, apart, None, own)
     else:
         out = list(through(piece.routine(0), *values, *given) if through else piece.routine(0)(*values, *given))
     values += out[: len(ir.results)]

@@ -13,8 +13,13 @@ from numba import types
 
 from s2s import numba_internals
 from s2s.backends.loader import jit_disabled, load
+from s2s.checkpoint.allowance import OVERFLOW
+from s2s.checkpoint.budget import Budget
+from s2s.checkpoint.effects import tapped
 from s2s.compiler import arguments
+from s2s.compiler.checkpointed import checkpointed
 from s2s.compiler.gradients import Argnums, Gradient, gradient_module
+from s2s.compiler.overflow import Watch
 from s2s.compiler.pipeline import Mode, Primal, compiling, lower
 from s2s.errors import Error, Span
 from s2s.ir.types import is_reference
@@ -43,12 +48,29 @@ class Gradients:
             result = entry(*args)
         return result
 
-    def _compile(self, args: tuple[Any, ...]) -> Entry:
+    def within(self, budget: Budget, args: tuple[Any, ...]) -> tuple[Any, Any]:
+        """The same under a ceiling. The result means nothing if the budget has failed."""
+        key = numba_internals.fingerprint(args), budget.progress is not None
+        entry = self.entries.get(key)
+        with budget.spending():
+            result = _STALE if entry is None else entry(*args)
+            if result is _STALE:
+                entry = self.entries[key] = self._compile(args, budget)
+                result = entry(*args)
+        return result
+
+    def _compile(self, args: tuple[Any, ...], budget: Budget | None = None) -> Entry:
         kinds = arguments.types_of(self.dispatcher, args)
         with compiling():
             primal = lower(self.dispatcher, kinds, self.mode)
             gradient = gradient_module(primal, self.argnums, self.has_aux, self.mode)
-            entry = compiled(load(gradient.module)[0], kinds, self.dispatcher)
+            if budget is None:
+                entry = compiled(load(gradient.module)[0], kinds, self.dispatcher)
+                entry = self._watched(entry, Watch.of(primal, gradient.adjoints))
+            else:
+                adjoints = checkpointed(gradient.adjoints, primal.root, self.mode, budget.progress is not None)
+                module = gradient_module(primal, self.argnums, self.has_aux, self.mode, adjoints).module
+                entry = adjoints.runner(compiled(load(module)[0], kinds, self.dispatcher))
         entry = _checking_overlap(_with_single_precision(entry, kinds, self.argnums), primal, gradient)
         if primal.assumptions.unverified and gradient.repeatable:
             self._compare_with_plain_call(entry, args, primal)
@@ -56,6 +78,18 @@ class Gradients:
         if not (primal.assumptions.readers or primal.assumptions.contents):
             return entry
         return lambda *args: entry(*args) if hold() else _STALE
+
+    def _watched(self, entry: Entry, watch: Watch | None) -> Entry:
+        dispatcher, options = weakref.ref(self.dispatcher), (self.argnums, self.has_aux, self.mode)
+
+        def call(*args: Any) -> tuple[Any, Any]:
+            result, printed = watch.run(entry, args)  # type: ignore[union-attr]
+            if result is OVERFLOW:
+                with Budget.of(None) as budget, tapped(printed):
+                    return Gradients(dispatcher(), *options).within(budget, args)
+            return result
+
+        return entry if watch is None else call
 
     def _compare_with_plain_call(self, entry: Entry, args: tuple[Any, ...], primal: Primal) -> None:
         """Numba has frozen constants that it does not show, so see whether they are still what the source says."""

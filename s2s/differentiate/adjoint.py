@@ -17,7 +17,7 @@ from s2s.differentiate.storage import place
 from s2s.differentiate.sweeps import Sweeps
 from s2s.ir import ops
 from s2s.ir.builder import Builder, number, type_constant
-from s2s.ir.nodes import Apply, Assign, Function, Program, Site, Symbol, Var
+from s2s.ir.nodes import Apply, Assign, Function, Program, Site, Stmt, Symbol, Var
 from s2s.ir.types import NONE, is_array, is_float
 from s2s.ir.walk import free_variables, recursive
 from s2s.runtime import TAPE
@@ -33,6 +33,8 @@ class Adjoints:
         self.effects = Effects(program)
         self.flows = activity.flows(self.effects)
         self.differentiated: set[Symbol] = set()
+        self.sweeps: list[Sweeps] = []
+        self.unreplayed: Collection[Stmt] = ()  # loops that must do all their saving in the forward sweep
         self._recursive = recursive(program)
         self._pairs: dict[Request, Pair] = {}
 
@@ -80,7 +82,9 @@ class Adjoints:
 
     def _sweeps(self, request: Request) -> Sweeps:
         self.differentiated.add(request.function)
-        return Sweeps(Weaver(self.facts(request), self.pair, self.rerun), self.save_all)
+        sweeps = Sweeps(Weaver(self.facts(request), self.pair, self.rerun), self.save_all, self.unreplayed)
+        self.sweeps.append(sweeps)
+        return sweeps
 
     def _build(self, request: Request, pair: Pair) -> Pair:
         sweeps = self._sweeps(request)

@@ -13,7 +13,7 @@ so that the two sweeps fuse into one loop:
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -30,7 +30,8 @@ Haunt = Callable[[Iterable[Stmt]], Block]
 
 
 class Sweeps:
-    def __init__(self, weaver: Weaver, save_all: bool) -> None:
+    def __init__(self, weaver: Weaver, save_all: bool, unreplayed: Collection[Stmt] = ()) -> None:
+        self.unreplayed = unreplayed
         self.weaver, self.facts, self.save_all = weaver, weaver.facts, save_all
         self.recovery = Recovery(weaver, save_all)
         self._done: dict[tuple[Stmt, bool], Woven] = {}
@@ -41,6 +42,10 @@ class Sweeps:
         parts = [self._split(statement) for statement in block]
         reverse = (statement for part in reversed(parts) for statement in part.reverse)
         return Woven(tuple(s for part in parts for s in part.forward), (*self._declare(block), *seeds, *reverse))
+
+    def loops(self) -> list[tuple[Loop, Woven]]:
+        """Each loop that has a reverse, as split code."""
+        return [(s, woven) for (s, _), woven in self._done.items() if isinstance(s, (For, While)) and woven.reverse]
 
     def recovered(self, woven: Woven) -> Woven:
         return self.recovery.apply(woven, self.recovery.plan(woven, in_cache=False))
@@ -123,7 +128,7 @@ class Sweeps:
             return Woven((replace(loop, body=body.forward),))
         plan = self.recovery.plan(body, in_cache)
         nested = any(isinstance(statement, Save) for statement in walk(body.forward))
-        worth_trying = not self.save_all and (nested or (plan.saved and not in_cache))
+        worth_trying = not self.save_all and loop not in self.unreplayed and (nested or (plan.saved and not in_cache))
         replayed = self._replayed(loop, None if nested else plan.bytes) if worth_trying else None
         body = replayed or self.recovery.apply(body, plan)
 

@@ -32,6 +32,8 @@ DEVICE: list[Handler] = []  # the one handler that sees first any call that may 
 CUSTOM: list[Handler] = []  # the one handler of functions that have a custom rule
 COMMUNICATES: list[Callable[[str, Args, Kwargs], bool]] = []  # whether a package may get active data from outside
 
+UNTRACED: Any = object()
+
 # These hold the user's functions before any active data is in sight, and call them later.
 _WRAPPERS = {"contextlib", "functools"}
 _ELSEWHERE = {"threading", "queue", "multiprocessing", "asyncio", "joblib", "subprocess"}
@@ -40,6 +42,8 @@ _CONTAINERS = (tuple, list, dict, set, frozenset, BaseException)
 
 
 def call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
+    if level.tracer is not None and (result := level.tracer.call(function, args, kwargs)) is not UNTRACED:
+        return result
     if RULES and id(function) in RULES and touches(level, args, kwargs):
         return CUSTOM[0](level, function, args, kwargs)
     return call_without_rule(level, function, args, kwargs)

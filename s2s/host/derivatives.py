@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from s2s.checkpoint.budget import Budget
 from s2s.device_arrays import is_device
 from s2s.errors import Error, Span
-from s2s.host import arithmetic, compiled, custom, launches, measures, trees, vectorized  # noqa: F401 (enter handlers)
+from s2s.host import arithmetic, ceilings, compiled, custom, launches, measures, trees, vectorized  # noqa: F401
 from s2s.host.arithmetic import is_float
 from s2s.host.boundary import Boundary, mirrored
 from s2s.host.forward import Forward
@@ -37,7 +38,7 @@ class Pullback:
     def _pull(self, cotangent: Any) -> tuple[Any, ...]:
         seeds = [seed for _, seed in placed(trees.pairs(self.value, cotangent, "the cotangent", loose=True))]
         level = self.level
-        with self.lock:
+        with self.lock, ceilings.spending(level):
             level.stand_on(current())
             if self.used:
                 level.clear()
@@ -90,14 +91,16 @@ def pullback(
     has_aux: bool = False,
     reusable: bool = True,
     level: Reverse | None = None,
+    budget: Budget | None = None,
 ) -> tuple[Any, Pullback]:
     """Call a function. With `has_aux` it returns a pair, and the pullback takes the adjoint of the first part."""
     level = level or Reverse(reusable)
+    ceilings.prepare(level, budget)
     boundary = Boundary(level, function)
     try:
         values, inputs = _admitted(boundary, args, kwargs, argnums)
         outlines = trees.mapped(trees.outline, tuple(args[k] for k in argnums))
-        result = boundary.run_recorded(values, kwargs)
+        result = ceilings.forward(level, boundary.run_recorded, values, kwargs)
         if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
             error = boundary.refusal(
                 f"`{name_of(function)}` returns {trees.describe(result)}, but has_aux=True needs a pair",
@@ -116,10 +119,15 @@ def pullback(
 
 @starts_level
 def value_and_gradient(
-    function: Any, args: Args, kwargs: Kwargs, argnums: Sequence[int], has_aux: bool = False
+    function: Any,
+    args: Args,
+    kwargs: Kwargs,
+    argnums: Sequence[int],
+    has_aux: bool = False,
+    budget: Budget | None = None,
 ) -> tuple[Any, tuple[Any, ...]]:
     """What the function returns, and one gradient for each of `argnums`."""
-    result, pull = pullback(function, args, kwargs, argnums, has_aux, reusable=False)
+    result, pull = pullback(function, args, kwargs, argnums, has_aux, reusable=False, budget=budget)
     value = result[0] if has_aux else result
     if pull.counts and not is_real_scalar(value):
         raise located(

@@ -59,7 +59,7 @@ def launch_cuda(level: Level, launch: Any, args: Args, kwargs: Kwargs) -> Any:
         values = launches.bound(kernel, [staged(*each) for each in hinted], {})
         chosen, flat = launches.specialised(kernel, None, configuration, values, True), arguments.leaves(values)
         values = tuple(flat[place] for place in chosen.places)
-        _launch_routine(level, chosen.routine, (configuration, *values), {})
+        level.call(chosen.routine, configuration, *values)
     except Error as error:
         raise level.refuse(error) from None
     changed = [host for host, copy in returning if any(copy is values[k] for k in chosen.routine.written)]
@@ -78,7 +78,7 @@ def _launch_portable(level: Level, launch: Any, args: Args, kwargs: Kwargs) -> N
         routine, configuration, values = launch.prepared(args, kwargs)
     except Error as error:
         raise level.refuse(error) from None
-    _launch_routine(level, routine, (configuration, *values), {})
+    level.call(routine, configuration, *values)
 
 
 def _launch_routine(level: Level, routine: KernelRoutine, args: Args, kwargs: Kwargs) -> None:

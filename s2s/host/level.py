@@ -46,6 +46,8 @@ def within(level: Level | None) -> Iterator[None]:
 class Level:
     """The state of one derivative. `call` runs a function at this level, and `lower` at the level below."""
 
+    tracer: Any = None  # under a ceiling on memory, it sees each operation first
+
     def __init__(self) -> None:
         self.stand_on(current())
         self.memory, self.devices = Memory(), DeviceMemory()

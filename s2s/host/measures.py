@@ -37,7 +37,8 @@ def attempt(level: Reverse, function: Any, args: Args) -> Any:
     if (large and level.large_gradients >= _MOST_LARGE_GRADIENTS) or not kernels.only_measures(function, args):
         return None
     level.large_gradients += large
-    value, gradients = Gradients(function, argnums, False)(args)
+    fused = Gradients(function, argnums, False)
+    value, gradients = fused(args) if level.budget is None else fused.within(level.budget, args)
     parts = [part for part in arguments.leaves(gradients) if part is not None]
     pairs = zip([shadow for k in argnums for shadow in shadows[k]], parts, strict=True)
     level.define(value, [Link(shadow, scale, _times, (part,)) for shadow, part in pairs], private=True)  # type: ignore[arg-type]

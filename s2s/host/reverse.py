@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.checkpoint.budget import Budget
 from s2s.host import arithmetic
 from s2s.host.level import Level
 from s2s.host.memory import Region, address, same_bits
@@ -27,20 +28,26 @@ class Reverse(Level):
         self.slots: list[Slot] = []
         self.snapshots: dict[Any, np.ndarray] = {}
         self.large_gradients = 0
+        self.budget: Budget | None = None
+        self.gauge: Callable[[], None] | None = None  # is told when the tape has grown by an array or a call
         self.log: list[tuple[Any, ...]] | None = None  # for `source`: each compiled call's place, function and types
 
     def allocated(self, region: Region) -> None:
         if self.reusable and region.shadow is not None:
             self.shadows.append(region.shadow)
+        if self.gauge is not None:
+            self.gauge()
 
     def close(self) -> None:
         if self.reusable:
             self.slots = list(self.scalars.values())
-        self.snapshots = {}
+        self.snapshots, self.gauge, self.tracer = {}, None, None
         super().close()
 
     def record(self, step: Callable[..., None], *args: Any) -> None:
         self.tape.append((step, args))
+        if self.gauge is not None:
+            self.gauge()
 
     def save(self, value: Any) -> Any:
         """A value as it is now. A large array that is read again and again is copied once."""

@@ -4,6 +4,7 @@ from s2s.runtime.arithmetic import add_any_order, detach, nonzero, product, scal
 from s2s.runtime.atomics import atomic_add, atomic_replace, atomic_take
 from s2s.runtime.captures import captured
 from s2s.runtime.linear_algebra import scaled_dot, solved
+from s2s.runtime.loops import reverse_loop, run_loop
 from s2s.runtime.pool import clear, scratch, scratch_zeros
 from s2s.runtime.shapes import check_extent, common_extent, convert, overlap, placeholder, same_view
 from s2s.runtime.shelves import address, fetch, new_container, shelve, touch
@@ -55,8 +56,10 @@ __all__ = [
     "product",
     "push",
     "ramp",
+    "reverse_loop",
     "rewind",
     "run_chunks",
+    "run_loop",
     "same_view",
     "scale",
     "scaled_dot",

@@ -7,6 +7,8 @@ class, for reuse, and that of all idle blocks, to find the oldest. The oldest is
 - when recent work has not needed it, or
 - when the idle blocks exceed a share of the machine's memory.
 
+A block that is handed out under a guard is on a third list, so that it can be taken back if the call fails.
+
 The lock is never held across a call of the system's allocator, which may wait for the GIL.
 """
 
@@ -20,11 +22,14 @@ import sys
 from llvmlite import ir
 from numba.core import cgutils
 
-from s2s.runtime import native
-from s2s.runtime.lowering import BYTES, INT, VOID, WORD, Fields, call_symbol, define, locked, private_function
+from s2s.runtime import guard, native
+from s2s.runtime.lowering import BYTES, INT, VOID, WORD, Fields, call_symbol, define, locked
 from s2s.runtime.system import memory_limit
 
 ALLOCATE = "s2s_allocate"  # (size, whether to zero it, where to store the data pointer) -> a meminfo or null
+
+GIVE_BACK = "s2s_give_back"
+TRIM = "s2s_trim"  # (the idle bytes to keep)
 
 SMALLEST_BLOCK = 1 << 16
 HUGE_PAGES_FROM = 1 << 22
@@ -37,11 +42,14 @@ _CLASSES_PER_DOUBLING = 16
 _CLASSES_TRIED = 4
 _ALIGNMENT = 64
 _WORD_SIZE = WORD.width // 8
+_GUARDED = 1  # no class has this number
 _LISTS = 1 + WORD.width * _CLASSES_PER_DOUBLING
 
 _LINKS = {"previous": BYTES, "next": BYTES}
 # The header of a block. `period` and `traffic` are the pool's when the block fell idle.
 _BLOCK = {"older": BYTES, "newer": BYTES, **_LINKS, "size": WORD, "period": WORD, "traffic": WORD, "kind": WORD}
+# While it is in use: the guard and the call that it was handed out under, and the tape that it stands for, or null.
+IN_USE = {**_LINKS, "guard": BYTES, "tape": BYTES, "size": WORD, "call": WORD}
 _HEADER_SIZE = len(_BLOCK) * _WORD_SIZE
 _POOL = dict.fromkeys(("lock", "used", "idle", "peak", "period", "traffic", "most_idle"), WORD)
 
@@ -74,16 +82,29 @@ def _head(builder: ir.IRBuilder, kind: ir.Value) -> Fields:
     return Fields(builder, _LINKS, builder.inttoptr(address, BYTES))
 
 
+def guarded_blocks(builder: ir.IRBuilder) -> tuple[Fields, ir.Value]:
+    """The head of the list of blocks in use under a guard, and the lock."""
+    return _head(builder, WORD(_GUARDED)), _pool(builder).address("lock")
+
+
+def bytes_in_use(builder: ir.IRBuilder) -> ir.Value:
+    return _pool(builder)["used"]
+
+
 def _nodes(builder: ir.IRBuilder, block: Fields) -> tuple[Fields, Fields]:
     return Fields(builder, _LINKS, block.address("older")), Fields(builder, _LINKS, block.address("previous"))
 
 
 def _unlink(builder: ir.IRBuilder, pool: Fields, block: Fields) -> None:
     for node in _nodes(builder, block):
-        previous, following = node["previous"], node["next"]
-        Fields(builder, _LINKS, previous)["next"] = following
-        Fields(builder, _LINKS, following)["previous"] = previous
+        _remove(builder, node)
     pool["idle"] = builder.sub(pool["idle"], block["size"])
+
+
+def _remove(builder: ir.IRBuilder, node: Fields) -> None:
+    previous, following = node["previous"], node["next"]
+    Fields(builder, _LINKS, previous)["next"] = following
+    Fields(builder, _LINKS, following)["previous"] = previous
 
 
 def _append(builder: ir.IRBuilder, head: Fields, node: Fields) -> None:
@@ -119,7 +140,7 @@ def _trim(builder: ir.IRBuilder, allowed: ir.Value) -> None:
 
 
 def _call_trim(builder: ir.IRBuilder, allowed: ir.Value) -> None:
-    builder.call(private_function(builder.module, "trim", ir.FunctionType(VOID, [WORD]), _trim), [allowed])
+    call_symbol(builder, TRIM, VOID, allowed)
 
 
 def _larger(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
@@ -131,6 +152,8 @@ def _give_back(builder: ir.IRBuilder, payload: ir.Value, size: ir.Value, info: i
     pool, block = _pool(builder), Fields(builder, _BLOCK, builder.load(builder.bitcast(payload, BYTES.as_pointer())))
     keep = builder.icmp_signed("<=", block["size"], pool["most_idle"])
     with locked(builder, pool.address("lock")):
+        with builder.if_then(cgutils.is_not_null(builder, Fields(builder, IN_USE, block.pointer)["guard"])):
+            _remove(builder, _nodes(builder, block)[0])
         pool["peak"] = _larger(builder, pool["peak"], pool["used"])
         pool["used"] = builder.sub(pool["used"], block["size"])
         pool["period"] = builder.add(pool["period"], builder.zext(cgutils.is_null(builder, pool["used"]), WORD))
@@ -147,6 +170,11 @@ def _give_back(builder: ir.IRBuilder, payload: ir.Value, size: ir.Value, info: i
 
 def _hand_out(builder: ir.IRBuilder, pool: Fields, block: Fields) -> None:
     pool["used"], pool["traffic"] = (builder.add(pool[name], block["size"]) for name in ("used", "traffic"))
+    use, watching = Fields(builder, IN_USE, block.pointer), call_symbol(builder, guard.CURRENT, BYTES)
+    use["guard"], use["tape"] = watching, BYTES(None)
+    with builder.if_then(cgutils.is_not_null(builder, watching)):
+        use["call"] = Fields(builder, guard.FIELDS, watching)["call"]
+        _append(builder, _head(builder, WORD(_GUARDED)), _nodes(builder, block)[0])
 
 
 def _idle_block(builder: ir.IRBuilder, kind: ir.Value) -> ir.Value:
@@ -167,6 +195,11 @@ def _fresh_block(builder: ir.IRBuilder, size: ir.Value, kind: ir.Value, zeroed: 
     """Make room, then take a block from the system. Null if it has none."""
     pool = _pool(builder)
     used = builder.add(pool["used"], size)
+    watching = call_symbol(builder, guard.CURRENT, BYTES)
+    with builder.if_then(cgutils.is_not_null(builder, watching)):
+        look = builder.udiv(size, WORD(HUGE_PAGES_FROM))
+        with builder.if_then(cgutils.is_null(builder, call_symbol(builder, guard.ALLOWS, WORD, watching, used, look))):
+            builder.ret(BYTES(None))
     peak = _larger(builder, pool["peak"], used)
     _call_trim(builder, builder.add(builder.sub(peak, used), builder.add(builder.lshr(peak, WORD(2)), WORD(SLACK))))
     total = builder.add(size, WORD(_HEADER_SIZE + _ALIGNMENT))
@@ -231,7 +264,7 @@ def _allocate(builder: ir.IRBuilder, size: ir.Value, zero: ir.Value, data: ir.Va
     block = cgutils.alloca_once_value(builder, reused)
     with builder.if_then(cgutils.is_null(builder, reused)):
         builder.store(checked(_fresh_block(builder, rounded, kind, zeroed)), block)
-    give_back = private_function(builder.module, "give_back", ir.FunctionType(VOID, [BYTES, WORD, BYTES]), _give_back)
+    give_back = builder.module.get_global(GIVE_BACK)
     meminfo = call_symbol(builder, "NRT_MemInfo_alloc_dtor", BYTES, WORD(_WORD_SIZE), give_back)
     with builder.if_then(cgutils.is_null(builder, meminfo)):
         builder.call(give_back, [builder.bitcast(block, BYTES), WORD(0), BYTES(None)])
@@ -248,6 +281,8 @@ def _set_up() -> None:
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_after_fork)
     module = ir.Module("s2s_allocator")
+    define(module, TRIM, ir.FunctionType(VOID, [WORD]), _trim)
+    define(module, GIVE_BACK, ir.FunctionType(VOID, [BYTES, WORD, BYTES]), _give_back)
     define(module, ALLOCATE, ir.FunctionType(BYTES, [WORD, WORD, BYTES.as_pointer()]), _allocate)
     native.publish(module)
 

@@ -23,6 +23,7 @@ from s2s.runtime.lowering import BYTES, WORD, converts, is_integer, lowers, name
 from s2s.runtime.tape_type import TAPE
 
 _NO_LANE = "the tape has no such lane"
+_TAPE_WEIGHT = 128  # a tape's own size leaves out its lanes and its later segments
 
 
 @dataclass(slots=True, eq=False)
@@ -94,6 +95,8 @@ def _push(context: Any, builder: ir.IRBuilder, signature: Signature, args: Seque
     tape, _, value = args
     meminfos = [meminfo for _, meminfo in context.nrt.get_meminfos(builder, signature.args[2], value)]
     header = storage.header_of(context, builder, tape)
+    for meminfo in meminfos:
+        storage.weigh(context, builder, header, meminfo, _TAPE_WEIGHT if signature.args[2] == TAPE else 1)
     links = len(meminfos) * storage.LINK_SIZE
     start = storage.extend(context, builder, header, links + context.get_abi_sizeof(value.type))
     builder.store(value, storage.offset(builder, start, links, value.type), align=1)

@@ -12,19 +12,24 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from s2s.runtime import allocator, native
+from s2s.runtime import allocator, guard, native
 from s2s.runtime.lowering import BYTES, VOID, WORD, Fields, call_symbol, define, loop_while, raise_if
 
 FIRST_CAPACITY = 256
 SMALLEST_SEGMENT = 1 << 11
 LARGEST_SEGMENT = 1 << 23
+WEIGHED_EVERY = 1 << 22  # bytes that a tape may gain before the guard is asked again
+DESTROY = "s2s_tape_destroy"
 
 LINK = ir.LiteralStructType([BYTES, BYTES])  # the link before or null, and a meminfo or null
 LINK_SIZE = 2 * WORD.width // 8
 
 # The last segment runs from `floor` to `limit` and is full up to `top`. The cursor's segment starts at `cursor_floor`.
+# `weight` is about what it has gained since the guard was asked, and `marked` whether a pool block stands for it.
 _HEADER = dict.fromkeys(("top", "limit", "floor", "cursor", "cursor_floor", "last_link"), BYTES)
+_HEADER |= {"weight": WORD, "marked": WORD}
 _HEADER_SIZE = len(_HEADER) * WORD.width // 8
+MEMINFO = {"count": WORD, "destructor": BYTES, "info": BYTES, "data": BYTES, "size": WORD}  # Numba's
 # Just below the floor of a later segment: the link that owns it, and where the segment before it was left.
 _PREFIX = {"link": LINK, "floor": BYTES, "top": BYTES}
 _PREFIX_SIZE = 2 * LINK_SIZE
@@ -51,6 +56,20 @@ def extend(context: Any, builder: ir.IRBuilder, header: Fields, size: int) -> ir
     start = _merge(builder, (top, before), (floor, grown))
     header["top"] = offset(builder, start, size)
     return start
+
+
+def weigh(context: Any, builder: ir.IRBuilder, header: Fields, meminfo: ir.Value, factor: int) -> None:
+    """Count what a reference keeps alive as `factor` times its own size, and raise if the guard says so."""
+    with builder.if_then(cgutils.is_not_null(builder, meminfo)):
+        size = builder.mul(Fields(builder, MEMINFO, meminfo)["size"], WORD(factor))
+        header["weight"] = weight = builder.add(header["weight"], size)
+        with builder.if_then(builder.icmp_unsigned(">", weight, WORD(WEIGHED_EVERY)), likely=False):
+            allowed = native.call_published(context, builder, "s2s_tape_ask", WORD, header.pointer)
+            _check_memory(context, builder, allowed)
+
+
+def header_at(builder: ir.IRBuilder, pointer: ir.Value) -> Fields:
+    return Fields(builder, _HEADER, pointer)
 
 
 def cursor(context: Any, builder: ir.IRBuilder, header: Fields) -> ir.Value:
@@ -104,14 +123,32 @@ def _check_memory(context: Any, builder: ir.IRBuilder, pointer: ir.Value) -> Non
 
 
 def _new(builder: ir.IRBuilder, capacity: ir.Value) -> None:
-    destroy = define(builder.module, "s2s_tape_destroy", ir.FunctionType(VOID, [BYTES, WORD, BYTES]), _destroy)
+    destroy = define(builder.module, DESTROY, ir.FunctionType(VOID, [BYTES, WORD, BYTES]), _destroy)
     meminfo = call_symbol(builder, "NRT_MemInfo_alloc_dtor", BYTES, builder.add(capacity, WORD(_HEADER_SIZE)), destroy)
     with builder.if_then(cgutils.is_not_null(builder, meminfo)):
         header = Fields(builder, _HEADER, call_symbol(builder, "NRT_MemInfo_data", BYTES, meminfo))
         floor = offset(builder, header.pointer, _HEADER_SIZE)
         header["top"] = header["floor"] = header["cursor"] = header["cursor_floor"] = floor
         header["limit"], header["last_link"] = offset(builder, floor, capacity), BYTES(None)
+        header["weight"] = header["marked"] = WORD(0)
     builder.ret(meminfo)
+
+
+def _ask(builder: ir.IRBuilder, pointer: ir.Value) -> None:
+    """Whether the guard lets a tape go on. The first time, it gets a block by which a failed call can find it."""
+    header, watching = Fields(builder, _HEADER, pointer), call_symbol(builder, guard.CURRENT, BYTES)
+    header["weight"] = WORD(0)
+    with builder.if_then(cgutils.is_null(builder, watching)):
+        builder.ret(WORD(1))
+    with builder.if_then(cgutils.is_null(builder, header["marked"])):
+        data = cgutils.alloca_once(builder, BYTES)
+        meminfo = call_symbol(builder, allocator.ALLOCATE, BYTES, WORD(allocator.SMALLEST_BLOCK), WORD(0), data)
+        with builder.if_then(cgutils.is_null(builder, meminfo)):
+            builder.ret(WORD(0))
+        write_link(builder, header, builder.load(data), meminfo)
+        block = builder.load(builder.bitcast(Fields(builder, MEMINFO, meminfo)["data"], BYTES.as_pointer()))
+        Fields(builder, allocator.IN_USE, block)["tape"], header["marked"] = pointer, WORD(1)
+    builder.ret(call_symbol(builder, guard.ALLOWS, WORD, watching, allocator.bytes_in_use(builder), WORD(1)))
 
 
 def _grow(builder: ir.IRBuilder, pointer: ir.Value, needed: ir.Value) -> None:
@@ -124,6 +161,10 @@ def _grow(builder: ir.IRBuilder, pointer: ir.Value, needed: ir.Value) -> None:
         ("<", builder.add(needed, WORD(_PREFIX_SIZE))),
     ):
         size = builder.select(builder.icmp_unsigned(comparison, size, bound), bound, size)
+    header["weight"] = weight = builder.add(header["weight"], size)
+    with builder.if_then(builder.icmp_unsigned(">", weight, WORD(WEIGHED_EVERY))):
+        with builder.if_then(cgutils.is_null(builder, call_symbol(builder, "s2s_tape_ask", WORD, pointer))):
+            builder.ret(BYTES(None))
     data = cgutils.alloca_once(builder, BYTES)
     meminfo = call_symbol(builder, allocator.ALLOCATE, BYTES, size, WORD(0), data)
     with builder.if_then(cgutils.is_null(builder, meminfo)):
@@ -156,6 +197,7 @@ def _destroy(builder: ir.IRBuilder, pointer: ir.Value, size: ir.Value, info: ir.
 def _set_up() -> None:
     module = ir.Module("s2s_tape")
     define(module, "s2s_tape_new", ir.FunctionType(BYTES, [WORD]), _new)
+    define(module, "s2s_tape_ask", ir.FunctionType(WORD, [BYTES]), _ask)
     define(module, "s2s_tape_grow", ir.FunctionType(BYTES, [BYTES, WORD]), _grow)
     define(module, "s2s_tape_step_back", ir.FunctionType(BYTES, [BYTES]), _step_back)
     native.publish(module)
