@@ -121,7 +121,7 @@ class CompiledRun(Run):
                 self._block, (self.loop.steps(False), first, count), room + 4 * self.state + OWN_ARRAYS, undo
             )
             if taken is not OVERFLOW and (taken[0] <= room or taken[0] <= 2 * self.state):
-                return self._taken(*taken, Needs(), count), count
+                return self._taken(taken[0], taken[1], Needs(), count), count
             unsplit, taken = None if taken is OVERFLOW else taken[0] // count, None
             undo.restore()
             lines, self.values[:] = undo.printed(), values

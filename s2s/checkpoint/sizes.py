@@ -27,7 +27,7 @@ def parse_size(memory: Any) -> int | None:
         power = _PREFIXES.lower().index(found[2].lower()) + 1 if found[2] else 0
         size = int(Decimal(found[1].replace("_", "")) * (1024 if found[3] else 1000) ** power)
     elif isinstance(memory, numbers.Real) and not isinstance(memory, bool) and math.isfinite(memory):
-        size = math.floor(memory)
+        size = math.floor(float(memory))
     if size < 0:
         raise Error(f"memory={memory!r} is not a size", _FORMS)
     return size

@@ -10,7 +10,7 @@ version is made, in which the time loops within the step are handed to schedules
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -47,7 +47,7 @@ _MOVE_IT = "Move it out of the loop, or give a ceiling that holds all that the l
 
 class Checkpointed(Adjoints):
     def __init__(
-        self, found: Survey, root: Symbol, chosen: set[Stmt], mode: Mode, rerun: bool, entered: Stmt | None = None
+        self, found: Survey, root: Symbol, chosen: Collection[Stmt], mode: Mode, rerun: bool, entered: Stmt | None = None
     ) -> None:
         self.refusal: Error | None = None  # for the first loop that has to stay as it is
         functions, self.outlined = outline(found.program, root, chosen, self._accepts, entered)
@@ -145,7 +145,7 @@ def checkpointed(ordinary: Adjoints, root: Symbol, mode: Mode, every: bool) -> C
     found = survey(ordinary)
     loops = [s for function in found.program.values() for s in walk(function.body) if isinstance(s, (For, While))]
     chosen = {loop for loop in loops if loop in found.saving or found.holds_time_loop(loop)}
-    chosen |= {loop for loop in found.ordered if every and any(found.within(loop.body))}  # type: ignore[attr-defined]
+    chosen |= {loop for loop in found.ordered if every and any(found.within(loop.body))}
     return Checkpointed(found, root, chosen, mode, ordinary.rerun)
 
 

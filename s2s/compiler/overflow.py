@@ -56,7 +56,7 @@ class Watch:
             raise obstacle
         if len(self.too_large) < _MOST_REMEMBERED:
             self.too_large.add(_outline(args))
-        return OVERFLOW, undo and undo.printed()
+        return OVERFLOW, None if undo is None else undo.printed()
 
     def _undo(self, args: Sequence[Any]) -> tuple[Undo | None, Error | None]:
         seen, cause = self.seen, "this gradient does not fit in memory, and cannot start again with checkpoints"

@@ -31,10 +31,10 @@ class Survey:
     """What an adjoint has shown about the loops of the primal."""
 
     program: Program
-    saving: set[Stmt] = field(default_factory=set)
-    ordered: set[Stmt] = field(default_factory=set)  # each iteration's adjoint needs that of the next
+    saving: set[Loop] = field(default_factory=set)
+    ordered: set[Loop] = field(default_factory=set)  # each iteration's adjoint needs that of the next
 
-    def within(self, block: Block, seen: set[Symbol] | None = None) -> Iterator[Stmt]:
+    def within(self, block: Block, seen: set[Symbol] | None = None) -> Iterator[Loop]:
         """The loops of a block and of all that it calls."""
         seen = set() if seen is None else seen
         for statement in walk(block):
@@ -44,14 +44,14 @@ class Survey:
                 seen.add(statement.function)
                 yield from self.within(self.program[statement.function].body, seen)
 
-    def is_time_loop(self, loop: Stmt) -> bool:
+    def is_time_loop(self, loop: Loop) -> bool:
         return loop in self.saving and loop in self.ordered
 
-    def holds_time_loop(self, loop: Any, over_arrays: bool = False) -> bool:
+    def holds_time_loop(self, loop: Loop, over_arrays: bool = False) -> bool:
         inner = filter(self.is_time_loop, self.within(loop.body))
-        return any(not over_arrays or any(self.within(found.body)) for found in inner)  # type: ignore[attr-defined]
+        return any(not over_arrays or any(self.within(found.body)) for found in inner)
 
-    def unbounded(self) -> list[Stmt]:
+    def unbounded(self) -> list[Loop]:
         """The loops that may save far more than the size of the arrays that they work on."""
         found = []
         for function in self.program.values():

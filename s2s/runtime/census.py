@@ -65,7 +65,7 @@ def _of_compiled(tape: CompiledTape, arrays: dict[int, int], capacity: int = _FI
     rows = tally[len(_TALLY) :][: 2 * count].tolist()
     for start, size in zip(rows[::2], rows[1::2], strict=True):
         arrays[start] = max(size, arrays.get(start, 0))
-    return total + tape.meminfo.size
+    return total + storage.FIRST_CAPACITY
 
 
 def reclaim(failed: guard.Guard, arrays: bool) -> None:

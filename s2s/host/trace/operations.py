@@ -135,7 +135,7 @@ def kind_of(function: Any, args: Args, kwargs: Kwargs) -> Kind | None:
         return None
     if numba_internals.is_jitted(function):
         seen = _visible(function, args, kwargs)
-        return seen and Kind(writes=True, draws=seen.draws)
+        return None if seen is None else Kind(writes=True, draws=seen.draws)
     if isinstance(function, KernelRoutine):
         return Kind(writes=True, unread=tuple(k + 1 for k in function.written - function.read))
     if function is device_arrays.move:

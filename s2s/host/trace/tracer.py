@@ -303,7 +303,7 @@ class _TracingHooks(Hooks):
         if result is UNTRACED:
             super().setitem(container, key, value)
 
-    def iterate(self, iterable: Any, *pattern: Any) -> Any:  # type: ignore[override]
+    def iterate(self, iterable: Any, *pattern: Any) -> Any:
         items, tracer = super().iterate(iterable, *pattern), self.level.tracer
         is_loop = len(pattern) == 1 and tracer is not None and tracer.loop is None and not tracer.inside
         count = operator.length_hint(iterable) if is_loop and type(iterable) in (range, list, tuple, np.ndarray) else 0
