@@ -28,6 +28,7 @@ from s2s.runtime.census import address, bytes_held
 _LARGEST_BLOCK = 1 << 22  # bytes: what a step that is only passed over saves should stay in the cache
 _SMALL_BLOCK = 1 << 16  # below this, the time goes to Python
 _LONGEST_BLOCK = 0.05  # seconds, so that Ctrl-C is prompt
+_WORTH_SPLITTING = 4  # snapshots that a step must outweigh
 _SINGLE_STEPS = 2000  # that are measured one by one before a refusal
 
 _RUNS: dict[int, CompiledRun] = {}
@@ -112,7 +113,7 @@ class CompiledRun(Run):
 
     def _take(self, count: int) -> tuple[int, int]:
         """The next block of the first run: its size, and how many steps it has."""
-        first, lines, unsplit = self.starts[-1], None, None
+        first, lines = self.starts[-1], None
         if self.split_from < 0 and self._may_overflow():
             undo = Undo([self.values[k] for k in self.loop.written], *self.loop.visible)
             values, shadows = list(self.values), states.mapped(lambda leaf: leaf, list(self.shadows.values()))
@@ -120,9 +121,9 @@ class CompiledRun(Run):
             taken = attempt(
                 self._block, (self.loop.steps(False), first, count), room + 4 * self.state + OWN_ARRAYS, undo
             )
-            if taken is not OVERFLOW and (taken[0] <= room or taken[0] <= 2 * self.state):
+            if taken is not OVERFLOW and (taken[0] <= room or taken[0] <= _WORTH_SPLITTING * self.state * count):
                 return self._taken(taken[0], taken[1], Needs(), count), count
-            unsplit, taken = None if taken is OVERFLOW else taken[0] // count, None
+            del taken
             undo.restore()
             lines, self.values[:] = undo.printed(), values
             for shadow, kept in zip(self.shadows, shadows, strict=True):
@@ -130,18 +131,18 @@ class CompiledRun(Run):
             self.split_from, count = self.blocks, 1
         with self.nested() as within, tapped(lines):
             size, record = self._block(self.loop.steps(self.split_from >= 0), first, count)
-        return self._taken(size, record, within, count, unsplit), count
+        return self._taken(size, record, within, count), count
 
     def _room(self) -> int:
         return self.room() - self.state * self.tentative
 
     def _may_overflow(self) -> bool:
         """Whether to try the next block in a way that can be undone, which costs about as much as a snapshot."""
-        return self.loop.splits and self.refusal is None and (not self.blocks or self.step > 4 * self.state)
+        likely = not self.blocks or self.step > min(_WORTH_SPLITTING * self.state, self._room() // 4)
+        return likely and self.loop.splits and self.refusal is None
 
-    def _taken(self, size: int, record: _Record, within: Needs, count: int, unsplit: int | None = None) -> int:
-        need = -(-size // count) + within.peak
-        self.least = max(self.least, need if unsplit is None else min(need, unsplit))
+    def _taken(self, size: int, record: _Record, within: Needs, count: int) -> int:
+        self.least = max(self.least, -(-size // count) + within.peak)
         self.after(size, record, within)
         return size + within.bases
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -54,6 +55,15 @@ class Piece:
     watch: Watch | None = None
     remake: Any = None  # gives the sweeps again, from other adjoints
     bounded: Piece | None = None
+
+    def replaceable(self, flat: Sequence[Any], steady: Mapping[int, np.ndarray]) -> dict[int, np.ndarray]:
+        """By leaf, the copies that can stand for arguments: the function neither writes those nor passes them on."""
+        changing = [flat[self.places[k]] for k in (*self.sweeps.written, *self.sweeps.pair.flowing) if k < len(self.places)]
+        return {
+            place: steady[id(leaf)]
+            for place in self.places
+            if id(leaf := flat[place]) in steady and not any(np.may_share_memory(leaf, other) for other in changing)
+        }
 
     def checkpointed(self) -> Piece:
         if self.bounded is None:
@@ -136,15 +146,19 @@ def record(
     apart: bool = True,
     through: Callable[..., Any] | None = None,
     budget: Budget | None = None,
+    steady: Mapping[int, np.ndarray] | None = None,
 ) -> Recorded:
     """Run the forward sweep. Without `apart`, nothing may overwrite the arguments or the result before the one pull.
 
     An outer derivative sees a sweep if it gives `through`, here or to the pull: that is handed a `Routine` to call.
+    `steady` gives, by the identity of an array, a copy that will never change. What is read from that is not saved.
     """
     if not isinstance(function, Routine) and arguments.is_variadic(function):
         args = arguments.bound(function, args, {})
     piece, flat = piece_for(function, args, active, apart), leaves(args)
     direct = through is None and not isinstance(function, Routine)
+    if direct and steady and (copies := piece.replaceable(flat, steady)):
+        piece, args = piece_for(function, args, active, apart, tuple(copies)), _replaced(args, copies, itertools.count())
     if direct and budget is not None and piece.watch is not None:
         piece = piece.checkpointed()
     ir, pair, live = piece.primal.function, piece.sweeps.pair, sorted(piece.sweeps.active)
@@ -170,6 +184,7 @@ def record(
             if is_array(atoms[k].type)
         }
     )
+    values[:count] = map(leaves(args).__getitem__, piece.places) if steady else values[:count]
     kept = [*(values[k] for k in pair.kept), *out[len(ir.results) + len(carried) :]]
     result, positions = result_of(piece.primal.result, iter(enumerate(values[count:], count)))
     scalars = [k for k in live if k < count and is_number(atoms[k].type)]
@@ -190,6 +205,12 @@ def record(
     written = {piece.places[k] for k in piece.sweeps.written}
     flags = tuple(k in piece.sweeps.active for k in positions)
     return Recorded(result, flags, tuple(map(made.get, positions)), tuple(k in written for k in range(size)), pull)  # type: ignore[arg-type]
+
+
+def _replaced(node: Any, copies: Mapping[int, Any], places: Iterator[int]) -> Any:
+    if isinstance(node, tuple):
+        return tuple.__new__(type(node), [_replaced(item, copies, places) for item in node])
+    return copies.get(next(places), node)
 
 
 def result_of(pattern: Value, values: Iterator[tuple[int, Any]]) -> tuple[Any, list[int | None]]:

@@ -29,6 +29,7 @@ class Reverse(Level):
         self.snapshots: dict[Any, np.ndarray] = {}
         self.large_gradients = 0
         self.budget: Budget | None = None
+        self.steady: dict[int, np.ndarray] = {}  # for the operation that a tracer is running: see `pieces.record`
         self.gauge: Callable[[], None] | None = None  # is told when the tape has grown by an array or a call
         self.log: list[tuple[Any, ...]] | None = None  # for `source`: each compiled call's place, function and types
 

@@ -26,6 +26,8 @@ from s2s.host.trace.operations import (
 from s2s.host.trace.replay import Stretch
 from s2s.host.trace.storage import Place
 
+_STEADY_AFTER = 8  # reads, after which a function is compiled again so that it saves nothing of that array
+_WORTH_A_VERSION = 1 << 14  # bytes
 _PATIENCE = 16  # operations for which a changed buffer may lie unused, beyond twice the longest wait so far
 
 
@@ -36,7 +38,7 @@ class Buffers:
         self.parts: dict[Any, Buffer] = {}  # copies of small parts of inactive allocations
         self.dropped: dict[tuple[int, int], int] = {}  # when each allocation that went cold was last used
         self.wait = 0
-        self._tidied = 0
+        self._due = 0
 
     def of(self, array: Any) -> Buffer | None:
         """The buffer of an array, if it is followed."""
@@ -50,13 +52,12 @@ class Buffers:
         self.followed[buffer.place.key] = buffer
         if (used := self.dropped.pop(buffer.place[1:3], None)) is not None:
             self.wait = max(self.wait, self.stretch.blocks - used)
-        if len(self.followed) > min(2 * self._tidied, self._tidied + 64):  # a region holds on to its shadow
-            self.tidy()
 
-    def tidy(self) -> None:
-        for buffer in [buffer for buffer in self.followed.values() if buffer.place.owner() is None]:
-            self.forget(buffer)
-        self._tidied = len(self.followed)
+    def step(self) -> None:
+        """An operation has gone on the trace. When to tidy must not depend on the ceiling, or the smallest would."""
+        if self.stretch.blocks >= self._due:
+            self.tidy()
+            self._due = self.stretch.blocks + 1 + len(self.followed) // 2
 
     def forget(self, buffer: Buffer, elsewhere: Any = ()) -> None:
         """Its shadow stays if the allocation does, or if steps `elsewhere` have it."""
@@ -72,14 +73,22 @@ class Buffers:
         self.stretch.lasting[buffer] = self.stretch.shadows[buffer] = shadow
 
     def capture(self) -> dict[Buffer, Any]:
-        """Copies of what has changed. A buffer that has gone cold is left out: if it is used again, it starts anew."""
-        self.tidy()
-        changed = [buffer for buffer in self.followed.values() if buffer.changed and not buffer.blind]
-        for buffer in changed:
+        """Copies of what has changed, and is still there."""
+        return {buffer: storage.copied(storage.whole(buffer.place)) for buffer in self._state()}
+
+    def _state(self) -> list[Buffer]:
+        changed = (buffer for buffer in self.followed.values() if buffer.changed and not buffer.blind)
+        return [buffer for buffer in changed if buffer.place.owner() is not None]
+
+    def tidy(self) -> None:
+        """Forget what is freed, whose shadow its region holds. And what has gone cold: its next use starts it anew."""
+        for buffer in [buffer for buffer in self.followed.values() if buffer.place.owner() is None]:
+            self.forget(buffer)
+        for buffer in self._state():
             if self.stretch.blocks - buffer.used > 2 * self.wait + _PATIENCE:
                 self.dropped[buffer.place[1:3]] = buffer.used
                 self.forget(buffer)
-        return {buffer: storage.copied(storage.whole(buffer.place)) for buffer in changed if buffer.place.key}
+        self.stretch.state = max(self.stretch.state, sum(buffer.place.size for buffer in self._state()))
 
 
 class Encoder:
@@ -94,6 +103,7 @@ class Encoder:
         self.parts: dict[Any, Buffer] = {}
         self.known: list[Any] = []  # all the arrays
         self.covered: list[Buffer] = []
+        self.steady: dict[int, np.ndarray] = {}
         self.generators = 0
 
     @property
@@ -130,7 +140,7 @@ class Encoder:
         for buffer in self.arrays:
             if buffer.place.key not in self.new:
                 buffers.wait = max(buffers.wait, (stretch.blocks - buffer.used) * buffer.changed)
-            buffer.used = stretch.blocks
+            buffer.used, buffer.reads = stretch.blocks, buffer.reads + 1
         for buffer in self.new.values():
             buffers.follow(buffer)
             if buffer in self.given:
@@ -156,7 +166,7 @@ class Encoder:
         if not array.size:
             return array if kind is type(array) else kind(array)
         if use == "layout" and host and kind is np.ndarray:
-            return View(None, 0, *layout, False, False, kind)
+            return View(None, 0, *layout, False, False, False, kind)
         self.known.append(array)
         try:
             place = storage.place_of(self.level, array)
@@ -188,7 +198,11 @@ class Encoder:
             self.given[buffer] = shadow
         self.arrays.setdefault(buffer, []).append(array)
         writeable = array.flags.writeable if host else True
-        return View(buffer, storage.pointer(array) - buffer.place.start, *layout, writeable, shadow is not None, kind)
+        offset = storage.pointer(array) - buffer.place.start
+        steady = host and not buffer.changed and buffer.reads >= _STEADY_AFTER and array.nbytes >= _WORTH_A_VERSION
+        if steady := steady and buffer.origin is not None:
+            self.steady[id(array)] = storage.view(buffer.origin, offset, *layout)
+        return View(buffer, offset, *layout, writeable, shadow is not None, steady, kind)
 
     def _part(self, place: Place, low: int, high: int) -> Buffer:
         now = storage.whole(place)[low - place.start : high - place.start]

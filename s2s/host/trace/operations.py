@@ -57,6 +57,7 @@ class Buffer:
     known: Any = None  # its bytes now, for an inactive one, which code outside the trace could change
     changed: bool = False
     blind: bool = False  # it has only been stored into, so no replay needs its bytes
+    reads: int = 0  # how many operations have had it
     used: int = 0  # the last operation that has it
 
 
@@ -68,6 +69,7 @@ class View(NamedTuple):
     dtype: np.dtype
     writeable: bool
     active: bool
+    steady: bool  # it has long been as it was at the start
     kind: type  # the class of the array
 
 
@@ -150,7 +152,7 @@ def kind_of(function: Any, args: Args, kwargs: Kwargs) -> Kind | None:
     entry, in_numpy = ENTRIES.get(id(function)), isinstance(function, np.ufunc)
     if any(function is maker for maker in _MAKERS):
         return Kind(unread=(0,) * (function in _LIKE), blank=function in _BLANK)
-    if entry is None or entry.handler is natively:
+    if not in_numpy and (entry is None or entry.handler is natively):
         return None
     if in_numpy or function in _READERS or function in _WRITERS or function in (np.ndarray.copy, np.ndarray.astype):
         outputs = "out" in kwargs or len(args) > getattr(function, "nin", 2) or function in _WRITERS

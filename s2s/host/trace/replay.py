@@ -125,6 +125,7 @@ class Stretch(Run):
         if operation.draws is not None:
             operation.draws.restore()
         self.arrays: dict[Buffer, Any] = {}
+        level.steady = {}
         record = Record(level.tape, {}, [], [])
         result = operation.function(level, *self._decoded(operation.args, record.given))
         if operation.blank:
@@ -200,6 +201,8 @@ class Stretch(Run):
             given[buffer] = shadow
             storage.activate(self.scratch, raw, shadow)
         self.arrays[buffer] = array = storage.view(raw, view.offset, view.shape, view.strides, view.dtype, cupy)
+        if view.steady:
+            self.scratch.steady[id(array)] = array
         if buffer.host and not view.writeable:
             array.flags.writeable = False
         return view.kind(array) if buffer.host and view.kind is not np.ndarray else array

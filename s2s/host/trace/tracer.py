@@ -71,7 +71,7 @@ class Tracer:
             regions = [(region, region.written) for region in self._regions(encoder)]
             for region, _ in regions:
                 region.written = False
-            self.inside, level.large_gradients, cleared = True, 0, len(level.shadows)
+            self.inside, level.large_gradients, level.steady, cleared = True, 0, encoder.steady, len(level.shadows)
             try:
                 with stretch.nested() as within:
                     result = action(level, *head, args, kwargs)
@@ -82,7 +82,7 @@ class Tracer:
                 self._close()
                 raise
             finally:
-                self.inside = False
+                self.inside, level.steady = False, {}
                 forget_copies(level)
                 for region, before in regions:
                     region.written |= before
@@ -163,6 +163,7 @@ class Tracer:
             stretch.pin(operation.draws.size if operation.draws else 0)
             stretch.draws = Draws(jit_disabled())
         self._add(stretch, operation, size_of(steps, [*encoder.known, *encoder.given.values()]), record, within)
+        buffers.step()
         return True
 
     def _add(self, stretch: Stretch, operation: Operation, size: int, record: Record, within: Any) -> None:
