@@ -42,7 +42,9 @@ class Steps:
         """The adjoint of a cell is replaced, and that of any other scalar is added to."""
         loop = self.loop
         seeds = [adjoints[k] for k in loop.scalars if k in loop.cells]
-        found = self.sweeps[1](*(shadows[k] for k in sorted(shadows)), *seeds, *saved)
+        found = self.sweeps[1](
+            *(shadows[k] for k in sorted(shadows) if not isinstance(shadows[k], list)), *seeds, *saved
+        )
         for k, adjoint in zip(loop.scalars, (found,) if len(loop.scalars) == 1 else found or (), strict=True):
             adjoints[k] = adjoint if k in loop.cells else adjoints[k] + adjoint
 

@@ -24,7 +24,7 @@ from s2s.checkpoint.loops import Loop, Steps
 from s2s.compiler.pipeline import Mode, compiling, finish
 from s2s.differentiate.adjoint import Adjoints
 from s2s.differentiate.facts import Request
-from s2s.differentiate.statements import Pair, has_derivative
+from s2s.differentiate.statements import Pair, has_derivative, has_elements
 from s2s.differentiate.time_loops import Outlined, Survey, outline, survey
 from s2s.emit.module import Module, emit
 from s2s.errors import Error
@@ -47,7 +47,13 @@ _MOVE_IT = "Move it out of the loop, or give a ceiling that holds all that the l
 
 class Checkpointed(Adjoints):
     def __init__(
-        self, found: Survey, root: Symbol, chosen: Collection[Stmt], mode: Mode, rerun: bool, entered: Stmt | None = None
+        self,
+        found: Survey,
+        root: Symbol,
+        chosen: Collection[Stmt],
+        mode: Mode,
+        rerun: bool,
+        entered: Stmt | None = None,
     ) -> None:
         self.refusal: Error | None = None  # for the first loop that has to stay as it is
         functions, self.outlined = outline(found.program, root, chosen, self._accepts, entered)
@@ -212,12 +218,12 @@ def _forward(steps: Function, loop: Loop, number: int) -> Function:
 
 def _reverse(steps: Function, loop: Loop, request: Request) -> Function:
     params, b, run = steps.params, Builder(Site(loop.span, derived=True)), Var("run", RUN)
-    shadows = {k: _derived(params[k]) for k in sorted((*loop.fixed, *loop.flowing))}
+    shadows = {k: _derived(params[k]) for k in sorted((*loop.fixed, *loop.flowing)) if has_elements(params[k].type)}
     floats = [k for k, param in enumerate(params) if is_float(param.type)]
     shift = loop.size - loop.cells.start
     seeds = {k: _derived(params[k]) for k in floats if k in loop.cells and k + shift in request.active}
     given = [seeds.get(k, number(0, params[k].type)) for k in loop.scalars]
-    found = _call(b, _REVERSE_LOOP, run, given, [shadows[k] for k in (*loop.fixed, *loop.flowing)], [])
+    found = _call(b, _REVERSE_LOOP, run, given, [shadows[k] for k in (*loop.fixed, *loop.flowing) if k in shadows], [])
     adjoints: dict[int, Atom] = dict(zip(loop.scalars, found, strict=True))
     results = tuple(adjoints.get(k, number(0, params[k].type)) for k in floats if k in request.active)
     return Function((*shadows.values(), *seeds.values(), run), tuple(b.statements), results, steps.at)

@@ -58,7 +58,9 @@ class Piece:
 
     def replaceable(self, flat: Sequence[Any], steady: Mapping[int, np.ndarray]) -> dict[int, np.ndarray]:
         """By leaf, the copies that can stand for arguments: the function neither writes those nor passes them on."""
-        changing = [flat[self.places[k]] for k in (*self.sweeps.written, *self.sweeps.pair.flowing) if k < len(self.places)]
+        changing = [
+            flat[self.places[k]] for k in (*self.sweeps.written, *self.sweeps.pair.flowing) if k < len(self.places)
+        ]
         return {
             place: steady[id(leaf)]
             for place in self.places
@@ -158,7 +160,10 @@ def record(
     piece, flat = piece_for(function, args, active, apart), leaves(args)
     direct = through is None and not isinstance(function, Routine)
     if direct and steady and (copies := piece.replaceable(flat, steady)):
-        piece, args = piece_for(function, args, active, apart, tuple(copies)), _replaced(args, copies, itertools.count())
+        piece, args = (
+            piece_for(function, args, active, apart, tuple(copies)),
+            _replaced(args, copies, itertools.count()),
+        )
     if direct and budget is not None and piece.watch is not None:
         piece = piece.checkpointed()
     ir, pair, live = piece.primal.function, piece.sweeps.pair, sorted(piece.sweeps.active)

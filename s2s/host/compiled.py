@@ -99,7 +99,9 @@ KINDS += [(CPUDispatcher, _call), (Routine, _call_routine)]
 def _record(level: Reverse, function: Any, args: Args, inputs: list[Shadow | None]) -> Any:
     active_inputs = [shadow is not None for shadow in inputs]
     shadow_of = functools.partial(routines.shadow_of_memory, level)
-    recorded = pieces.record(function, args, active_inputs, shadow_of, through=_through(level), budget=level.budget, steady=level.steady)
+    recorded = pieces.record(
+        function, args, active_inputs, shadow_of, through=_through(level), budget=level.budget, steady=level.steady
+    )
     mark_written(level, args, recorded.written)
     results = pieces.leaves((recorded.result,))
     outputs: list[Slot | None] = []
