@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any
 
-from s2s.analysis.aliases import Aliases
+from s2s.analysis.aliases import Aliases, references
 from s2s.ir import kernels, ops
 from s2s.ir.nodes import Block, Function, Stmt, Var
 from s2s.ir.walk import blocks, reads, targets, walk
@@ -39,7 +39,7 @@ def varying(function: Function) -> set[Var]:
             return False
         if (where := kernels.position_of(applied)) is not None:
             return where[0] in _OF_THE_THREAD
-        unsteady = applied.op.reads and aliases.find(applied.args[0]) not in steady
+        unsteady = applied.op.reads and not steady.issuperset(map(aliases.find, references(applied.args)))
         return applied.op.external or applied.op.writes or unsteady
 
     index(function.body, ())
