@@ -53,8 +53,9 @@ def _ravel(cx: Lowerer, a: Value) -> Value:
     return cx.stored(a) if a.type.ndim == 1 else _reshape(cx, a, constant(-1))
 
 
-def view_function(function: Any, cx: Lowerer, a: Value, *args: Value, **kwargs: Value) -> Value:
+def view_function(function: Any, cx: Lowerer, a: Value = None, *args: Value, **kwargs: Value) -> Value:
     """A function of Numba's that gives a view of its first argument, which the same call gives of its shadow."""
+    a = a or kwargs.pop("m", None) or kwargs.pop("x", None)
     if not is_array_like(a):
         return NotImplemented
     atoms = [opaque.packed(cx, arg) for arg in (a, *args, *kwargs.values())]
@@ -65,7 +66,7 @@ def view_function(function: Any, cx: Lowerer, a: Value, *args: Value, **kwargs: 
     return indexing.viewed(cx, op, atoms[0], atoms[1:], found.return_type)
 
 
-def _repeating_view(function: Any, cx: Lowerer, a: Value, *args: Value, **kwargs: Value) -> Value:
+def _repeating_view(function: Any, cx: Lowerer, a: Value = None, *args: Value, **kwargs: Value) -> Value:
     """A view in which two indices may name one element. It is read-only, which tells the analyses so."""
     view = view_function(function, cx, a, *args, **kwargs)
     if view is NotImplemented:

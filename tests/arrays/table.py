@@ -42,8 +42,9 @@ np.where(v > 0, v * w, s), np.where(m > 0, u, m)
 np.clip(v, -0.5, s), v.clip(w, None), np.clip(m, None, u)
 out = np.empty_like(v); np.clip(v, -0.5, 0.5, out); out
 np.nan_to_num(x), np.nan_to_num(x, True, s)
-np.select([v > 0.5, v < -0.5], [v * w, w], 2.0)
-np.select((v > 0.5, v < -0.5), (v * w, w))
+np.select([v > 0.5, v < -0.5], [v * w, w * w], 2.0)
+np.select((v > 0.5, v < -0.5), (v * w, w * w))
+choices = [v * w, w * w]; np.select([v > 0.5, v < -0.5], choices)
 """.strip().splitlines(),
 ]
 
@@ -72,7 +73,7 @@ np.sum(t, (0, 2)), np.sum(m, dtype=np.float64), np.sum(c, 1)
 np.sum(t, k), np.cumsum(t, k)
 np.prod(m), v.prod(), np.prod(z)
 np.mean(m), v.mean(), np.mean(z)
-np.var(m), v.var(), np.std(m), v.std(), np.var(z)  # empty
+np.var(m), v.var(), np.std(m), v.std(), np.var(z), np.std(s)  # empty
 np.max(m), np.amax(v), v.max(), np.min(m), np.amin(v), v.min(), np.ptp(m)
 np.max(z), np.min(z)
 np.average(m), np.average(v, weights=p)
@@ -130,7 +131,7 @@ out = m.copy(); flat = out.ravel(); flat *= s; grid = out.reshape(-1, 2); grid[:
 out = m.copy(); flat = out.flatten(); flat *= s; other = out.T.ravel(); other *= s; out, flat, other
 np.transpose(m), np.transpose(t, (1, 2, 0)), t.transpose(2, 0, 1), m.transpose(), np.permute_dims(t, (0, 2, 1))
 np.swapaxes(t, 0, 2), np.moveaxis(t, 0, -1), np.expand_dims(m, 1), m[None, ..., None]
-np.flip(m), np.fliplr(m), np.flipud(m), np.rot90(m), np.rot90(m, 3)
+np.flip(m=m), np.fliplr(m), np.flipud(m), np.rot90(m), np.rot90(m, 3)
 np.atleast_1d(v), np.atleast_2d(v), np.atleast_3d(m)
 np.broadcast_to(u, (2, u.size)), np.broadcast_to(s, 3), np.broadcast_arrays(m, u)[1]
 np.lib.stride_tricks.sliding_window_view(v, 2), np.lib.stride_tricks.sliding_window_view(m, 2, 1)  # empty

@@ -153,14 +153,10 @@ def extract(condition: Any, arr: Any) -> Any:
 def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     if len(condlist) != len(choicelist):
         raise ValueError("list of cases must be same length as list of conditions")
-    return _select_from(condlist, choicelist, default)
-
-
-@inlined
-def _select_from(conditions: Any, choices: Any, default: Any) -> Any:
-    if len((*conditions,)) == 1:
-        return np.where(conditions[0], choices[0], default * np.ones(choices[0].shape, choices[0].dtype))
-    return np.where(conditions[0], choices[0], _select_from(conditions[1:], choices[1:], default))
+    out = default * np.ones(choicelist[0].shape, choicelist[0].dtype)
+    for k in range(len(condlist) - 1, -1, -1):
+        out = np.where(condlist[k], choicelist[k], out)
+    return out
 
 
 @implements(np.trim_zeros, inline=True)
