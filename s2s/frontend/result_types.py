@@ -1,7 +1,7 @@
 """The result types of the library calls that are slow to ask Numba about.
 
-To type a call of `np.linalg.solve`, Numba compiles it, which takes seconds and serves no later call. The tests hold
-each entry to Numba's own answer. Arguments that an entry does not expect are still left to Numba.
+To type a call of `np.linalg.solve`, Numba compiles it, which takes seconds and serves no later call. Arguments that an
+entry does not expect are left to Numba. `python -m tests.arrays.sweep --numba` compares each result's type with Numba's.
 """
 
 from __future__ import annotations

@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.typing import Signature
 from numba.extending import overload, register_jitable
 
+from s2s.runtime.lowering import BYTES, INT, call_symbol, lowers
+
+_LETTERS = {types.float32: "s", types.float64: "d", types.complex64: "c", types.complex128: "z"}
 _OPTIONS = {"error_model": "numpy", "fastmath": False}
 
 
@@ -18,16 +25,11 @@ def scaled_dot(a: Any, b: Any, left: bool | None) -> Any:
 
 
 def solved(a: Any, b: Any) -> Any:
-    """`np.linalg.solve(a, b)`, but NaN where that raises. A zero `b` gives zero."""
+    """`np.linalg.solve(a, b)` in Fortran order, but NaN where `a` is singular. A zero `b` gives zero."""
     try:
-        return np.linalg.solve(a, b)
-    except Exception:  # Numba can catch no narrower class
-        out = np.zeros(b.shape[::-1], b.dtype).T
-        for x in b.flat:
-            if x != 0:
-                out.fill(np.nan)
-                break
-        return out
+        return np.asfortranarray(np.linalg.solve(a, b))
+    except np.linalg.LinAlgError:
+        return np.full(b.shape, np.nan if b.any() else 0, b.dtype, order="F")
 
 
 @register_jitable(**_OPTIONS)
@@ -74,4 +76,40 @@ def _compile_scaled_dot(a, b, left):  # type: ignore[no-untyped-def]
     return row if a.ndim == 1 else column if b.ndim == 1 else matrices
 
 
-overload(solved, jit_options=_OPTIONS, strict=False)(lambda a, b: solved)
+def _gesv(columns: Any, sides: Any, pivots: Any) -> Any:
+    """LAPACK's solver, in place, on the transposes of C arrays. Gives its status."""
+
+
+@lowers(_gesv, lambda typing, *arrays: types.int32(*arrays))
+def _lower_gesv(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    arrays = [context.make_array(kind)(context, builder, arg) for kind, arg in zip(signature.args, args, strict=True)]
+    columns, sides, pivots = (builder.bitcast(array.data, BYTES) for array in arrays)
+    count, n = cgutils.unpack_tuple(builder, arrays[1].shape, 2)
+    letter = ir.IntType(8)(ord(_LETTERS[signature.args[0].dtype]))
+    return call_symbol(builder, "numba_xgesv", INT, letter, n, count, columns, n, pivots, sides, n)
+
+
+@register_jitable(**_OPTIONS)
+def _solved_columns(a: Any, b: Any) -> Any:
+    """Numba's own `solve` would take seconds more to compile, and raises for a NaN."""
+    n, count = b.shape
+    columns, sides, used = np.empty((n, n), a.dtype), np.empty((count, n), a.dtype), False
+    for j in range(n):
+        for i in range(n):
+            columns[j, i] = a[i, j]
+    for j in range(count):
+        for i in range(n):
+            sides[j, i] = b[i, j]
+            used |= b[i, j] != 0
+    if used and _gesv(columns, sides, np.empty(n, np.int64)) != 0:
+        for j in range(count):
+            for i in range(n):
+                sides[j, i] = np.nan
+    return sides
+
+
+@overload(solved, jit_options=_OPTIONS)
+def _compile_solved(a, b):  # type: ignore[no-untyped-def]
+    if b.ndim == 1:
+        return lambda a, b: _solved_columns(a[::1], b[::1, None])[0]
+    return lambda a, b: _solved_columns(a[::1], b[::1]).T
