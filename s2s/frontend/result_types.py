@@ -1,7 +1,7 @@
 """The result types of the library calls that are slow to ask Numba about.
 
 To type a call of `np.linalg.solve`, Numba compiles it, which takes seconds and serves no later call. Arguments that an
-entry does not expect are left to Numba. `python -m tests.arrays.sweep --numba` compares each result's type with Numba's.
+entry does not expect are left to Numba. `python -m tests.arrays.sweep --numba` checks the types against Numba's.
 """
 
 from __future__ import annotations

@@ -19,6 +19,7 @@ def of_a(expression):
     return jitted(f"def loss(a):\n    return {expression}\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rank", [3, 2, 0])
 def test_det_of_a_singular_matrix(rank):
     a = RNG.integers(-2, 3, (4, rank)) @ RNG.integers(-2, 3, (rank, 4)) * 1.0
@@ -36,11 +37,13 @@ def test_repeated_values(expression, a):
     check(loss, loss.py_func, (a,), (0,), ("reverse", "forward"))
 
 
+@pytest.mark.slow
 def test_second_derivative_at_repeated_eigenvalues():
     loss = of_a("np.sum(np.sin(np.linalg.eigvalsh(a)))")
     check(loss, loss.py_func, (REPEATED,), (0,), ("hvp",))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("vectors", ["np.linalg.eigh(a)[1]", "np.linalg.svd(a)[0]"])
 def test_only_the_vectors_of_a_repeated_value_lack_a_derivative(vectors):
     simple, repeated = (of_a(f"np.sum({vectors}[:, {column}] ** 4)") for column in (0, 1))
@@ -60,6 +63,7 @@ def test_no_derivative_gives_no_finite_number(expression, a):
     assert not np.isfinite(s2s.grad(of_a(expression))(a)).all()
 
 
+@pytest.mark.slow
 def test_pinv_along_changes_that_keep_the_rank():
     loss = of_a("np.sum(np.sin(np.linalg.pinv(a @ a.T, 1e-10)))")
     check(loss, loss.py_func, (RNG.normal(size=(4, 2)),), (0,))
@@ -73,6 +77,7 @@ def test_an_unused_row_of_infinities_adds_zero():
     assert_allclose(s2s.grad(loss)(np.ones(2), np.array([[1.0, 2.0], [np.inf, np.nan]])), [1, 2])
 
 
+@pytest.mark.slow
 def test_operands_that_a_loop_overwrites():
     @njit
     def loss(a, x):

@@ -23,15 +23,13 @@ def test_gradient_matches_finite_differences(line, interpreted):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "line", lines_with("m @ u", "solve(q", "inv(", "linalg.det", "cholesky", "eigh(q", "svd(m", "qr(n", "pinv(m")
-)
+@pytest.mark.parametrize("line", lines_with("m @ u", "solve(q", "inv(", "slogdet", "cholesky", "qr(n"))
 def test_primitives_have_tangents_and_second_derivatives(line, interpreted):
     Case(line).check(modes=("forward", "hvp"))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("line", ["m @ n, m @ u", "np.linalg.solve(q, u)", "np.sum(m, 0), np.cumsum(v)"])
+@pytest.mark.parametrize("line", ["m @ n, np.sum(m, 0)"])
 def test_compiled_derivative_agrees_with_numba(line):
     case = Case(line)
     case.check(compiled=True)

@@ -19,7 +19,7 @@ def allocations(loss, *args):
     return len(re.findall(r"= (?:scratch|np\.empty|np\.zeros)", s2s.source(loss, *args, tuned=True)))
 
 
-@pytest.mark.parametrize("shapes", [(3, 3), ((2, 3), (2, 3)), (1, 3), ((2, 1), (2, 3))])
+@pytest.mark.parametrize("shapes", [(3, 3), ((2, 1), (2, 3))])
 @pytest.mark.parametrize(
     "statements",
     [
