@@ -1,30 +1,10 @@
 """Automatic differentiation for Numba. The names listed here are public; every submodule is private."""
 
-from s2s.api.activities import Active, Const, Duplicated, Forward, Reverse
-from s2s.api.gradients import grad, value_and_grad
-from s2s.api.in_place import autodiff
-from s2s.api.jacobians import hessian, jacobian
-from s2s.api.products import hvp, jvp, vjp
-from s2s.api.rules import defjvp, defvjp, stop_gradient
-from s2s.api.source import source
-from s2s.api.zeros import make_zero
-from s2s.compiler.portable import kernel
-from s2s.errors import Error
-from s2s.interop.scipy import hessp, jacobian_operator
-from s2s.interop.wrappers import to_jax, to_torch
-from s2s.runtime.portable import (
-    atomic,
-    barrier,
-    global_index,
-    group_index,
-    group_size,
-    local_array,
-    local_index,
-    shared_array,
-)
-from s2s.tools.check import check_grad
-from s2s.tools.explain import explain
+from typing import TYPE_CHECKING, Any
 
+from s2s.errors import Error
+
+# ruff: noqa: F405
 __all__ = [
     "Active",
     "Const",
@@ -61,3 +41,20 @@ __all__ = [
     "value_and_grad",
     "vjp",
 ]
+
+if TYPE_CHECKING:
+    from s2s._public import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> Any:
+        """The compiler and Numba's registries take a second to load, which a mere import should not pay."""
+        if name not in __all__:
+            raise AttributeError(f"module 's2s' has no attribute {name!r}", name=name, obj=__import__(__name__))
+        from s2s import _public, numba_internals
+
+        globals().update({each: getattr(_public, each) for each in __all__})
+        numba_internals.notice_new_overloads()
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*__all__, *(name for name in globals() if name.startswith("__"))})

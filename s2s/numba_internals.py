@@ -11,7 +11,8 @@ import numba
 import numpy as np
 from numba import _dispatcher, _helperlib
 from numba.core import cgutils, ir
-from numba.core.registry import CPUDispatcher
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher, cpu_target
 from numba.experimental.jitclass import _box, base, boxing
 
 _LARGEST_FROZEN_ARRAY = 10**6
@@ -167,3 +168,10 @@ def random_state() -> list[bytes]:
 def set_random_state(state: list[bytes]) -> None:
     for address, saved in zip(_STREAMS, state, strict=True):
         ctypes.memmove(address(), saved, _STREAM_BYTES)
+
+
+def notice_new_overloads() -> None:
+    """Numba looks for them before it compiles a function, so it would miss those that its typing has just imported."""
+    if global_compiler_lock.is_locked():
+        cpu_target.typing_context.refresh()
+        cpu_target.target_context.refresh()

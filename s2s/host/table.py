@@ -54,6 +54,7 @@ _pending = {
     "numba": ["typed"],
     "numba.cuda": ["device_calls", "cuda"],
     "cupy": ["device_calls", "cupy"],
+    "mpi4py.MPI": ["s2s.interop.mpi.rules"],
     "numpy.random": ["random"],
     "numpy.fft": ["fft"],
     "scipy.special": ["special", "special_families"],
@@ -81,11 +82,6 @@ def load_rules() -> bool:
                 importlib.import_module(name if "." in name else f"s2s.host.rules.{name}")
             _pending.pop(library, None)
     return True
-
-
-def load_with(library: str, rules: str) -> None:
-    """Import a module of rules once the user has imported this library."""
-    _pending[library] = [rules]
 
 
 def handles(*functions: Any, always: bool = False) -> Callable[[F], F]:
