@@ -12,6 +12,7 @@ from s2s.host.memory import holds_floats, repeats_elements
 
 SCALARS = (float, complex, np.inexact)
 COMPLEX = (complex, np.complexfloating)
+_REAL = (float, np.float64, int)
 
 
 def is_float(value: Any) -> bool:
@@ -44,7 +45,8 @@ def scale(d: Any, p: Any) -> Any:
     product = d * p
     if type(product) is not np.ndarray:
         return product if product == product or (d and p) else type(product)(0)
-    if (type(p) not in (float, int) or not 0 < abs(p) < np.inf) and holds_nan(product):
+    factor = p if type(d) is np.ndarray else d  # a moderate one makes no NaN, in single precision either
+    if (type(factor) not in _REAL or not 1e-30 < abs(factor) < 1e30) and holds_nan(product):
         product[np.isnan(product) & ((d == 0) | (p == 0))] = 0
     return product
 
