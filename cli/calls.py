@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -10,8 +11,11 @@ from typing import Any
 
 import numba
 import numpy as np
+from s2s.api.kernel_derivation import is_kernel
 
 from s2s.api.derivation import DEFAULT, check_compiled, types_for
+from s2s.errors import Error
+from s2s.tools.kernels import Typed, is_launchable, python_of
 
 from . import targets
 from .failures import BadUsage, reported, suggestion
@@ -26,15 +30,20 @@ class Call:
     argnums: Any
     typed: Sequence[tuple[Any, ...]]  # from --types
     inputs: Sequence[tuple[Any, ...]]  # from --inputs
+    function: Any  # the target's, and for a kernel configured by any --launch
 
     def signatures(self) -> list[tuple[Any, ...]]:
-        function = self.target.function
-        check_compiled(function)
-        given = self.typed or [types_for(function, args, {}) for args in self.inputs]
-        return list(dict.fromkeys(given or _declared(self.target)))
+        if is_kernel(self.function):
+            found = [Typed.called(self.function, args, {}).kinds for args in self.inputs]
+        else:
+            check_compiled(self.function)
+            found = [types_for(self.function, args, {}) for args in self.inputs]
+        return list(dict.fromkeys(self.typed or found or _declared(self.target)))
 
 
-def calls(names: Sequence[str], types: Sequence[str], inputs: Sequence[str], wrt: Sequence[str]) -> list[Call]:
+def calls(
+    names: Sequence[str], types: Sequence[str], inputs: Sequence[str], wrt: Sequence[str], launch: Sequence[str]
+) -> list[Call]:
     """With several targets, an option is given once for all or once for each. One target takes every value."""
 
     def share(values: Sequence[str], option: str, k: int) -> Sequence[str]:
@@ -48,13 +57,27 @@ def calls(names: Sequence[str], types: Sequence[str], inputs: Sequence[str], wrt
             _argnums(",".join(share(wrt, "--wrt", k)), target) if wrt else DEFAULT,
             [_types(text, target) for text in share(types, "--types", k)],
             [_inputs(text, target) for text in share(inputs, "--inputs", k)],
+            _configured(share(launch, "--launch", k), target),
         )
         for k, target in enumerate(map(targets.find, names))
     ]
 
 
+def _configured(texts: Sequence[str], target: targets.Target) -> Any:
+    function = target.function
+    if not texts or not is_launchable(function):
+        return function
+    is_cuda = getattr(function, "is_cuda", True)
+    try:
+        sizes = ast.literal_eval(texts[-1].strip())
+        return function[sizes] if is_cuda and len(sizes) > 1 else function.configure(ndrange=sizes)
+    except (ValueError, TypeError, SyntaxError, AttributeError, Error):
+        form = '"4, 128" or "(2, 2), (16, 16)"' if is_cuda else '1000 or "64, 64"'
+        raise BadUsage(f"--launch {texts[-1]} is no launch of `{target.name}`. Write it as in {form}.") from None
+
+
 def _signature(target: targets.Target) -> inspect.Signature:
-    return inspect.signature(getattr(target.function, "py_func", target.function))
+    return inspect.signature(python_of(target.function))
 
 
 def _argnums(text: str, target: targets.Target) -> Any:
@@ -98,7 +121,7 @@ def _annotated(param: inspect.Parameter, target: targets.Target) -> Any:
         return note
     if note is param.empty and param.default is not param.empty:
         return numba.typeof(param.default)
-    scope = target.function.py_func.__globals__
+    scope = python_of(target.function).__globals__
     if isinstance(note, str) and isinstance(scope.get(note), numba.types.Type):
         return scope[note]
     try:

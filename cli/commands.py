@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from s2s.api.kernel_derivation import is_kernel
 
 import s2s
 from s2s.api.derivation import derive, derive_tangent
@@ -14,6 +15,8 @@ from s2s.compiler.pipeline import Mode
 from s2s.numba_internals import is_jitted
 from s2s.tools.explain import page
 from s2s.tools.explain.gather import explanation_for
+from s2s.tools.explain.kernels import kernel_explanation
+from s2s.tools.kernels import Typed, is_launchable
 from s2s.tools.stored.module import MARK, Request, foreign_imports, generate
 from s2s.tools.text import in_bytes
 
@@ -22,21 +25,19 @@ from .calls import Call, calls
 from .failures import BadUsage, Failure, described
 
 
-def _calls(targets: Any, inputs: Any, wrt: Any, types: Any = ()) -> list[Call]:
+def _calls(targets: Any, inputs: Any, wrt: Any, launch: Any, types: Any = ()) -> list[Call]:
     with terminal.progress(f"Importing {', '.join(targets)}"):
-        return calls(targets, types, inputs, wrt)
+        return calls(targets, types, inputs, wrt, launch)
 
 
-def gen(output: Path | None, standalone: bool, check: bool, mode: str, **options: Any) -> None:
+def gen(output: Path | None, standalone: bool, check: bool, mode: str, gpu: bool, **options: Any) -> None:
     output = None if output == Path("-") else output
     if check and output is None:
         raise BadUsage("--check needs the file to compare with. Give it with -o.")
     before = output and files.existing(output, MARK)
     found = _calls(**options)
     with terminal.progress("Differentiating"):
-        requests = [
-            Request(c.target.name, c.target.origin, c.target.function, c.signatures(), c.argnums) for c in found
-        ]
+        requests = [Request(c.target.name, c.target.origin, c.function, c.signatures(), c.argnums, gpu) for c in found]
         text = generate(requests, standalone, mode == "forward")
     if output is None:
         terminal.code(text)
@@ -48,27 +49,40 @@ def gen(output: Path | None, standalone: bool, check: bool, mode: str, **options
         terminal.note(f"It imports from {', '.join(needed)}, which must be importable where it is used.")
 
 
-def show(mode: str, tuned: bool, **options: Any) -> None:
+def show(mode: str, tuned: bool, gpu: bool, **options: Any) -> None:
     texts = []
     for call in _calls(**options):
-        function, make = call.target.function, derive_tangent if mode == "forward" else derive
         with terminal.progress(f"Differentiating {call.target.name}"):
-            if call.inputs and not call.typed and mode == "reverse" and not is_jitted(function):
-                texts += [s2s.source(function, *args, argnums=call.argnums, tuned=tuned) for args in call.inputs]
-            else:
-                texts += [make(function, kinds, call.argnums, Mode(tuned)).module.text for kinds in call.signatures()]
+            texts += _sources(call, mode == "forward", Mode(tuned), gpu)
     terminal.code("\n\n".join(texts))
 
 
-def explain(html: Path | None, output: Path | None, **options: Any) -> None:
+def _sources(call: Call, forward: bool, mode: Mode, gpu: bool) -> list[str]:
+    f, argnums = call.function, call.argnums
+    if is_launchable(f):
+        return [Typed.of(f, kinds, gpu).derive(argnums, mode, forward).module.text for kinds in call.signatures()]
+    if call.inputs and not is_jitted(f):
+        direction: Any = {"mode": s2s.Forward} if forward else {}
+        return [s2s.source(f, *args, argnums=argnums, tuned=mode.tuned, **direction) for args in call.inputs]
+    if is_kernel(f):
+        raise BadUsage(f"`{call.target.name}` is a device function. Give its arguments with --inputs.")
+    return [(derive_tangent if forward else derive)(f, kinds, argnums, mode).module.text for kinds in call.signatures()]
+
+
+def _explanations(call: Call, gpu: bool) -> list[Any]:
+    f, signatures = call.function, call.signatures()
+    if is_launchable(f):
+        return [kernel_explanation(Typed.of(f, kinds, gpu), call.argnums) for kinds in signatures]
+    if call.inputs:
+        return [s2s.explain(f, *args, argnums=call.argnums) for args in call.inputs]
+    return [explanation_for(f, kinds, call.argnums) for kinds in signatures]
+
+
+def explain(html: Path | None, output: Path | None, gpu: bool, **options: Any) -> None:
     found = []
     for call in _calls(**options):
-        function, signatures = call.target.function, call.signatures()
         with terminal.progress(f"Explaining {call.target.name}"):
-            if call.inputs:
-                found += [s2s.explain(function, *args, argnums=call.argnums).content for args in call.inputs]
-            else:
-                found += [explanation_for(function, kinds, call.argnums).content for kinds in signatures]
+            found += [explanation.content for explanation in _explanations(call, gpu)]
     path = output or html
     if path is None:
         return terminal.rows([row for each in found for row in (("", "", ""), *each.rows())][1:])
@@ -84,10 +98,12 @@ def check(rtol: float | None, **options: Any) -> None:
         raise BadUsage("a check needs values. Give --inputs model.py:inputs, or --inputs data.npz.")
     failed = False
     for call in _calls(**options):
+        if is_launchable(call.function) and not options["launch"]:
+            raise BadUsage(f"`{call.target.name}` is a kernel. Say how to launch it with --launch.")
         for args in call.inputs:
             try:
                 with terminal.progress(f"Checking {call.target.name}"):
-                    report = s2s.check_grad(call.target.function, *args, argnums=call.argnums, rtol=rtol)
+                    report = s2s.check_grad(call.function, *args, argnums=call.argnums, rtol=rtol)
                 terminal.say(str(report), "green")
             except Exception as error:  # the other targets are still checked
                 failed = True

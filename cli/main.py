@@ -23,6 +23,14 @@ _wrt = click.option(
 _mode = click.option(
     "--mode", type=click.Choice(["reverse", "forward"]), default="reverse", help="Adjoints (default), or tangents."
 )
+_memory = click.option("--memory", metavar="SIZE", help="A ceiling on saved values, such as 200MB.")
+_gpu = click.option("--gpu", is_flag=True, help="For a portable kernel: the GPU, and not CPU threads.")
+_launch = click.option(
+    "--launch",
+    multiple=True,
+    metavar="SIZES",
+    help='For a kernel: "blocks, threads", or for a portable one its ndrange.',
+)
 
 
 def _run(name: str, **options: Any) -> None:
@@ -60,7 +68,7 @@ def main() -> None:
     """
 
 
-@_command(_targets, _types, _inputs, _wrt, _mode)
+@_command(_targets, _types, _inputs, _wrt, _mode, _launch, _gpu)
 @click.option("-o", "--output", type=_FILE, metavar="FILE", help="Where to write. The default is standard output.")
 @click.option("--standalone", is_flag=True, help="Need only NumPy and Numba, and not s2s.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if FILE is stale.")
@@ -79,7 +87,7 @@ def gen(**options: Any) -> None:
     _run("gen", **options)
 
 
-@_command(_targets, _types, _inputs, _wrt, _mode)
+@_command(_targets, _types, _inputs, _wrt, _mode, _launch, _gpu)
 @click.option("--tuned", is_flag=True, help="The form after scheduling, which is what runs.")
 def show(**options: Any) -> None:
     """Print a derivative as Python.
@@ -92,7 +100,7 @@ def show(**options: Any) -> None:
     _run("show", **options)
 
 
-@_command(_targets, _types, _inputs, _wrt)
+@_command(_targets, _types, _inputs, _wrt, _launch, _gpu)
 @click.option(
     "--html", type=_FILE, is_flag=False, flag_value="", metavar="[FILE]", help="Write a page, by default NAME.html."
 )
@@ -110,7 +118,7 @@ def explain(**options: Any) -> None:
     _run("explain", **options)
 
 
-@_command(_targets, _inputs, _wrt)
+@_command(_targets, _inputs, _wrt, _launch)
 @click.option("--rtol", type=click.FloatRange(0, 1), metavar="R", help="The default suits the precision of the inputs.")
 def check(**options: Any) -> None:
     """Compare a gradient with finite differences.
@@ -119,6 +127,7 @@ def check(**options: Any) -> None:
     Examples:
       s2s check model.py:loss --inputs model.py:inputs
       s2s check model.py:loss --inputs data.npz --wrt x,rate
+      s2s check kernels.py:square --inputs data.npz --launch "4, 128"
     """
     _run("check", **options)
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import hashlib
 import importlib
 import importlib.machinery
 import importlib.util
 import os
 import sys
+import tempfile
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -122,9 +124,15 @@ class _FromSource(importlib.machinery.SourceFileLoader):
         return self.source_to_code(self.get_data(self.path), self.path)
 
 
+@functools.cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory()
+
+
 def _executed(name: str, path: Path) -> ModuleType:
     if name in sys.modules or (name == path.stem and "." in name):  # a name that nothing can import it by
         name = f"{path.stem.replace('.', '-')}-{hashlib.sha256(bytes(path)).hexdigest()[:6]}"
+        sys.modules["numba"].config.CACHE_DIR = _scratch().name  # or `cache=True` would store that name for others
     spec = importlib.util.spec_from_file_location(name, path, loader=_FromSource(name, str(path)))
     assert spec is not None and spec.loader is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)

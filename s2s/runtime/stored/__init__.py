@@ -5,11 +5,25 @@ parameters, and otherwise never change. See docs/generated-modules.md.
 """
 
 from s2s.runtime.stored.gradients import Gradient, pullback
+from s2s.runtime.stored.grids import launched
+from s2s.runtime.stored.launches import Launches, Stage
 from s2s.runtime.stored.sweeps import Sweeps, reverse
 from s2s.runtime.stored.tangents import Tangent, push_forward
 from s2s.runtime.stored.versions import Versions
 
-__all__ = ["Gradient", "Sweeps", "Tangent", "Versions", "pullback", "push_forward", "require_format", "reverse"]
+__all__ = [
+    "Gradient",
+    "Launches",
+    "Stage",
+    "Sweeps",
+    "Tangent",
+    "Versions",
+    "launched",
+    "pullback",
+    "push_forward",
+    "require_format",
+    "reverse",
+]
 
 FORMAT = 1
 

@@ -58,6 +58,19 @@ class Sweeps(Version):
         result = self.result(results)
         return (result, saved) if self.outputs or result is not None else saved
 
+    def pull(self, saved: Saved, shadows: Mapping[str, Any], cotangent: Any) -> Mapping[int, Any]:
+        leaves, given = flat(saved.args), self.leaves_of(shadows, saved.args)
+        values = [*leaves, *saved.results]
+        arrays = {k: given[k] for k in self.active if k < len(leaves) and isinstance(leaves[k], np.ndarray)}
+        scalars = [k for k in self.active if k < len(leaves) and k not in arrays]
+        check_shadows(arrays, leaves)
+        with saved.lock:
+            used = {k: usable(shadow, leaves[k], self.active[k], saved.own.get(k)) for k, shadow in arrays.items()}
+            seeds = _seeds(saved, len(leaves), cotangent)
+            found = saved.code(*used.values(), *seeds, *(values[k] for k in self.kept), *saved.values)
+            hand_back(used, arrays)
+        return dict(zip(scalars, several(found, len(scalars)), strict=True))
+
 
 def _leaf_count(declared: Any) -> int:
     items = declared.values() if isinstance(declared, dict) else declared
@@ -75,23 +88,11 @@ class Saved:
 
 def reverse(owner: Any, saved: Any, shadows: Mapping[str, Any], cotangent: Any = None) -> Any:
     """Run the reverse sweep on the caller's shadows, and give the adjoints of the scalar arguments."""
-    if not isinstance(saved, Saved) or saved.sweeps not in owner.versions:
+    sweeps: Any = getattr(saved, "sweeps", None)
+    if sweeps not in owner.versions:
         raise Error(f"`saved` is not what `{owner.name}_forward` returned")
-    sweeps, leaves = saved.sweeps, flat(saved.args)
-    values, active = [*leaves, *saved.results], sweeps.active
-    given: list[Any] = []
-    for name, arg in zip(sweeps.takes, saved.args, strict=True):
-        given += paired(arg, shadows.get(name), f"d_{name}")
-    arrays = {k: given[k] for k in active if k < len(leaves) and isinstance(leaves[k], np.ndarray)}
-    check_shadows(arrays, leaves)
-    with saved.lock:
-        used = {k: usable(shadow, leaves[k], active[k], saved.own.get(k)) for k, shadow in arrays.items()}
-        seeds = _seeds(saved, len(leaves), cotangent)
-        scalars = [k for k in active if k < len(leaves) and k not in arrays]
-        found = saved.code(*used.values(), *seeds, *(values[k] for k in sweeps.kept), *saved.values)
-        hand_back(used, arrays)
-    adjoints = dict(zip(scalars, several(found, len(scalars)), strict=True))
-    parts = mirrored(saved.args, (like(adjoints.get(k), leaf) for k, leaf in enumerate(leaves)))
+    adjoints = sweeps.pull(saved, shadows, cotangent)
+    parts = mirrored(saved.args, (like(adjoints.get(k), leaf) for k, leaf in enumerate(flat(saved.args))))
     chosen = tuple(parts[k] for k in sweeps.wrt if any(leaf is not None for leaf in flat(parts[k])))
     return chosen[0] if len(chosen) == 1 else chosen or None
 

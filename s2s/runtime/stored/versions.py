@@ -13,7 +13,7 @@ import numpy as np
 from numba import types
 
 from s2s.errors import Error
-from s2s.runtime.stored.leaves import flat, shares
+from s2s.runtime.stored.leaves import flat, paired, shares
 
 
 def notation(kind: Any) -> Any:
@@ -74,6 +74,15 @@ class Version:
         self.function, self.takes, self.written = function, takes, written
         self.wrt = [list(takes).index(name) for name in wrt]
 
+    def seen(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        """The arguments as the checks are to see them."""
+        return args
+
+    def leaves_of(self, shadows: Mapping[str, Any], args: tuple[Any, ...]) -> list[Any]:
+        """For each leaf of the arguments, its part of the shadows, which are given by the argument's name."""
+        pairs = zip(self.takes, args, strict=True)
+        return [leaf for name, arg in pairs for leaf in paired(arg, shadows.get(name), f"d_{name}")]
+
     def refuse_overlap(self, args: tuple[Any, ...]) -> None:
         leaves = flat(args) if self.written else []
         for k in self.written:
@@ -94,11 +103,12 @@ class Versions:
         self._chosen: dict[Hashable, Any] = {}
 
     def __call__(self, *args: Any, **more: Any) -> Any:
-        key = _likeness(args)
+        seen = self.versions[0].seen(args)
+        key = _likeness(seen)
         if key not in self._chosen:
-            self._chosen[key] = self._choose(args)
+            self._chosen[key] = self._choose(seen)
         version, code = self._chosen[key]
-        version.refuse_overlap(args)
+        version.refuse_overlap(seen)
         return version.run(code, args, **more)
 
     def _choose(self, args: tuple[Any, ...]) -> Any:

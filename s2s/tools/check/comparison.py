@@ -55,7 +55,10 @@ class Comparison:
         self.rng = np.random.default_rng(1)
         self.scales = {keys: scale_of(numbers) for keys, numbers in point.items()}
         self.centre = self.objective.value(point)
-        away = {keys: scale * self.rng.uniform(0.5, 1, scale.size) for keys, scale in self.scales.items()}
+        sizes = {keys: np.where(point[keys] != 0, np.abs(point[keys]), scale) for keys, scale in self.scales.items()}
+        away = {
+            keys: np.nan_to_num(size, posinf=0) * self.rng.uniform(0.5, 1, size.size) for keys, size in sizes.items()
+        }
         self.size = slopes.magnitude(self._line(away), self.centre)
         self.rounding = slopes.noise(self._line(away), self.centre, self.size)
 

@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from s2s import device_arrays
 from s2s.api.arguments import by_position, check_callable, chosen
 from s2s.api.derivation import DEFAULT
-from s2s.compiler import arguments
+from s2s.compiler import arguments, portable
 from s2s.errors import Error, Span
+from s2s.host import trees
 from s2s.host.origin import name_of
 from s2s.numba_internals import is_jitted
 from s2s.rules.custom import RULES
@@ -24,16 +26,25 @@ from s2s.tools.check.objective import Objective, Point, leaves
 from s2s.tools.check.origins import Origin, compiled_origin
 from s2s.tools.check.report import Mismatch, Report
 from s2s.tools.effects import with_effects
+from s2s.tools.kernels import is_launchable, python_of
 
 _REPORT_IT = "If the function uses no custom rule and no stop_gradient, this is a fault of s2s: please report it."
 
 
 def judged(f: Any, args: tuple[Any, ...], kwargs: Any, argnums: Any, rtol: float | None, options: Any) -> Report:
     check_callable(f)
-    name, span = name_of(f), Span.of(f)
+    name, span = name_of(python_of(f)), Span.of(python_of(f))
     if rtol is not None and not (isinstance(rtol, (int, float)) and 0 <= rtol < math.inf):
         raise Error(f"rtol={rtol!r} is no tolerance", "Give a small positive number, such as 1e-4.", span)
-    args, kwargs = by_position(f, args, kwargs) if kwargs else (args, kwargs)
+    if isinstance(f, portable.kernel) and "ndrange" in kwargs:
+        f = f.configure(kwargs.pop("ndrange"), kwargs.pop("group", None))
+    args, kwargs = by_position(python_of(f), args, kwargs) if kwargs else (args, kwargs)
+    if is_launchable(f) and not isinstance(f, portable.Launch):  # a CUDA launch takes host arrays too
+        args = trees.mapped(lambda leaf: device_arrays.on_host(leaf) if device_arrays.is_device(leaf) else leaf, args)
+    if any(map(device_arrays.is_device, trees.leaves(args))):
+        raise Error(
+            "finite differences are taken on the host", "Pass host arrays, and move them in the function.", span
+        )
     names = _names(f, len(args))
 
     def active(scalar: bool, held: list[int]) -> tuple[int, ...]:
@@ -82,7 +93,7 @@ def _reach(gradient: Point, point: Point) -> list[float]:
 
 def _names(f: Any, count: int) -> list[str]:
     try:
-        params = inspect.signature(getattr(f, "py_func", f)).parameters.values()
+        params = inspect.signature(python_of(f)).parameters.values()
     except (TypeError, ValueError):
         params = {}.values()
     known = [param.name for param in params if param.kind < param.VAR_POSITIONAL]

@@ -36,8 +36,9 @@ def noise(line: Line, centre: float, size: float) -> float:
     """How much rounding disturbs the value. Third differences over a short way are nothing else."""
     found = 0.0
     for spacing in (1e-6, 1e-9, 1e-12):
-        thirds = np.abs(np.diff([line(k * spacing) for k in range(1, 9)], 3))
-        measured = float(statistics.median(thirds)) if np.isfinite(thirds).all() else math.nan
+        thirds = np.diff([line(k * spacing) for k in range(1, 9)], 3)
+        rough = np.isfinite(thirds).all() and thirds.min() <= 0 <= thirds.max()  # curvature would keep one sign
+        measured = float(statistics.median(np.abs(thirds))) if rough else math.nan
         found = measured if measured > 0 else found
         if measured <= 1e-4 * size:  # no more than single precision would explain
             break

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from s2s.emit.module import Module
 from s2s.errors import Span
-from s2s.tools.explain.listing import Listing
+from s2s.tools.explain.listing import Listing, listings
 from s2s.tools.explain.notes import Note
 from s2s.tools.text import printable
 
@@ -72,3 +74,17 @@ class Explanation(str):
         from s2s.tools.explain import page
 
         return page.fragment(self.content)
+
+
+def explained(
+    f: Any, summary: list[str], active: Iterable[Span], notes: Iterable[Note], total: int | None, adjoint: Module
+) -> Explanation:
+    home, by_line = Span.of(f), defaultdict(list)
+    assert home is not None
+    for note in sorted(dict.fromkeys(notes), key=lambda note: KINDS.index(note.kind)):
+        by_line[note.span or home].append(note)
+    others = sorted({*active, *by_line}, key=lambda span: (span.file != home.file, span.file, span.line))
+    origins = [site.span if site else None for site in adjoint.sites]
+    summary = [*summary, "A * marks each active line."]
+    shown = listings([home, *others])
+    return Explanation(Content(f.__name__, summary, shown, set(active), dict(by_line), total, adjoint.text, origins))

@@ -9,13 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from s2s import device_arrays
 from s2s.api import gradients, products
 from s2s.api.arguments import by_position
+from s2s.compiler import portable
 from s2s.errors import Error
 from s2s.host import trees
 from s2s.host.arithmetic import is_float
 from s2s.host.origin import located, name_of
 from s2s.host.table import transparent
+from s2s.runtime.stored import launched as launched
 from s2s.runtime.stored.leaves import check_shadows
 from s2s.tools.effects import with_effects
 
@@ -73,10 +76,16 @@ class Saved:
     pullback: Callable[[Any], tuple[Any, ...]]
 
 
-def forward(f: Any, launched: Any = None) -> Callable[..., Any]:
+def launch(kernel: Any, grid: dict[str, Any]) -> Callable[..., Any]:
+    if "brackets" not in grid and not isinstance(kernel, portable.kernel):
+        raise located(Error(f"`{name_of(kernel)}` is a CUDA kernel", "Launch this likewise, with `[blocks, threads]`."))
+    return forward(kernel, kernel[grid["brackets"]] if "brackets" in grid else kernel.configure(**grid))
+
+
+def forward(f: Any, configured: Any = None) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
-        args, kwargs = by_position(f, args, kwargs) if kwargs and launched is None else (args, kwargs)
-        run = functools.partial(launched or f, **kwargs) if kwargs else launched or f
+        args, kwargs = by_position(f, args, kwargs) if kwargs else (args, kwargs)
+        run = functools.partial(configured or f, **kwargs) if kwargs else configured or f
         active = [k for k, arg in enumerate(args) if trees.holds_floats(arg)]
         (result, _), pullback = products.vjp(with_effects(run, active), *args)
         saved = Saved(f, args, result is not None, pullback)
@@ -107,7 +116,7 @@ def reverse(f: Any) -> Callable[..., Any]:
         found = (leaf for k in shadowed for _, leaf in trees.pairs(active[k], adjoints[k], "an adjoint"))
         for (primal, shadow), adjoint in zip(pairs, found, strict=True):
             if shadow is not None and _is_float_array(primal):
-                shadow[...] = adjoint
+                device_arrays.move(shadow, adjoint)
         parts = [trees.mapped(lambda leaf: None if _is_float_array(leaf) else leaf, part) for part in adjoints]
         scalars = tuple(part for part in parts if trees.holds_floats(part))
         return scalars[0] if len(scalars) == 1 else scalars or None

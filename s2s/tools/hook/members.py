@@ -16,7 +16,9 @@ from collections.abc import Iterable
 from types import FunctionType, ModuleType
 from typing import Any
 
+from s2s.api.kernel_derivation import is_kernel
 from s2s.numba_internals import is_jitted
+from s2s.tools.kernels import is_launchable
 
 _FORMS = {
     "grad": ("grad_{}", "The gradient of `{}` in its first argument."),
@@ -47,7 +49,7 @@ def parse(name: str) -> list[tuple[str, str]]:
 def resolve(primal: ModuleType, name: str) -> tuple[str, str] | None:
     for form, subject in parse(name):
         function = getattr(primal, subject, None)
-        if callable(function) and not isinstance(function, type) and (form in _SWEEPS or not _is_kernel(function)):
+        if callable(function) and not isinstance(function, type) and (form in _SWEEPS or not is_launchable(function)):
             return form, subject
     return None
 
@@ -57,20 +59,14 @@ def names(primal: ModuleType) -> list[str]:
     found, package = [], primal.__name__.partition(".")[0]
     for subject, function in list(vars(primal).items()):
         own = type(function) is FunctionType and str(function.__module__).partition(".")[0] == package
-        if _is_name(subject) and not subject.startswith("_") and (own or is_jitted(function) or _is_kernel(function)):
-            forms = _SWEEPS if _is_kernel(function) else [form for form in _FORMS if not own or form not in _SWEEPS]
+        if _is_name(subject) and not subject.startswith("_") and (own or is_jitted(function) or is_kernel(function)):
+            forms = (
+                _SWEEPS
+                if is_launchable(function)
+                else [form for form in _FORMS if is_jitted(function) or form not in _SWEEPS]
+            )
             found += [_FORMS[form][0].format(subject) for form in forms]
     return list(dict.fromkeys(found))
-
-
-def _is_kernel(function: Any) -> bool:
-    """Whether it is configured with `[blocks, threads]` or `.configure` before it is called."""
-    home = type(function).__module__
-    return (
-        home.startswith(("numba.cuda", "numba_cuda", "s2s."))
-        and hasattr(type(function), "configure")
-        or (type(function).__name__ == "FakeCUDAKernel")
-    )
 
 
 def _is_name(text: Any) -> bool:
@@ -91,6 +87,12 @@ def module_source(primal: ModuleType, name: str, listed: Iterable[str]) -> str:
 
 def function_source(primal: ModuleType, name: str) -> str:
     form, subject = resolve(primal, name)  # type: ignore[misc]
+    if form == "forward" and is_launchable(getattr(primal, subject)):
+        return (
+            f"@_calls.launched\ndef {name}(grid, /, *args):\n"
+            f'    """Launch it as `{subject}` is launched. It also returns what the reverse needs."""\n'
+            f"    return _calls.launch(_primal.{subject}, grid)(*args)\n"
+        )
     params, args = ("args, tangents",) * 2 if form == "jvp" else ("*args, **kwargs",) * 2
     return (
         f"def {name}({params}):\n"

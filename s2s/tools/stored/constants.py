@@ -9,10 +9,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numba import types
 
 from s2s.emit.module import Module
 from s2s.errors import Error, Span
 from s2s.numba_internals import is_jitted
+from s2s.tools.stored import spelling
 
 _IMPORTS = """\
 import numpy as stored_np
@@ -26,7 +28,7 @@ def stored_text(module: Module, standalone: bool, span: Span | None) -> str:
     """Large arrays are written into the text. So are the namedtuple classes that it cannot or should not import."""
     text, declared = module.text, ""
     for key, value in module.captured.items():
-        spelt = _array(value) or _namedtuple(value) or _private_copy(value)
+        spelt = _type(value) or _array(value) or _namedtuple(value) or _private_copy(value)
         if spelt is None:
             raise unstorable(key, span)
         text = text.replace(f"captured({key!r})", spelt[1])
@@ -34,7 +36,7 @@ def stored_text(module: Module, standalone: bool, span: Span | None) -> str:
     for name, value in module.globals.items():  # these come first, and a definition beats an import
         if standalone and (spelt := _namedtuple(value)) and not any(value is v for v in module.captured.values()):
             declared += f"{name} = {spelt[1]}\n"
-    return _IMPORTS + declared + text
+    return _IMPORTS + spelling.IMPORTS + declared + text
 
 
 def refuse_captured(captured: Mapping[str, Any], span: Span | None) -> None:
@@ -48,6 +50,10 @@ def unstorable(key: str, span: Span | None) -> Error:
         "Define it at the top level of a module, pass it as an argument, or use s2s.grad.",
         span,
     )
+
+
+def _type(value: Any) -> tuple[str, str] | None:
+    return ("", spelling.spelt_type(value)) if isinstance(value, types.Type) else None
 
 
 def _array(value: Any) -> tuple[str, str] | None:

@@ -14,7 +14,9 @@ from s2s.api.derivation import Derivation
 from s2s.emit.syntax import unused
 from s2s.frontend.functions import signature_of
 from s2s.frontend.values import is_none
+from s2s.tools.kernels import python_of
 from s2s.tools.stored import tables
+from s2s.tools.stored.kernels import StoredKernel
 from s2s.tools.text import quoted
 
 _GRADIENT = '''
@@ -59,6 +61,45 @@ def {name}_tangent({plain_params}):
     """
     return {table}({args}, tangents=({shadows},), in_place=True)
 '''
+_LAUNCHES = '''
+@launched
+def {name}_forward({grid}, {params}):
+    """Launch it as `{name}` is launched. Does what that does, and returns what the reverse launch needs."""
+    return {table}({args}, grid={grid})
+
+
+def {name}_reverse({reverse_params}):
+    """Launches the reverse on the same grid and stream. It turns each shadow from the adjoint of its array after the
+    forward launch into that before it.
+
+    Returns the adjoints of any scalars among {wrt}.
+    """
+    return reverse({table}, saved, {{{shadows}}})
+'''
+_TANGENT_LAUNCH = '''
+@launched
+def {name}_tangent({grid}, {plain_params}):
+    """Launch it as `{name}` is launched. Does what that does, and leaves in each shadow the tangent of its array."""
+    {table}({args}, grid={grid}, tangents={{{shadows}}})
+'''
+
+
+def kernel_functions(name: str, function: Any, kernel: StoredKernel, table: str, forward: bool) -> str:
+    shadows = _shadow_names(kernel.shadowed, kernel.names)
+    return (_TANGENT_LAUNCH if forward else _LAUNCHES).format(
+        **_words(name, function, kernel.wrt, table),
+        grid=unused("grid", kernel.names),
+        plain_params=", ".join([*kernel.names, *shadows.values()]),
+        reverse_params=", ".join([*shadows.values(), "saved"]),
+        shadows=", ".join(f"{argument!r}: {shadow}" for argument, shadow in shadows.items()),
+    )
+
+
+def _shadow_names(shadowed: Sequence[str], taken: Sequence[str]) -> dict[str, str]:
+    shadows: dict[str, str] = {}
+    for argument in shadowed:
+        shadows[argument] = unused(f"d_{argument}", {*taken, *shadows.values()})
+    return shadows
 
 
 def functions(name: str, function: Any, derivation: Derivation, table: str, forward: bool) -> str:
@@ -69,9 +110,7 @@ def functions(name: str, function: Any, derivation: Derivation, table: str, forw
         gradients = gradient if len(derivation.arguments) > 1 else f"({gradient},)"
         text = _GRADIENT.format(**words, value=value, gradient=gradient, pullback=pullback, gradients=gradients)
         return f"from s2s.runtime.stored import pullback as {pullback}\n{text}"
-    shadows: dict[str, str] = {}
-    for argument in tables.shadowed(derivation):
-        shadows[argument] = unused(f"d_{argument}", {*primal.names, *shadows.values()})
+    shadows = _shadow_names(tables.shadowed(derivation), primal.names)
     words["shadows"] = ", ".join(shadow if forward else f"{name!r}: {shadow}" for name, shadow in shadows.items())
     returns = bool(primal.function.results) or not is_none(primal.result)
     if forward:
@@ -87,7 +126,7 @@ def functions(name: str, function: Any, derivation: Derivation, table: str, forw
 
 
 def _words(name: str, function: Any, wrt: Sequence[str], table: str) -> dict[str, str]:
-    params = list(signature_of(function.py_func).parameters.values())
+    params = list(signature_of(python_of(function)).parameters.values())
     plain = max(
         (k for k, p in enumerate(params) if p.default is not p.empty and _default(p.default) is None), default=-1
     )

@@ -6,6 +6,7 @@ import ast
 import hashlib
 import re
 import sys
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 import gast
 
 from s2s.api.derivation import DEFAULT, derive, derive_tangent
+from s2s.api.kernel_derivation import is_kernel
 from s2s.compiler.pipeline import Mode
 from s2s.emit.header import Header
 from s2s.emit.syntax import identifier, unused
@@ -21,7 +23,9 @@ from s2s.errors import Error, Span
 from s2s.frontend.functions import signature_of
 from s2s.ir.types import Type
 from s2s.runtime import stored
-from s2s.tools.stored import constants, interface, tables
+from s2s.tools.kernels import Typed, python_of
+from s2s.tools.stored import constants, interface, spelling, tables
+from s2s.tools.stored.kernels import stored_kernel
 from s2s.tools.stored.linker import Linker
 from s2s.tools.text import printable
 
@@ -37,53 +41,67 @@ class Request:
     function: Any
     signatures: Sequence[Sequence[Type]]
     argnums: Any = DEFAULT
+    gpu: bool = False  # for a portable kernel
 
 
-def generate(requests: Sequence[Request], standalone: bool = False, forward: bool = False, mode: Any = None) -> str:
+def generate(requests: Sequence[Request], standalone: bool = False, forward: bool = False) -> str:
     """With `forward` the module holds tangents, and otherwise adjoints."""
-    sources = {"front": f"from s2s.runtime.stored import {', '.join(stored.__all__)}\n", "tables": ""}
-    header, tops = Header(), list[str]()
-    taken = {name for request in requests for name in signature_of(request.function.py_func).parameters}
+    shared = f"from s2s.runtime.stored import {', '.join(stored.__all__)}\n"
+    writer, front, tops = _Writer(standalone), shared, []
+    taken = {name for request in requests for name in signature_of(python_of(request.function)).parameters}
     for request in requests:
-        name, span = identifier(request.name, "function"), Span.of(request.function)
-        table = header.reserve(unused(f"{name}_versions", taken | {f"_{word}" for word in taken}))
-        versions = [_derive(request, kinds, forward, mode or Mode()) for kinds in request.signatures]
-        fronts = {interface.functions(name, request.function, version, table, forward) for version in versions}
-        if len(fronts) > 1:
+        name, writer.span = identifier(request.name, "function"), Span.of(python_of(request.function))
+        table = writer.header.reserve(unused(f"{name}_versions", taken | {word.lstrip("_") for word in taken}))
+        fronts, versions = zip(*(_version(request, name, table, k, forward) for k in request.signatures), strict=True)
+        if len(set(fronts)) > 1:
             cause = f"the signatures of `{name}` need derivatives with different parameters"
-            raise Error(cause, "Choose the arguments with --wrt, or generate a module for each signature.", span)
-        sources["front"] += f"from tables import {table}\n{fronts.pop()}"
-        entries = []
-        for version in versions:
-            unit = f"code_{len(sources)}"
-            sources[unit] = constants.stored_text(version.module, standalone, span)
-            entries.append(_entry(version, unit, header, tops, forward))
-        constants.refuse_captured(header.captured, span)
-        tops.append(f"{table} = Versions(\n    {name!r},\n{''.join(entries)})")
-    preamble = [line for group in header.statements() for line, _ in unparse(group)]
+            raise Error(cause, "Choose the arguments with --wrt, or generate a module for each one.", writer.span)
+        front += f"from tables import {table}\n{fronts[0]}"
+        tops.append(f"{table} = {writer.spelt(tables.Made(stored.Versions, [name, *versions], {}))}")
+        constants.refuse_captured(writer.header.captured, writer.span)
+    preamble = [line for group in writer.header.statements() for line, _ in unparse(group)]
     check = [] if standalone else [f"require_format({stored.FORMAT})"]
-    sources["tables"] = "\n".join([sources["front"].partition("\n")[0], *check, *preamble, *tops])
-    body = _linked(sources, standalone, Span.of(requests[0].function))
+    last = "\n".join([shared, spelling.IMPORTS, *writer.imports, *check, *preamble, *tops])
+    body = _linked({"front": front, "tables": last, **writer.units}, standalone, writer.span)
     lines = [MARK, f"# format: {stored.FORMAT}", *(f"# source: {printable(request.origin)}" for request in requests)]
     lines += [f"# sha256: {hashlib.sha256(body.encode()).hexdigest()}", f"# ruff: noqa: {_STYLE}", "# fmt: off"]
     return "\n".join([*lines, body])
 
 
-def _derive(request: Request, kinds: Sequence[Type], forward: bool, mode: Mode) -> Any:
-    single = isinstance(request.argnums, tuple) and len(request.argnums) == 1
+def _version(request: Request, name: str, table: str, kinds: Sequence[Type], forward: bool) -> tuple[str, tables.Made]:
+    """The public functions, and what runs behind them for these types."""
+    f, single = request.function, isinstance(request.argnums, tuple) and len(request.argnums) == 1
     argnums = request.argnums[0] if single else request.argnums
-    if forward:
-        return derive_tangent(request.function, kinds, argnums, mode)
-    return derive(request.function, kinds, argnums, mode, apart=True)
+    if is_kernel(f):
+        kernel = stored_kernel(Typed.of(f, kinds, request.gpu), argnums, forward)
+        return interface.kernel_functions(name, f, kernel, table, forward), kernel.table
+    derivation = derive_tangent(f, kinds, argnums, Mode()) if forward else derive(f, kinds, argnums, Mode(), apart=True)
+    return interface.functions(name, f, derivation, table, forward), tables.table_for(derivation, forward)
 
 
-def _entry(derivation: Any, unit: str, header: Header, tops: list[str], forward: bool) -> str:
-    functions = [header.reserve(entry) for entry in derivation.module.entries]
-    tops += [f"from {unit} import {a} as {b}" for a, b in zip(derivation.module.entries, functions, strict=True)]
-    cls, facts = tables.facts(derivation, forward)
-    spelt = (f"{key}={ast.unparse(gast.gast_to_ast(tables.spelt(value, header)))}" for key, value in facts.items())
-    listed = "".join(f"        {line},\n" for line in (*functions, *spelt))
-    return f"    {cls.__name__}(\n{listed}    ),\n"
+class _Writer:
+    """Spells the tables, and collects the code that they name."""
+
+    def __init__(self, standalone: bool) -> None:
+        self.standalone, self.header = standalone, Header()
+        self.span: Span | None = None
+        self.units: dict[str, str] = {}
+        self.imports: list[str] = []
+        self._unit_of: dict[int, tuple[str, Any]] = {}
+
+    def spelt(self, value: Any) -> str:
+        if isinstance(value, tables.Made):
+            parts = [*map(self.spelt, value.args), *(f"{key}={self.spelt(v)}" for key, v in value.facts.items())]
+            return f"{value.cls.__name__}(\n{''.join(textwrap.indent(f'{part},', '    ') + chr(10) for part in parts)})"
+        if isinstance(value, tables.Code):
+            unit = self._unit_of.setdefault(id(value.module), (f"code_{len(self.units)}", value.module))[0]
+            self.units[unit] = constants.stored_text(value.module, self.standalone, self.span)
+            value = tables.Global(unit, value.module.entries[value.entry])
+        if isinstance(value, tables.Global):
+            alias = self.header.reserve(value.name)
+            self.imports.append(f"from {value.module} import {value.name} as {alias}")
+            return alias
+        return ast.unparse(gast.gast_to_ast(tables.spelt(value, self.header)))
 
 
 def _linked(sources: dict[str, str], standalone: bool, span: Span | None) -> str:

@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import gast
-import numba
 from numba import types
 
-from s2s import runtime
 from s2s.api.derivation import Derivation
 from s2s.compiler import arguments
 from s2s.emit import syntax
 from s2s.emit.header import Header
-from s2s.errors import Error
+from s2s.emit.module import Module
 from s2s.frontend.values import Maybe, Tuple, Value, from_type
 from s2s.ir.nodes import Var
-from s2s.ir.types import BOOL, is_array, is_number, shadow_type
+from s2s.ir.types import is_array, shadow_type
 from s2s.runtime import stored
 from s2s.runtime.stored.versions import notation
+from s2s.tools.stored.spelling import spelt_type, unnameable
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,31 @@ class _Result:
     pattern: Value
 
 
-def facts(derivation: Derivation, forward: bool) -> tuple[type, dict[str, Any]]:
-    """The class that runs a derivative, and its arguments apart from the functions."""
+@dataclass(frozen=True)
+class Code:
+    """One entry of a module."""
+
+    module: Module
+    entry: int
+
+
+@dataclass(frozen=True)
+class Global:
+    module: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Made:
+    """A call of a class of `runtime.stored`."""
+
+    cls: type
+    args: Sequence[Any]
+    facts: Mapping[str, Any]
+
+
+def table_for(derivation: Derivation, forward: bool) -> Made:
+    functions = [Code(derivation.module, k) for k in range(len(derivation.module.entries))]
     primal = derivation.primal
     places, function = arguments.dynamic_leaves(primal.kinds), primal.function
     found: dict[str, Any] = {
@@ -40,11 +62,11 @@ def facts(derivation: Derivation, forward: bool) -> tuple[type, dict[str, Any]]:
         "written": sorted({places[k] for k in derivation.written}),
     }
     if (sweeps := derivation.sweeps) is None:
-        return stored.Tangent if forward else stored.Gradient, found
+        return Made(stored.Tangent if forward else stored.Gradient, functions, found)
     count = len(arguments.template_leaves(from_type(types.Tuple(primal.kinds), "")))
     places += range(count, count + len(function.results))
     kinds = [atom.type for atom in (*function.params, *function.results)]
-    return stored.Sweeps, found | {
+    found |= {
         "active": {places[k]: shadow_type(kinds[k]) if is_array(kinds[k]) else kinds[k] for k in sorted(sweeps.active)},
         "outputs": len(function.results),
         "result": _Result(primal.result),
@@ -53,6 +75,7 @@ def facts(derivation: Derivation, forward: bool) -> tuple[type, dict[str, Any]]:
         "saves": len(sweeps.pair.saved),
         "reverse_takes": list(sweeps.kinds[1]),
     }
+    return Made(stored.Sweeps, functions, found)
 
 
 def shadowed(derivation: Derivation) -> list[str]:
@@ -74,32 +97,10 @@ def spelt(value: Any, header: Header) -> syntax.Node:
         items = [spelt(item, header) for item in value]
         return gast.List(items, gast.Load()) if isinstance(value, list) else syntax.tuple_of(items)
     if isinstance(value, types.Type):
-        return _type(value, header)
+        return gast.parse(spelt_type(value), mode="eval").body
     if isinstance(value, str) and re.search(r"#[0-9a-f]{6}|0x[0-9a-f]{6}", value):
-        raise _unstorable(value)
+        raise unnameable(value)
     return syntax.literal(value)
-
-
-def _type(kind: Any, header: Header) -> syntax.Node:
-    if kind is runtime.TAPE:
-        return header.object(kind)
-    module = header.imported(numba, "types")
-    if is_number(kind) or kind in (types.none, types.unicode_type):
-        return syntax.attribute(module, "boolean" if kind is BOOL else types.unliteral(kind).name)
-    if type(kind) is types.Array and kind.aligned:
-        readonly = {} if kind.mutable else {"readonly": syntax.literal(True)}
-        parts = (spelt(part, header) for part in (kind.dtype, kind.ndim, kind.layout))
-        return syntax.call(syntax.attribute(module, "Array"), *parts, **readonly)
-    if isinstance(kind, types.BaseAnonymousTuple):
-        return syntax.call(syntax.attribute(module, "Tuple"), spelt(list(kind), header))
-    raise _unstorable(kind)
-
-
-def _unstorable(kind: Any) -> Error:
-    shown = re.sub(r"#[0-9a-f]+", "", str(kind))
-    return Error(
-        f"a generated module cannot name the type {shown}", "Use s2s.grad or s2s.vjp, or pass arrays and tuples."
-    )
 
 
 def _result_builder(pattern: Value, header: Header) -> syntax.Node:
