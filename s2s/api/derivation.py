@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from s2s.api import argnums as positions
 from s2s.compiler import arguments
+from s2s.compiler.crossings import crossing_for
 from s2s.compiler.forward import tangent_module
 from s2s.compiler.gradients import active_positions, gradient_module, is_real_scalar
 from s2s.compiler.pairs import Sweeps, pair_module
@@ -15,6 +17,8 @@ from s2s.compiler.pipeline import Mode, Primal, compiling, lower
 from s2s.differentiate.statements import has_derivative
 from s2s.emit.module import Module
 from s2s.errors import Error, Span
+from s2s.frontend.functions import signature_of
+from s2s.frontend.layouts import holds_bundle
 from s2s.ir.types import Type
 from s2s.numba_internals import is_jitted
 from s2s.rules.custom import RULES
@@ -61,7 +65,7 @@ def types_for(f: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Type
 def derive(f: Any, kinds: Sequence[Type], argnums: Any, mode: Mode, apart: bool = False) -> Derivation:
     """A gradient if `f` returns a real scalar, else two sweeps. `apart` is as for `pair_module`."""
     check_compiled(f)
-    with compiling():
+    with compiling(), _packed_calls_refused(f, kinds):
         primal = lower(f, kinds, mode)
         scalar = is_real_scalar(primal.result)
         chosen = _chosen(f, primal, argnums)
@@ -75,11 +79,30 @@ def derive(f: Any, kinds: Sequence[Type], argnums: Any, mode: Mode, apart: bool 
 def derive_tangent(f: Any, kinds: Sequence[Type], argnums: Any, mode: Mode) -> Derivation:
     """A module that defines `jvp_NAME(*args, *tangents) -> (value, tangent)`, with a tangent for each of `argnums`."""
     check_compiled(f)
-    with compiling():
+    with compiling(), _packed_calls_refused(f, kinds):
         primal = lower(f, kinds, mode)
         chosen = _chosen(f, primal, argnums)
         made = tangent_module(primal, positions.listed(chosen), mode)
         return Derivation(primal, chosen, made.module, made.written, None)
+
+
+@contextlib.contextmanager
+def _packed_calls_refused(f: Any, kinds: Sequence[Type]) -> Iterator[None]:
+    """A call that Python must pack first has a derivative, but no source that takes the user's own arguments."""
+    try:
+        yield
+    except Error:
+        holders = [
+            name for name, kind in zip(signature_of(f.py_func).parameters, kinds, strict=True) if holds_bundle(kind)
+        ]
+        if not holders or crossing_for(f, kinds) is None:
+            raise
+        raise Error(
+            f"`{holders[0]}` is a container of floats, which s2s takes apart in Python at each call, so the derivative "
+            f"of `{f.__name__}` is no one piece of source",
+            "s2s.grad and s2s.check_grad take it as it is. To read or store the derivative, pass arrays and tuples.",
+            Span.of(f),
+        ) from None
 
 
 def _chosen(f: Any, primal: Primal, argnums: Any) -> positions.Argnums:
