@@ -112,7 +112,8 @@ class Flows:
     def rules(self) -> list[Note]:
         called = (s for f in self.program.values() for s in walk(f.body) if isinstance(s, Call))
         ruled = [(call.at.span, self.program[call.function].rule) for call in called]
-        return [Note(span, "active", f"`{rule.name}` has a custom rule") for span, rule in ruled if rule is not None]
+        named = [(span, rule.name) for span, rule in ruled if hasattr(rule, "name")]  # our own rules have none
+        return [Note(span, "active", f"`{name}` has a custom rule") for span, name in named]
 
 
 def _is_copy(statement: Stmt) -> bool:
