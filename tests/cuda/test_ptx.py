@@ -21,7 +21,10 @@ def test_each_adjoint_links_and_spills_no_register(linked):
 
 
 def test_a_float32_adjoint_has_no_float64_instruction(linked):
-    assert {key: row["float64"] for key, row in linked.items() if key[0].startswith("single") and row["float64"]} == {}
+    singles = [
+        (name, part) for name in ("single", "single_tiles", "harmonics.encode_one") for part in ("forward", "reverse")
+    ]
+    assert [linked[key]["float64"] for key in singles] == [[]] * 6
     assert linked["square", "reverse"]["float64"]  # so the search does find them
 
 

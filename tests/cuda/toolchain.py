@@ -7,12 +7,15 @@ import json
 import re
 import sys
 from types import SimpleNamespace
+from unittest import mock
 
+import numpy as np
 from numba import cuda, types
 
 from s2s import device_arrays
 from s2s.backends.cuda.loader import load_kernels
 from s2s.compiler import launches
+from s2s.compiler.portable import Launch
 from s2s.compiler.portable import kernel as portable
 from s2s.ir.types import holds_floats
 
@@ -66,10 +69,18 @@ def routines_of(launch, args):
 
 def launches_to_check():
     from tests.cuda.table import CASES
+    from tests.cuda.workloads import WORKLOADS
 
     for name, case in CASES.items():
         blocks, threads, args, shared_bytes = case.launch(64)
         yield name, portable(case.kernel)[blocks, threads, 0, shared_bytes], args
+    for name, module in WORKLOADS.items():
+        found = {}
+        with mock.patch.object(
+            Launch, "__call__", lambda launch, *args, to=found: to.update({launch.kernel: (launch, args)})
+        ):
+            module.portable(*module.inputs(np.random.default_rng(0), 0.001))
+        yield from ((f"{name}.{kernel.__name__}", *launched) for kernel, launched in found.items())
 
 
 def main(names):
