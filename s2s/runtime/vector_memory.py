@@ -134,15 +134,11 @@ class _Place:
                 masked()
 
     def load_adjacent(self, pointer: ir.Value, into: ir.Value) -> None:
-        builder = self.builder
-
-        def masked() -> None:
-            builder.store(self._masked("load", self.vector, pointer, INT(1), self.mask, self.vector(None)), into)
-
-        if self.size >= 4 and "+avx" in self.context.codegen().magic_tuple()[2].split(","):  # there a mask is free
-            masked()
-        else:
-            self._whole_or_masked(lambda: builder.store(builder.load(pointer, align=1), into), masked)
+        builder, zeros = self.builder, self.vector(None)
+        self._whole_or_masked(
+            lambda: builder.store(builder.load(pointer, align=1), into),
+            lambda: builder.store(self._masked("load", self.vector, pointer, INT(1), self.mask, zeros), into),
+        )
 
     def store_adjacent(self, values: ir.Value, pointer: ir.Value) -> None:
         self._whole_or_masked(

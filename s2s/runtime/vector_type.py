@@ -151,6 +151,9 @@ def _spread(context: Any, builder: ir.IRBuilder, signature: Signature, args: Seq
 
 @lowers(first_lanes, lambda typing, count: MASK(types.int32) if is_integer(count) else None)
 def _first_lanes(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    # Every vector loop starts here. Unless its function has an aligned frame of its own, spills straddle cache lines.
+    builder.function.attributes.alignstack = 32
+    builder.function.attributes.add("noinline")
     return builder.icmp_signed("<", _counting(INT), splat(builder, args[0]))
 
 
