@@ -11,6 +11,7 @@ from typing import Any
 from numba.core.compiler_lock import global_compiler_lock
 
 from s2s import cuda_adapter
+from s2s.analysis.decisions import Decisions
 from s2s.backends.cpu import Vectors, schedule
 from s2s.backends.loader import jit_disabled
 from s2s.compiler.natives import use_natives
@@ -25,6 +26,7 @@ from s2s.ir.types import Type, context
 from s2s.ir.verifier import verify
 from s2s.ir.walk import reachable
 from s2s.optimize.checks import remove_needless_checks
+from s2s.optimize.divisions import share_reciprocals
 from s2s.optimize.inline import inline
 from s2s.optimize.signatures import prune_signatures
 from s2s.optimize.simplify import simplify
@@ -124,7 +126,12 @@ def finish(
     program = simplify(reachable(use_natives(reachable(program, roots), differentiated), roots))
     verify(program)
     mode.watch("differentiated", program, roots)
-    program = simplify({symbol: lower_scales(function, trusted) for symbol, function in program.items()})
+    if mode.tuned and len(program) > len(roots):
+        program = simplify(inline(program, *roots))
+    if mode.tuned:
+        decisions = Decisions(program)
+        program = {symbol: share_reciprocals(function, decisions) for symbol, function in program.items()}
+    program = simplify({symbol: lower_scales(f, trusted, mode.tuned) for symbol, f in program.items()})
     program = prune_signatures(program, roots)
     mode.watch("finished", program, roots)
     program = schedule(program, roots, mode.vectors, mode.watch) if mode.tuned else program

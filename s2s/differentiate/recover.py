@@ -87,7 +87,9 @@ class Recovery:
                     values[var] = Costs(save, NEVER)
                 else:
                     costly = in_cache and _is_costly(statement)
-                    values[var] = Costs(save, 2 * save if costly else 0, tuple(reads(self._again(statement))))
+                    reciprocal = statement.at.derived and ops.is_op(ops.applied(statement), ops.DIV)
+                    again = 0 if not costly else save / 2 if reciprocal else 2 * save
+                    values[var] = Costs(save, again, tuple(reads(self._again(statement))))
         return Plan(*choose(values, free_variables(woven.reverse)))
 
     def apply(self, woven: Woven, plan: Plan) -> Woven:

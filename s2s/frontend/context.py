@@ -62,6 +62,7 @@ class Options:
     parallel: bool = False
     threaded: bool = False  # runs inside a parallel loop, where any `prange` is serial
     boundscheck: bool = False
+    reciprocals: bool = False  # its own `fastmath` allows `a * (1 / b)` for `a / b`
 
 
 @dataclass
@@ -120,7 +121,7 @@ class Lowerer(Builder):
             if self.dead:
                 break
             if self.frame.file is not None:
-                self.at = Site(Span(self.frame.file, node.lineno))
+                self.at = Site(Span(self.frame.file, node.lineno), loose=self.options.reciprocals)
             self.lazy(node)
 
     def new_array(self, op: Any, kind: Type, shape: Sequence[Atom]) -> Var:

@@ -82,7 +82,9 @@ def inherited(caller: Options, given: Mapping[str, Any]) -> Options:
     checked = given["error_model"] == "python" if "error_model" in given else caller.checked
     parallel = given.get("parallel", False)
     parallel = parallel.get("prange", True) if isinstance(parallel, dict) else bool(parallel)
-    return Options(checked, parallel, caller.threaded, bool(given.get("boundscheck")))
+    fast = given.get("fastmath")
+    reciprocals = fast is True or (isinstance(fast, set) and not fast.isdisjoint(("fast", "arcp")))
+    return Options(checked, parallel, caller.threaded, bool(given.get("boundscheck")), reciprocals)
 
 
 def library_options(caller: Options) -> Options:

@@ -95,6 +95,7 @@ class Site:
     span: Span | None = None
     derived: bool = False
     note: str = ""
+    loose: bool = False  # it may round otherwise than as written: an adjoint, a partial, or the user's `fastmath`
 
 
 @dataclass(frozen=True, eq=False, slots=True)

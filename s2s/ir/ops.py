@@ -58,6 +58,7 @@ SCALE_REGULAR = Op(Form.SPECIAL, "scale_regular")  # finite wherever the primal 
 SCALE_FADING = Op(Form.SPECIAL, "scale_fading")  # finite wherever the primal is, but may hide a primal infinity
 SCALE = pure(runtime.scale)  # has singular points
 SCALES = (SCALE_REGULAR, SCALE_FADING, SCALE)
+GUARDED = pure(runtime.guarded)  # (adjoint, value): in tuned code only
 PRODUCT = pure(runtime.product)  # a tangent times a partial: zero whenever either is
 
 LOAD = Op(Form.SPECIAL, "load", reads=True)  # (array, *index)

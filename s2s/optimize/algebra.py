@@ -75,7 +75,8 @@ def _identity(value: Apply, statement: Assign, defined: dict[Any, Apply]) -> Any
     if op in ops.SCALES or op is ops.PRODUCT:
         if is_literal(args[0], 0) or is_literal(args[1], 0):
             return number(0, kind)
-        finite = isinstance(args[1], Const) and cmath.isfinite(args[1].value)
+        partial = defined[args[1]].args[0] if is_op(defined.get(args[1]), ops.NEG) else args[1]
+        finite = isinstance(partial, Const) and cmath.isfinite(partial.value)
         return Apply(ops.MUL, args) if finite else None
     if op.form is Form.CALL and op.target in _ARITHMETIC and is_number(kind):
         return _arithmetic(op.target, args, kind, statement.at.derived or not is_float(kind), defined)

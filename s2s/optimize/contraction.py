@@ -34,7 +34,7 @@ def contract_arrays(function: Function) -> Function:
         for statement in block:
             if isinstance(statement, Assign) and ops.is_op(statement.value, ops.EMPTY, ops.ZEROS):
                 born[statement.target] = statement, path
-            array, index = _element(statement)
+            array, index = element_of(statement)
             for var in reads(statement):
                 if var in born:
                     uses[var].append((index if var is array else None, path))
@@ -73,7 +73,7 @@ def _key(index: Any) -> tuple[int, ...]:
     return tuple(int(atom.value) for atom in index)
 
 
-def _element(statement: Stmt) -> tuple[Any, Any]:
+def element_of(statement: Stmt) -> tuple[Any, Any]:
     applied = ops.applied(statement)
     if isinstance(statement, Store):
         return statement.array, statement.index
@@ -109,7 +109,7 @@ class _Rewriter:
         return map_blocks(node, lambda inner: (*b.statements, *self.block(inner)))
 
     def _access(self, b: Builder, statement: Any) -> None:
-        array, index = _element(statement)
+        array, index = element_of(statement)
         if array in self.scalars:
             place, index = self.scalars[array][_key(index)], ()
         elif array in self.slices:

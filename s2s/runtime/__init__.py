@@ -1,6 +1,6 @@
 """What generated code imports. Each helper is a plain Python function that Numba can also compile."""
 
-from s2s.runtime.arithmetic import add_any_order, detach, nonzero, product, scale, select, unsigned
+from s2s.runtime.arithmetic import add_any_order, detach, guarded, nonzero, product, scale, select, unsigned
 from s2s.runtime.atomics import atomic_add, atomic_replace, atomic_take
 from s2s.runtime.captures import captured
 from s2s.runtime.linear_algebra import scaled_dot, solved
@@ -41,6 +41,7 @@ __all__ = [
     "first_cell",
     "first_lanes",
     "gather",
+    "guarded",
     "lane",
     "lane_sum",
     "log",

@@ -41,6 +41,7 @@ IDLE_SHARE = 8
 _CLASSES_PER_DOUBLING = 16
 _CLASSES_TRIED = 4
 _ALIGNMENT = 64
+_PAGE = 4096
 _WORD_SIZE = WORD.width // 8
 _GUARDED = 1  # no class has this number
 _LISTS = 1 + WORD.width * _CLASSES_PER_DOUBLING
@@ -202,7 +203,7 @@ def _fresh_block(builder: ir.IRBuilder, size: ir.Value, kind: ir.Value, zeroed: 
             builder.ret(BYTES(None))
     peak = _larger(builder, pool["peak"], used)
     _call_trim(builder, builder.add(builder.sub(peak, used), builder.add(builder.lshr(peak, WORD(2)), WORD(SLACK))))
-    total = builder.add(size, WORD(_HEADER_SIZE + _ALIGNMENT))
+    total = builder.add(size, WORD(_HEADER_SIZE + _ALIGNMENT + _PAGE))
     found = cgutils.alloca_once(builder, BYTES)
     with cgutils.for_range(builder, WORD(2)) as attempt:
         with builder.if_else(zeroed) as (cleared, plain):
@@ -224,6 +225,13 @@ def _fresh_block(builder: ir.IRBuilder, size: ir.Value, kind: ir.Value, zeroed: 
 def _aligned(builder: ir.IRBuilder, pointer: ir.Value, offset: int, alignment: int) -> ir.Value:
     address = builder.add(builder.ptrtoint(pointer, WORD), WORD(offset + alignment - 1))
     return builder.inttoptr(builder.and_(address, WORD(-alignment)), BYTES)
+
+
+def _staggered(builder: ir.IRBuilder, block: ir.Value) -> ir.Value:
+    """Where a block's data starts. Arrays that start alike within a page compete for the same sets of the cache."""
+    first = _aligned(builder, block, _HEADER_SIZE, _ALIGNMENT)
+    mixed = builder.mul(builder.lshr(builder.ptrtoint(block, WORD), WORD(12)), WORD(0x9E3779B1))
+    return builder.gep(first, [builder.and_(builder.lshr(mixed, WORD(20)), WORD(_PAGE - _ALIGNMENT))])
 
 
 def _advise_huge_pages(builder: ir.IRBuilder, pointer: ir.Value, size: ir.Value) -> None:
@@ -270,7 +278,7 @@ def _allocate(builder: ir.IRBuilder, size: ir.Value, zero: ir.Value, data: ir.Va
         builder.call(give_back, [builder.bitcast(block, BYTES), WORD(0), BYTES(None)])
         builder.ret(meminfo)
     builder.store(builder.load(block), call_symbol(builder, "NRT_MemInfo_data", BYTES.as_pointer(), meminfo))
-    builder.store(_aligned(builder, builder.load(block), _HEADER_SIZE, _ALIGNMENT), data)
+    builder.store(_staggered(builder, builder.load(block)), data)
     clear_if(builder.and_(zeroed, cgutils.is_not_null(builder, reused)))
     builder.ret(meminfo)
 

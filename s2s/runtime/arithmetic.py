@@ -23,6 +23,11 @@ def product(d: Any, p: Any) -> Any:
     return scale(d if p != 0 else type(d)(0), p)
 
 
+def guarded(d: Any, value: Any) -> Any:
+    """A real value that is a multiple of the adjoint `d`, or zero if `d` is."""
+    return value if d != 0 else type(value)(0)
+
+
 def select(c: Any, a: Any, b: Any) -> Any:
     """`a if c else b` for scalars."""
     return a if c else b
@@ -104,6 +109,11 @@ def _scaled(builder: ir.IRBuilder, kind: types.Type, args: Sequence[ir.Value]) -
 def _product(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
     kind, scaled = signature.return_type, _scaled(builder, signature.return_type, args)
     return _choose(builder, kind, _is_zero(builder, kind, args[1]), scaled.type(None), scaled)
+
+
+@lowers(guarded, lambda typing, d, value: value(d, value) if isinstance(value, types.Float) else None)
+def _guarded(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    return builder.select(_is_zero(builder, signature.args[0], args[0]), args[1].type(0), args[1])
 
 
 def _type_select(typing: Any, c: types.Type, a: types.Type, b: types.Type) -> Signature | None:

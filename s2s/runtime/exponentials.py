@@ -1,4 +1,4 @@
-"""Branch-free kernels of `exp`, `log` and `tanh`.
+"""Kernels of `exp`, `log` and `tanh`.
 
 Each polynomial is the Chebyshev interpolant (`mpmath.chebyfit`) of the function named beside it, lowest power first.
 """
@@ -73,6 +73,15 @@ def _power_of_two(like: Real, biased: ir.Value) -> Real:
 def exp(x: Real) -> Real:
     builder, form = x.builder, _FORMATS[x.width]
     biased, q = _reduce(x, 2 * form.bias)
+    if not isinstance(x.value.type, ir.VectorType):
+        return _scaled(x, biased, q)
+    power = _power_of_two(x, builder.sub(biased, biased.type(form.bias)))
+    extreme = abs(x) > (form.bias - 2) * math.log(2)
+    return q.times_plus(power, power).unless_ever(extreme, lambda: _scaled(x, biased, q))
+
+
+def _scaled(x: Real, biased: ir.Value, q: Real) -> Real:
+    builder, form = x.builder, _FORMATS[x.width]
     # Out of range the result is replaced. Scale by 1 there, because some CPUs are very slow to underflow.
     outside = abs(x) > form.exp_range
     biased = builder.select(outside, biased.type(2 * form.bias), biased)

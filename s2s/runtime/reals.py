@@ -5,7 +5,7 @@ Every operation rounds exactly as written, whatever fast-math flags the calling 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -105,6 +105,17 @@ class Real:
         weights = ["branch_weights", INT(1), INT(10_000)]
         result.value.set_metadata("prof", self.builder.module.add_metadata(weights))
         return result
+
+    def unless_ever(self, condition: ir.Value, other: Callable[[], Real]) -> Real:
+        """`unless`, with a branch round `other` for when the condition holds in no lane."""
+        builder, usual = self.builder, self.builder.block
+        bits = builder.bitcast(condition, ir.IntType(getattr(condition.type, "count", 1)))
+        with builder.if_then(cgutils.is_not_null(builder, bits), likely=False):
+            mended, rare = self.unless(condition, other()), builder.block
+        result = builder.phi(self.value.type)
+        result.add_incoming(self.value, usual)
+        result.add_incoming(mended.value, rare)
+        return self.like(result)
 
     def flip_sign(self, bits: ir.Value) -> Real:
         """Negate where the top one of `bits` is set."""

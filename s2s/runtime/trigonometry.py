@@ -1,4 +1,4 @@
-"""Branch-free kernels of `sin` and `cos`. The two differ only in their last steps, so LLVM merges a pair of them."""
+"""Kernels of `sin` and `cos`. The two differ only in their last steps, so LLVM merges a pair of them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from s2s.runtime.reals import Real
-from s2s.runtime.vector_type import LANES, mask_bits
 
 _SMALL_ANGLE = 2.0**20
 
@@ -92,21 +91,14 @@ def cos(x: Real) -> Real:
 
 
 def _or_libm(x: Real, small: Real, name: str) -> Real:
-    builder, large = x.builder, abs(x) > _SMALL_ANGLE
-    name, usual, is_vector = name if x.width == 64 else name + "f", builder.block, isinstance(large.type, ir.VectorType)
-    with builder.if_then(cgutils.is_not_null(builder, mask_bits(builder, large)) if is_vector else large, likely=False):
-        exact = small.unless(large, _in_each_lane(x, name)) if is_vector else x.call(name)
-        rare = builder.block
-    result = builder.phi(x.value.type)
-    result.add_incoming(small.value, usual)
-    result.add_incoming(exact.value, rare)
-    return x.like(result)
+    name, is_vector = name if x.width == 64 else name + "f", isinstance(x.value.type, ir.VectorType)
+    return small.unless_ever(abs(x) > _SMALL_ANGLE, lambda: _in_each_lane(x, name) if is_vector else x.call(name))
 
 
 def _in_each_lane(x: Real, name: str) -> Real:
     builder = x.builder
     values = cgutils.alloca_once_value(builder, x.value)
-    with cgutils.for_range(builder, cgutils.intp_t(LANES)) as loop:
+    with cgutils.for_range(builder, cgutils.intp_t(x.value.type.count)) as loop:
         lane = builder.gep(builder.bitcast(values, x.value.type.element.as_pointer()), [loop.index])
         builder.store(x.like(builder.load(lane)).call(name).value, lane)
     return x.like(builder.load(values))

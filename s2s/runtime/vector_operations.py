@@ -67,6 +67,7 @@ _FLOAT_FORMS: dict[Any, Callable[..., Any]] = {
     **dict.fromkeys((math.sqrt, np.sqrt), lambda x: x.intrinsic("sqrt")),
     **{f: (lambda x, name=f.__name__: x.intrinsic(name)) for f in (np.floor, np.ceil, np.trunc, np.rint)},
     max: _like_python("max"), min: _like_python("min"), np.maximum: _like_numpy("max"), np.minimum: _like_numpy("min"),
+    arithmetic.guarded: lambda d, value: value.unless(_compare("==", d, d.like(0)), 0),
     arithmetic.scale: _scale, arithmetic.product: lambda a, b: _scale(a, b).unless(_compare("==", b, b.like(0)), 0),
     arithmetic.detach: lambda x: x,
     vector_math.exp: exponentials.exp, vector_math.log: exponentials.log, vector_math.tanh: exponentials.tanh,

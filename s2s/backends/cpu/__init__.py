@@ -17,15 +17,15 @@ from s2s.backends.cpu.sums import Sums
 from s2s.ir.nodes import For, Function, Program, Symbol
 from s2s.ir.walk import reachable, walk
 from s2s.optimize.contraction import contract_arrays
-from s2s.optimize.divisions import share_reciprocals
 from s2s.optimize.fusion import fuse_loops
-from s2s.optimize.inline import inline
 from s2s.optimize.invariants import hoist_loads
 from s2s.optimize.simplify import normalized, simplify, simplify_function, tidy
+from s2s.optimize.unroll import unroll_for_scalars
 from s2s.optimize.views import dissolve_views
+from s2s.optimize.zeroing import spell_out_zeros
 
 Vectors = Literal["never", "where faster", "wherever possible"]
-_MOST_FUSIONS = 8
+_MOST_ROUNDS = 12
 
 
 def schedule(
@@ -34,18 +34,18 @@ def schedule(
     vectors: Vectors = "where faster",
     watch: Callable[..., None] | None = None,
 ) -> dict[Symbol, Function]:
-    program = simplify(_each(normalized(inline(program, *roots)), dissolve_views))
+    program = simplify(_each(program, dissolve_views))
     if not any(isinstance(statement, For) for function in program.values() for statement in walk(function.body)):
         return program
-    effects, decisions = Effects(program), Decisions(program)
-    program = _each(program, lambda function: _fused(function, effects, decisions))
+    effects = Effects(program)
+    program = _each(program, lambda function: _fused(function, effects))
     if watch is not None:
         watch("parallel", program, roots)
     outlined = reachable(outline_parallel_loops(program), roots)
     program = simplify(outlined) if outlined.keys() != program.keys() else outlined
 
     effects = Effects(program)
-    program = normalized(_each(program, lambda function: delay_scatters(function, effects)))
+    program = normalized(_each(program, lambda function: delay_scatters(function, effects, stencils=False)))
     decisions = Decisions(program)
     elementary, sums = Elementary(decisions), Sums(program, decisions)
     eager = vectors == "wherever possible"
@@ -55,6 +55,7 @@ def schedule(
     program = _each(program, elementary.inline)
     widened = {symbol: choice.apply(program[symbol], effects) for symbol, choice in lanes.items() if choice.chosen}
     program = {**program, **{symbol: simplify_function(function, effects) for symbol, function in widened.items()}}
+    program = normalized(_each(program, lambda function: delay_scatters(function, effects, stencils=True)))
     program = normalized(_each(program, lambda function: hoist_loads(reuse_buffers(function, effects), effects)))
     return tidy(_each(program, lambda function: help_vectoriser(function, sums)))
 
@@ -63,12 +64,18 @@ def _each(program: Program, change: Callable[[Function], Function]) -> dict[Symb
     return {symbol: change(function) for symbol, function in program.items()}
 
 
-def _fused(function: Function, effects: Effects, decisions: Decisions) -> Function:
-    changed = share_reciprocals(function, decisions)
-    for _ in range(_MOST_FUSIONS):
-        function = function if changed is function else simplify_function(changed, effects)
-        changed = contract_arrays(function)
-        changed = fuse_loops(function, effects) if changed is function else changed
-        if changed is function:
-            return function
-    return simplify_function(changed, effects)
+def _fused(function: Function, effects: Effects) -> Function:
+    """Fuses loops and shrinks arrays for as long as one makes way for the other."""
+
+    def settle(function: Function) -> Function:
+        for _ in range(_MOST_ROUNDS):
+            steps = contract_arrays, lambda f: fuse_loops(f, effects), unroll_for_scalars
+            changed = next((found for step in steps if (found := step(function)) is not function), None)
+            if changed is None:
+                break
+            function = simplify_function(changed, effects)
+        return function
+
+    function = settle(function)
+    zeroing = spell_out_zeros(function, effects)
+    return function if zeroing is function else settle(zeroing)

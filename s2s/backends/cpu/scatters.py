@@ -27,7 +27,8 @@ _WIDEST = 8
 _MOVING = object()
 
 
-def delay_scatters(function: Function, effects: Effects) -> Function:
+def delay_scatters(function: Function, effects: Effects, stencils: bool) -> Function:
+    """With `stencils`, for the elements that move with the counter; else for those that stay."""
     if not any(isinstance(s, Store) and s.add and s.at.derived for s in walk(function.body)):
         return function
     aliases, integers = effects.aliases(function), Integers(function.body)
@@ -46,7 +47,9 @@ def delay_scatters(function: Function, effects: Effects) -> Function:
                 if offset is not None and not any(aliases.may_alias(store.array, var) for var in seen):
                     groups[store.array, *(_MOVING if atom in moving else atom for atom in store.index)][store] = offset
         delayed = [
-            g for key, g in groups.items() if _MOVING not in key or 0 < max(g.values()) - min(g.values()) <= _WIDEST
+            g
+            for key, g in groups.items()
+            if (_MOVING in key) is stencils and (not stencils or 0 < max(g.values()) - min(g.values()) <= _WIDEST)
         ]
         return _delayed(loop, delayed, inside) if delayed else None
 

@@ -95,7 +95,10 @@ class Lanes:
 
     def _suits_llvm(self, found: Variation, inside: list[Stmt]) -> bool:
         """LLVM checks every store against every other array at run time, and gives up at a call or an exit."""
-        if sum(isinstance(statement, Store) for statement in inside) > 1 or found.arrays:
+        stores = [statement for statement in inside if isinstance(statement, Store)]
+        rows = {(s.array, *(atom for atom in s.index if atom not in found.varying)) for s in stores}
+        overlapping = len(rows) < len({(s.array, *s.index) for s in stores})  # see `delay_scatters`
+        if (len(stores) > 1 and not overlapping) or found.arrays:
             return False
         for statement in filter(found.varies, inside):
             applied = ops.applied(statement)

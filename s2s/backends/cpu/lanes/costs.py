@@ -22,7 +22,7 @@ _UNKNOWN_TRIPS = 32
 _PRICES = {operator.truediv: 9, np.divide: 9, math.sqrt: 17, np.sqrt: 17, operator.floordiv: 20, operator.mod: 20}
 LIBRARY_CALL = 40
 _REGISTERS = 2  # in one vector
-_ELEMENTARY, _GATHER, _SCATTER, _LANE_SUM, _MISPREDICTION = 50, 22, 30, 10, 4
+_ELEMENTARY, _GATHER, _SCATTER, _LANE_SUM, _MISPREDICTION = 50, 36, 44, 10, 4
 
 
 def trips(loop: For | While) -> float:

@@ -204,7 +204,8 @@ class _Widener:
             b.add(If(b.apply(_ANY, (zero,), BOOL), (failure,), (), b.at))
             return args[0]
         if (exponent := whole_exponent(value, kind)) is not None:
-            return self._power(self.each(type_constant(kind), args[:1], kind), exponent, kind)
+            base = args[0] if value.args[0].type is kind else self.each(type_constant(kind), args[:1], kind)
+            return self._power(base, exponent, kind)
         return self.each(value.op.target, args, kind)
 
     def _power(self, base: Atom, exponent: int, kind: Any) -> Atom:
