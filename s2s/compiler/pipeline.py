@@ -28,6 +28,7 @@ from s2s.ir.walk import reachable
 from s2s.optimize.checks import remove_needless_checks
 from s2s.optimize.divisions import share_reciprocals
 from s2s.optimize.inline import inline
+from s2s.optimize.outline import outline_swapping_loops
 from s2s.optimize.signatures import prune_signatures
 from s2s.optimize.simplify import simplify
 from s2s.optimize.temporaries import remove_temporaries
@@ -107,6 +108,8 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
     if mode.tuned:
         fused = remove_temporaries(program)
         program = program if all(fused[s] is program[s] for s in fused) else simplify(fused)
+        outlined = outline_swapping_loops(program)
+        program = simplify(outlined) if len(outlined) > len(program) else program
     program = reachable(program, [found.symbol])
     settled = settle_parallel_loops({symbol: remove_needless_checks(f) for symbol, f in program.items()})
     program = settled if all(settled[s] is program[s] for s in settled) else simplify(settled)

@@ -17,9 +17,10 @@ from s2s.analysis.effects import Effects
 from s2s.analysis.integers import Integers
 from s2s.analysis.overwrites import Overwrites
 from s2s.ir import ops
-from s2s.ir.nodes import Call, For, Function, Loop, Stmt, Store, Symbol, Var
+from s2s.errors import Span
+from s2s.ir.nodes import Assign, Call, For, Function, Loop, Stmt, Store, Symbol, Var
 from s2s.ir.types import is_array, is_float, is_numeric_array, is_reference, shadow_type
-from s2s.ir.walk import assignments, walk
+from s2s.ir.walk import assignments, targets, walk
 from s2s.runtime import TAPE
 
 Positions = frozenset[int]
@@ -113,6 +114,15 @@ class Facts:
             frozenset(k for k in visible if self.overwrites.after(call, memory[k])),
             frozenset(k for k in memory if k in active and self.contended(call, memory[k])),
         )
+
+    @cached_property
+    def last_changes(self) -> dict[Var, Span | None]:
+        """For each cell, the line that computes the last value that it is given."""
+        lines: dict[Var, Span | None] = {}
+        for s in walk(self.function.body):
+            copied = s.value if isinstance(s, Assign) and isinstance(s.value, Var) else None
+            lines.update({var: lines.get(copied, s.at.span) if copied else s.at.span for var in targets(s)})
+        return lines
 
     @cached_property
     def distinct(self) -> Distinct:

@@ -137,6 +137,13 @@ class Recovery:
             return replace(statement, value=Apply(ops.EXTENT, (facts.d(applied.args[0]), applied.args[1])))
         return statement
 
+    def _fate(self, read: Any) -> str:
+        """Why a variable does not keep the value that a statement reads from it."""
+        if not is_number(read.target.type):
+            return "which array it is depends on the path"
+        last = self.facts.last_changes.get(read.value)
+        return f"line {last.line} changes it" if last else "it depends on the path"
+
     def _reason(self, statement: Stmt, var: Var) -> str:
         applied = ops.applied(statement)
         if statement.at.note:
@@ -144,7 +151,7 @@ class Recovery:
         if isinstance(statement, Call):
             return f"`{statement.function.name}` gave it"
         if applied is None:
-            return "a loop or a branch assigns it"
+            return self._fate(statement)
         if applied.op.external:
             return "it differs from call to call"
         if applied.op is ops.LOAD and (write := self.facts.overwrites.after(statement, applied.args[0])):
@@ -153,7 +160,7 @@ class Recovery:
             return "the reverse sweep uses this array"
         if var.type is BOOL:
             return "it decides a branch"
-        return "it is costly to recompute" if _is_costly(statement) else "what it comes from does not last"
+        return "it is costly to recompute" if _is_costly(statement) else "what it is computed from is overwritten"
 
 
 def _is_costly(statement: Any) -> bool:

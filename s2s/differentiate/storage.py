@@ -153,7 +153,8 @@ class _Lowering:
         holder = self.layout.holders.get(restore.slot)
         if holder is None:
             self.pops += 1
-            b.assign(restore.target, _applied(ops.POP, tape, type_constant(restore.target.type)))
+            popped = restore.target if restore.target.name else Var(f"saved_{restore.slot.name}", restore.target.type)
+            b.assign(restore.target, b.assign(popped, _applied(ops.POP, tape, type_constant(popped.type))))
         elif self.layout.nests[restore.slot]:
             b.assign(restore.target, _applied(ops.LOAD, holder, *self._index(restore.slot, loops, b)))
         else:

@@ -17,9 +17,14 @@ from s2s.ir.walk import blocks, reads, rename, rewrite, substitute, targets, var
 def coalesce_copies(function: Function) -> Function:
     counters = {s.index for s in walk(function.body) if isinstance(s, For)}
     copies = [s for s in walk(function.body) if isinstance(s, Assign) and isinstance(s.value, Var)]
-    pairs = [(s.value, s.target) for s in copies if s.value not in counters]
+    pairs = [(s.value, s.target) for s in copies if s.value not in counters and not _misleads(s.value, s.target)]
     # Where only some copies can go, keep those between different names: they are the user's own.
     return _merge(function, sorted(pairs, key=lambda pair: pair[0].name != pair[1].name))
+
+
+def _misleads(a: Var, b: Var) -> bool:
+    """Whether an adjoint would go by the name of one of the user's variables."""
+    return any(x.name.startswith("d_") and not y.temporary and not y.name.startswith("d_") for x, y in ((a, b), (b, a)))
 
 
 def coalesce_names(function: Function) -> Function:

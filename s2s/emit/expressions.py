@@ -49,6 +49,7 @@ class Expressions:
             return self.mentions[expr][-1]
         if isinstance(expr, Const):
             return self.header.constant(expr)
+        expr = as_difference(expr)
         op, args = expr.op, expr.args
         match op.form:
             case Form.SPECIAL:
@@ -168,6 +169,25 @@ class Expressions:
 
     def _thread_id(self) -> Node:
         return self.helper(numba.get_thread_id)
+
+
+def as_difference(expr: Any) -> Any:
+    """`a + -b * c` as `a - b * c`, which has the same bits."""
+
+    def negated(term: Any) -> Any:
+        if isinstance(term, Const):
+            return (
+                Const(-term.value, term.type)
+                if isinstance(term.type, types.Float) and not term.name and term.value < 0
+                else None
+            )
+        if ops.is_op(term, ops.NEG):
+            return term.args[0] if isinstance(getattr(term.args[0], "type", None), types.Float) else None
+        first = negated(term.args[0]) if ops.is_op(term, ops.MUL) else None
+        return first and Apply(ops.MUL, (first, term.args[1]))
+
+    opposite = negated(expr.args[1]) if ops.is_op(expr, ops.ADD) else None
+    return Apply(ops.SUB, (expr.args[0], opposite)) if opposite else expr
 
 
 def offset(expr: Any, amount: int) -> Any:

@@ -12,11 +12,11 @@ import gast
 import numba
 
 from s2s import runtime
-from s2s.emit.expressions import BINARY, Expressions, offset
+from s2s.emit.expressions import BINARY, Expressions, as_difference, offset
 from s2s.emit.syntax import Node, assign, attribute, call, identifier, literal, one_or_tuple, subscript, unused
 from s2s.ir import ops
 from s2s.ir.builder import ONE, integer
-from s2s.ir.nodes import Apply, Assign, Block, Call, For, Function, If, Raise, Site, Stmt, Store, Var, While
+from s2s.ir.nodes import Apply, Assign, Block, Call, For, Form, Function, If, Raise, Site, Stmt, Store, Var, While
 from s2s.ir.types import is_array, is_number
 from s2s.ir.walk import reads, variables, walk
 
@@ -64,10 +64,11 @@ class FunctionWriter:
         plain = (f"t{k}" for k in itertools.count(1))
         numbered = (f"d_t{k}" for k in itertools.count(1))
         for var in sorted(self.expr.mentions, key=lambda var: (var not in self.function.params, var.temporary)):
-            hint = var.name or _hint(var, defined.get(var))
+            unnamed = var.name == "_" and var in self.read
+            hint = "k" if unnamed else var.name or _hint(var, defined.get(var))
             options = (
                 itertools.chain([hint], "ijklm")
-                if var.temporary and var in counters
+                if (var.temporary or unnamed) and var in counters
                 else {"": plain, "d_": numbered}.get(hint, ())
             )
             chosen = next((o for o in options if o not in taken), None) or unused(identifier(hint, "value"), taken)
@@ -142,6 +143,7 @@ class FunctionWriter:
         return gast.Expr(self.expr(value))
 
     def _assignment(self, target: Any, value: Any, may_augment: bool) -> Node:
+        value = as_difference(value)
         if may_augment and isinstance(value, Apply) and value.op.target in BINARY:
             left, right = value.args
             if right == target and value.op in (ops.ADD, ops.MUL):
@@ -158,11 +160,17 @@ def _sum(place: Apply, value: Any) -> Apply:
 
 def _hint(var: Var, value: Any) -> str:
     """A name for a temporary, from what it holds."""
-    if is_array(var.type):
-        return "array"
-    if ops.is_op(value, ops.LOAD) and isinstance(value.args[0], Var) and value.args[0].name:
-        return "_".join(_words(value.args))
-    return ""
+    first = value.args[0] if isinstance(value, Apply) and value.args else None
+    if isinstance(first, Var) and first.name.removeprefix("d_"):
+        op = value.op
+        if op is ops.LOAD:
+            return "_".join(_words(value.args))
+        if op.form is Form.ATTRIBUTE:
+            return f"{first.name}_{op.target}"
+        named = op.form is Form.CALL and getattr(op.target, "__module__", "") in ("math", "numpy", "builtins")
+        if named and len(value.args) == 1:
+            return f"{op.target.__name__}_{first.name}"
+    return "array" if is_array(var.type) else ""
 
 
 def _words(args: Any) -> Iterator[str]:

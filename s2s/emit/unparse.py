@@ -12,6 +12,8 @@ import gast
 
 from s2s.emit.syntax import Node
 
+_WIDEST = 116  # columns of code and comment; a comment that does not fit goes above its line
+
 
 class _Converter(gast.ast3.GAstToAst3):
     def visit(self, node: Any) -> Any:
@@ -84,5 +86,9 @@ def unparse(statements: Sequence[Node]) -> list[tuple[str, Any]]:
     lines = []
     for text, statement in zip(file.getvalue().split("\n")[1:-1], started, strict=True):
         comment = "".join(letter if letter.isprintable() else " " for letter in getattr(statement, "comment", ""))
-        lines.append((f"{text}  # {comment}" if comment else text, getattr(statement, "site", None)))
+        site, indent = getattr(statement, "site", None), text[: -len(text.lstrip())]
+        if comment and len(text) + len(comment) > _WIDEST and not text.startswith(f"{indent}elif "):
+            lines += [(f"{indent}# {comment}", site), (text, site)]
+        else:
+            lines.append((f"{text}  # {comment}" if comment else text, site))
     return lines

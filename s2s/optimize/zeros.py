@@ -96,6 +96,9 @@ def _place_guards(function: Function, chains: bool) -> Function:
             if continues and op not in (ops.MUL, ops.NEG):
                 b.assign(target, Apply(ops.GUARDED, (start, plain)))
                 return b.statements
-        return [*b.statements, replace(statement, value=Apply(ops.SCALE, applied.args))] if op in ops.SCALES else None
+        return [
+            *b.statements,
+            replace(statement, value=Apply(ops.SCALE, applied.args)) if op in ops.SCALES else statement,
+        ]
 
     return replace(function, body=rewrite(function.body, lower))

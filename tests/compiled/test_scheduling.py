@@ -1,0 +1,150 @@
+"""That each pass for speed applies where it should, and that the promises hold in the code that it makes."""
+
+import numba
+import numpy as np
+import pytest
+
+import s2s
+from tests.support.modules import jitted
+
+PIPELINE = """
+    def f(x, out):
+        for i in prange(x.size):
+            out[i] = math.exp(x[i])
+        total = 0.0
+        for i in range(out.size):
+            total += out[i] ** 2
+        return total
+"""
+ENSEMBLE = """
+    def f(x, steps):
+        total = 0.0
+        for i in prange(x.size):
+            y = x[i]
+            for _ in range(steps):
+                y = math.sin(y)
+            total += y
+        return total
+"""
+
+
+def tuned(f, *args):
+    return s2s.source(f, *args, tuned=True)
+
+
+def test_an_array_between_fused_loops_needs_no_shadow():
+    f, x = jitted(PIPELINE, "parallel=True"), np.linspace(-1, 1, 21)
+    assert "d_out = scratch" not in tuned(f, x, x.copy())
+    for size in (21, 26):  # the second loop is the longer one
+        out = np.ones(size)
+        value, gradient = s2s.value_and_grad(f)(x, out)
+        assert value == pytest.approx(np.exp(2 * x).sum() + size - 21)
+        np.testing.assert_allclose(gradient, 2 * np.exp(2 * x))
+        np.testing.assert_allclose(out[:21], np.exp(x))
+
+
+@pytest.mark.slow
+def test_outer_iterations_run_as_lanes_for_any_count_and_any_angle():
+    f = jitted(ENSEMBLE, "parallel=True")
+    assert "each(sin" in tuned(f, np.ones(1), 2)
+    for size in (0, 1, 8, 13, 5001):
+        x = np.geomspace(0.1, 1e9, size)
+        np.testing.assert_allclose(s2s.grad(f)(x, 2), np.cos(np.sin(x)) * np.cos(x), rtol=1e-13)
+
+
+def test_a_small_local_array_becomes_scalars():
+    f = jitted("""
+        def f(x):
+            total = 0.0
+            for i in range(x.shape[0]):
+                r = np.empty(3)
+                for k in range(3):
+                    r[k] = x[i, k] - x[0, k]
+                total += r[0] * r[1] * r[2]
+            return total
+    """)
+    assert tuned(f, np.ones((4, 3))).count("scratch") == 2  # the import, and the gradient
+
+
+def test_buffers_that_swap_names_save_into_arrays():
+    f = jitted("""
+        def f(now, new, steps):
+            for _ in range(steps):
+                for i in range(now.size):
+                    new[i] = now[i] * now[i - 1]
+                now, new = new, now
+            return now[0]
+    """)
+    assert "push(tape, np.float64" not in tuned(f, np.ones(4), np.ones(4), 3)
+
+
+@pytest.mark.slow
+def test_a_compensated_sum_keeps_its_compensation():
+    f = jitted("""
+        def f(x):
+            total = lost = 0.0
+            for i in range(x.size):
+                term = x[i] - lost
+                new = total + term
+                lost = (new - total) - term
+                total = new
+            return total
+    """)
+    x = np.array([1.0] + [1e-16] * 1000)
+    value, gradient = s2s.value_and_grad(f)(x)
+    assert value == f(x) > 1
+    np.testing.assert_array_equal(gradient, 1)
+
+
+@pytest.mark.slow
+def test_a_logarithm_that_is_rounded_is_the_library_s():
+    f = jitted("""
+        def f(x, weights):
+            total = 0.0
+            for i in range(x.size):
+                total += math.exp(-x[i] * 1e-9) * weights[int(math.log(x[i]) / math.log(3.0))]
+            return total
+    """)
+    args = 3.0 ** np.arange(30), np.arange(30.0)
+    assert "each(log" not in tuned(f, *args)
+    assert s2s.value_and_grad(f)(*args)[0] == pytest.approx(f(*args), rel=1e-14)
+
+
+@pytest.mark.slow
+def test_lanes_keep_zero_adjoints_and_errors():
+    f = jitted("""
+        def f(x, y):
+            total = 0.0
+            for i in range(x.size):
+                root = np.sqrt(x[i]) * math.exp(x[i]) / y[i]
+                if x[i] > 0:
+                    total += root
+            return total
+    """)
+    x, y = np.array([1.0, 0.0, -1.0, np.nan, -np.inf] * 3), np.ones(15)
+    assert "first_lanes" in tuned(f, x, y)
+    np.testing.assert_allclose(s2s.grad(f)(x, y), np.where(x == 1, 1.5 * np.e, 0))
+    y[-1] = 0
+    with pytest.raises(ZeroDivisionError):
+        s2s.grad(f)(x, y)
+
+
+@pytest.mark.slow
+def test_repeated_calls_give_the_same_bits():
+    f = jitted(
+        """
+        def f(table, index):
+            total = 0.0
+            for i in prange(index.size):
+                total += math.sin(table[index[i]] * i)
+            return total
+        """,
+        "parallel=True",
+    )
+    rng = np.random.default_rng(0)
+    table, index = rng.normal(size=5), rng.integers(5, size=200_000)
+    counts = np.arange(index.size)
+    want = np.bincount(index, np.cos(table[index] * counts) * counts)
+    results = {s2s.grad(f)(table, index).tobytes() for _ in range(20)}
+    assert len(results) == 1, f"on {numba.get_num_threads()} threads"
+    np.testing.assert_allclose(np.frombuffer(results.pop()), want, rtol=1e-9)
