@@ -117,11 +117,12 @@ _rule("sinh", R, lambda m, y, x: m.cosh(x))
 _rule("cosh", R, lambda m, y, x: m.sinh(x))
 _rule("tanh", F, lambda m, y, x: 1 - y * y)
 _rule("sinc", S, _sinc)
-_rule("asin arcsin", S, lambda m, y, x: 1 / m.sqrt((1 - x) * (1 + x)))
-_rule("acos arccos", S, lambda m, y, x: -1 / m.sqrt((1 - x) * (1 + x)))
+# In terms of a complex result, a partial is that of the side of the branch cut that the function took.
+_rule("asin arcsin", S, lambda m, y, x: 1 / (m.cos(y) if m.iscomplexobj(y) else m.sqrt((1 - x) * (1 + x))))
+_rule("acos arccos", S, lambda m, y, x: -1 / (m.sin(y) if m.iscomplexobj(y) else m.sqrt((1 - x) * (1 + x))))
 _rule("atan arctan", S, lambda m, y, x: 1 / (1 + x * x))
-_rule("asinh arcsinh", S, lambda m, y, x: 1 / m.sqrt(1 + x * x))
-_rule("acosh arccosh", S, lambda m, y, x: 1 / (m.sqrt(x - 1) * m.sqrt(x + 1)))
+_rule("asinh arcsinh", S, lambda m, y, x: 1 / (m.cosh(y) if m.iscomplexobj(y) else m.sqrt(1 + x * x)))
+_rule("acosh arccosh", S, lambda m, y, x: 1 / (m.sinh(y) if m.iscomplexobj(y) else m.sqrt(x - 1) * m.sqrt(x + 1)))
 _rule("atanh arctanh", S, lambda m, y, x: 1 / ((1 - x) * (1 + x)))
 _rule(
     "atan2 arctan2",

@@ -1,5 +1,6 @@
 """Walks the table of scalar partials, against finite differences of the function as Python runs it."""
 
+import builtins
 import cmath
 import itertools
 import math
@@ -16,8 +17,7 @@ from tests.support.modules import jitted
 
 REAL_POINTS = [(0.37, 1.63, 0.8), (1.42, 0.55, 0.3), (-0.61, 0.83, 1.1)]
 COMPLEX_POINTS = [(0.37 + 0.52j, 1.63 - 0.4j, 0.5j), (-1.42 - 0.3j, 0.55 + 0.2j, 1 + 0j)]
-LIBRARIES = (math, cmath, np, operator, __import__("builtins"))
-FUNCTIONS = [f for f in PARTIALS if any(getattr(module, f.__name__, None) is f for module in LIBRARIES)]
+LIBRARIES = (math, cmath, np, operator, builtins)
 
 
 def label(function):
@@ -25,12 +25,18 @@ def label(function):
 
 
 def signatures(function):
+    """Points for each kind of argument that Numba compiles the function for."""
     arity = len(PARTIALS[function].partials)
     for first, points in ((types.float64, REAL_POINTS), (types.complex128, COMPLEX_POINTS)):
-        for rest in (first, types.int64):
+        for rest in dict.fromkeys((first, types.int64 if arity > 1 else first)):
             if scalar_result(function, first, *[rest] * (arity - 1)) is not None:
-                yield [(p[0], *(p[1:arity] if rest is first else [2] * (arity - 1))) for p in points]
-                break
+                yield [
+                    (*np.array(p)[: arity if rest is first else 1], *[2] * (arity - 1) * (rest is not first))
+                    for p in points
+                ]
+
+
+FUNCTIONS = [f for f in PARTIALS if any(getattr(m, f.__name__, None) is f for m in LIBRARIES) and any(signatures(f))]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +49,7 @@ def test_the_partials_of(function, interpreted):
     for args in itertools.chain.from_iterable(signatures(function)):
         try:
             with np.errstate(all="raise"):
-                loss.py_func(*args)
+                function(*args)
         except (ValueError, FloatingPointError, TypeError):  # outside its domain
             continue
         argnums = tuple(k for k, arg in enumerate(args) if not isinstance(arg, int))

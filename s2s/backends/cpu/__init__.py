@@ -36,7 +36,8 @@ def schedule(
 ) -> dict[Symbol, Function]:
     program = simplify(_each(program, dissolve_views))
     if not any(isinstance(statement, For) for function in program.values() for statement in walk(function.body)):
-        return program
+        sums = Sums(program, Decisions({}))
+        return tidy(_each(program, lambda function: help_vectoriser(function, sums)))
     effects = Effects(program)
     program = _each(program, lambda function: _fused(function, effects))
     if watch is not None:
