@@ -84,5 +84,7 @@ def importing():
 
 if __name__ == "__main__":
     parts = {"torch": wrapper, "mpi": ranks, "import": importing}
-    for part in [on_this_rank] if "--rank" in sys.argv else [parts[a] for a in sys.argv if a in parts] or parts.values():
+    for part in (
+        [on_this_rank] if "--rank" in sys.argv else [parts[a] for a in sys.argv if a in parts] or parts.values()
+    ):
         part()

@@ -38,6 +38,19 @@ def test_values_and_two_orders(torch, tensors, name):
     assert all(map(torch.equal, tensors, before))
 
 
+@pytest.mark.parametrize("name", ["layer", "energy"])
+def test_later_calls_take_their_own_constants(torch, tensors, name):
+    f, reference = functions.pairs(torch)[name]
+    wrapped, (x, w, _) = s2s.to_torch(f), tensors
+
+    def derivatives(y):
+        first = torch.autograd.grad(y.sin().sum(), x, retain_graph=True)[0]
+        return first, torch.autograd.grad(torch.autograd.grad(y.sin().sum(), x, create_graph=True)[0].sum(), w)
+
+    for gain in (0.5, 2.0, 3.0):
+        torch.testing.assert_close(derivatives(wrapped(x, w, gain)), derivatives(reference(x, w, gain)))
+
+
 def test_torch_func(torch, tensors):
     f, reference = functions.pairs(torch)["energy"]
     wrapped, (x, w, gain) = s2s.to_torch(f), [t.detach() for t in tensors]
