@@ -1,6 +1,5 @@
 """Builds this folder as a site: `sphinx-build docs build/site`."""
 
-import re
 import sys
 from pathlib import Path
 
@@ -16,13 +15,16 @@ myst_heading_anchors = 4
 autodoc_typehints = "none"
 autodoc_preserve_defaults = True
 
+FIRST = ["installing", "tutorial", "examples", "coming-from", "language"]
+LAST = ["performance", "architecture", "api"]
+
 
 def add_navigation(app, name, source):
-    """The side bar lists the pages as the index links to them, then any others, so the index stays plain Markdown."""
+    """Every page of this folder goes in the side bar, so the pages themselves stay plain Markdown."""
     if name == "index":
-        linked = re.findall(r"\]\(([\w-]+)\.md\)", source[0])
-        pages = dict.fromkeys([*linked, *sorted(page.stem for page in HERE.glob("*.md") if page.stem != name)])
-        source[0] += "\n```{toctree}\n:hidden:\n\n" + "\n".join(pages) + "\n```\n"
+        pages = sorted(page.stem for page in HERE.glob("*.md") if page.stem != name)
+        order = [*FIRST, *(page for page in pages if page not in FIRST + LAST), *LAST]
+        source[0] += "\n```{toctree}\n:maxdepth: 1\n\n" + "\n".join(p for p in order if p in pages) + "\n```\n"
 
 
 def setup(app):
