@@ -223,3 +223,19 @@ def test_a_later_format_is_refused(made, stored, tmp_path):
     out.write_text(out.read_text().replace("require_format(1)", "require_format(99)"))
     with pytest.raises(ImportError, match="Upgrade"):
         stored(out)
+
+
+@pytest.mark.slow
+def test_a_standalone_module_runs_without_s2s(command, python):
+    source = Path(__file__).with_name("format_1") / "model.py"
+    assert (
+        command("gen", f"{source}:loss", "--types", "f8[::1], i8[::1], f8", "--standalone", "-o", "out.py").exit_code
+        == 0
+    )
+    script = (
+        "import sys; sys.modules['s2s'] = None; import numpy as np, out\n"
+        "x = np.array([0.8, 3.0]); k = np.arange(2000) % 2\n"
+        "f = lambda x: out.value_and_grad_loss(x, k, 0.5)\n"
+        "print(f(x)[1].sum() / ((f(x + 1e-6)[0] - f(x - 1e-6)[0]) / 2e-6))"
+    )
+    assert float(python("-c", script)) == pytest.approx(1)

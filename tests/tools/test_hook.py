@@ -5,6 +5,7 @@ import pickle
 import pydoc
 import sys
 
+import numba
 import numpy as np
 import pytest
 
@@ -60,6 +61,17 @@ def test_sweeps(derived):
 
 def test_it_can_be_differentiated_again(derived):
     assert s2s.grad(lambda x: derived.grad_loss(x) @ x)(X).tolist() == [8.0, 16.0]
+
+
+@pytest.mark.slow
+def test_compiled_code_can_call_it(derived, compiled):
+    grad_loss = derived.grad_loss
+
+    @numba.njit
+    def power(x):
+        return grad_loss(x, 2.0)[1] * x[1]
+
+    assert power(X) == 16.0 and s2s.grad(power)(X).tolist() == [0.0, 16.0]
 
 
 def test_introspection(derived):

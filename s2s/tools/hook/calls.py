@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numba.extending import overload
 
 from s2s import device_arrays
 from s2s.api import gradients, products
@@ -64,6 +65,17 @@ def jvp(f: Any) -> Callable[..., Any]:
 
 
 transparent(grad, value_and_grad, vjp, jvp)
+
+
+def allow_in_compiled_code(function: Any, make: Callable[[], Any]) -> None:
+    @overload(function, strict=False)
+    def choose(*kinds: Any) -> Any:
+        derivative = make()
+
+        def call(*args: Any) -> Any:
+            return derivative(*args)
+
+        return call
 
 
 @dataclass(frozen=True, eq=False, repr=False)

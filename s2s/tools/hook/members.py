@@ -18,6 +18,7 @@ from typing import Any
 
 from s2s.api.kernel_derivation import is_kernel
 from s2s.numba_internals import is_jitted
+from s2s.tools.hook import calls
 from s2s.tools.kernels import is_launchable
 
 _FORMS = {
@@ -102,9 +103,11 @@ def function_source(primal: ModuleType, name: str) -> str:
 
 
 def complete(function: Any, primal: ModuleType) -> None:
-    """Give a derived function the parameters and the docstring of its primal, for `help`."""
+    """Give a derived function the parameters and the docstring of its primal, and tell Numba of a gradient."""
     form, subject = resolve(primal, function.__name__)  # type: ignore[misc]
     original = getattr(primal, subject)
+    if form in ("grad", "value_and_grad") and is_jitted(original):
+        calls.allow_in_compiled_code(function, lambda: getattr(calls, form)(getattr(primal, subject)))
     original = getattr(original, "py_func", original)
     if isinstance(original, FunctionType) and original.__doc__:
         function.__doc__ += f"\n\n{inspect.cleandoc(original.__doc__)}"

@@ -80,7 +80,7 @@ class _Bare(ast.NodeTransformer):
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
         self.generic_visit(node)
-        return node if node.simple == 2 else ast.Assign([node.target], node.value) if node.value else ast.Pass()
+        return node if node.simple == 2 else ast.Assign([node.target], node.value) if node.value else None
 
     def visit_Constant(self, node: ast.Constant) -> Any:
         is_symbol = isinstance(node.value, str) and node.value.startswith("s2s_")

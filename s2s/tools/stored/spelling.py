@@ -21,7 +21,8 @@ def spelt_type(kind: Any) -> str:
     if is_number(kind) or kind in (types.none, types.unicode_type):
         return f"types.{'boolean' if kind is BOOL else kind.name}"
     if type(kind) is types.Array and kind.aligned:
-        return f"types.Array({spelt_type(kind.dtype)}, {kind.ndim}, {kind.layout!r}{', readonly=True' * (not kind.mutable)})"
+        readonly = "" if kind.mutable else ", readonly=True"
+        return f"types.Array({spelt_type(kind.dtype)}, {kind.ndim}, {kind.layout!r}{readonly})"
     if isinstance(kind, types.BaseAnonymousTuple):
         return f"types.Tuple([{', '.join(map(spelt_type, kind))}])"
     if type(kind) is types.List:
