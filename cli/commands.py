@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from s2s.api.kernel_derivation import is_kernel
 import s2s
 from s2s.api.derivation import derive, derive_tangent
 from s2s.backends import cache_folder
+from s2s.checkpoint.sizes import parse_size
 from s2s.compiler.pipeline import Mode
 from s2s.numba_internals import is_jitted
 from s2s.tools.explain import page
@@ -30,14 +32,30 @@ def _calls(targets: Any, inputs: Any, wrt: Any, launch: Any, types: Any = ()) ->
         return calls(targets, types, inputs, wrt, launch)
 
 
-def gen(output: Path | None, standalone: bool, check: bool, mode: str, gpu: bool, **options: Any) -> None:
+def _ceiling(memory: str | None, mode: str = "reverse") -> int | None:
+    if memory is not None and mode == "forward":
+        raise BadUsage("forward mode saves nothing, so --memory is for reverse mode only.")
+    try:
+        return parse_size(memory)
+    except s2s.Error as error:
+        raise BadUsage(f"--memory {memory!r} is not a size. {error.remedy}") from None
+
+
+def gen(
+    output: Path | None, standalone: bool, check: bool, mode: str, gpu: bool, memory: str | None, **options: Any
+) -> None:
+    ceiling = _ceiling(memory, mode)
+    if standalone and ceiling is not None:
+        raise BadUsage("the schedule that meets a ceiling is part of s2s, so --memory cannot go with --standalone.")
     output = None if output == Path("-") else output
     if check and output is None:
         raise BadUsage("--check needs the file to compare with. Give it with -o.")
     before = output and files.existing(output, MARK)
     found = _calls(**options)
     with terminal.progress("Differentiating"):
-        requests = [Request(c.target.name, c.target.origin, c.function, c.signatures(), c.argnums, gpu) for c in found]
+        requests = [
+            Request(c.target.name, c.target.origin, c.function, c.signatures(), c.argnums, gpu, ceiling) for c in found
+        ]
         text = generate(requests, standalone, mode == "forward")
     if output is None:
         terminal.code(text)
@@ -49,15 +67,15 @@ def gen(output: Path | None, standalone: bool, check: bool, mode: str, gpu: bool
         terminal.note(f"It imports from {', '.join(needed)}, which must be importable where it is used.")
 
 
-def show(mode: str, tuned: bool, gpu: bool, **options: Any) -> None:
-    texts = []
+def show(mode: str, tuned: bool, gpu: bool, memory: str | None, **options: Any) -> None:
+    texts, ceiling = [], _ceiling(memory, mode)
     for call in _calls(**options):
         with terminal.progress(f"Differentiating {call.target.name}"):
-            texts += _sources(call, mode == "forward", Mode(tuned), gpu)
+            texts += _sources(call, mode == "forward", Mode(tuned), gpu, ceiling)
     terminal.code("\n\n".join(texts))
 
 
-def _sources(call: Call, forward: bool, mode: Mode, gpu: bool) -> list[str]:
+def _sources(call: Call, forward: bool, mode: Mode, gpu: bool, memory: int | None) -> list[str]:
     f, argnums = call.function, call.argnums
     if is_launchable(f):
         return [Typed.of(f, kinds, gpu).derive(argnums, mode, forward).module.text for kinds in call.signatures()]
@@ -66,23 +84,26 @@ def _sources(call: Call, forward: bool, mode: Mode, gpu: bool) -> list[str]:
         return [s2s.source(f, *args, argnums=argnums, tuned=mode.tuned, **direction) for args in call.inputs]
     if is_kernel(f):
         raise BadUsage(f"`{call.target.name}` is a device function. Give its arguments with --inputs.")
-    return [(derive_tangent if forward else derive)(f, kinds, argnums, mode).module.text for kinds in call.signatures()]
+    make: Any = derive_tangent if forward else functools.partial(derive, memory=memory)
+    return [make(f, kinds, argnums, mode).module.text for kinds in call.signatures()]
 
 
-def _explanations(call: Call, gpu: bool) -> list[Any]:
+def _explanations(call: Call, gpu: bool, memory: int | None) -> list[Any]:
     f, signatures = call.function, call.signatures()
     if is_launchable(f):
         return [kernel_explanation(Typed.of(f, kinds, gpu), call.argnums) for kinds in signatures]
     if call.inputs:
-        return [s2s.explain(f, *args, argnums=call.argnums) for args in call.inputs]
+        return [s2s.explain(f, *args, argnums=call.argnums, memory=memory) for args in call.inputs]
     return [explanation_for(f, kinds, call.argnums) for kinds in signatures]
 
 
-def explain(html: Path | None, output: Path | None, gpu: bool, **options: Any) -> None:
-    found = []
+def explain(html: Path | None, output: Path | None, gpu: bool, memory: str | None, **options: Any) -> None:
+    found, ceiling = [], _ceiling(memory)
+    if ceiling is not None and not options["inputs"]:
+        raise BadUsage("what a ceiling costs depends on the values. Give --inputs with --memory.")
     for call in _calls(**options):
         with terminal.progress(f"Explaining {call.target.name}"):
-            found += [explanation.content for explanation in _explanations(call, gpu)]
+            found += [explanation.content for explanation in _explanations(call, gpu, ceiling)]
     path = output or html
     if path is None:
         return terminal.rows([row for each in found for row in (("", "", ""), *each.rows())][1:])
@@ -93,7 +114,8 @@ def explain(html: Path | None, output: Path | None, gpu: bool, **options: Any) -
     terminal.note(f"Wrote {path}")
 
 
-def check(rtol: float | None, **options: Any) -> None:
+def check(rtol: float | None, memory: str | None, **options: Any) -> None:
+    ceiling = _ceiling(memory)
     if not options["inputs"]:
         raise BadUsage("a check needs values. Give --inputs model.py:inputs, or --inputs data.npz.")
     failed = False
@@ -103,7 +125,7 @@ def check(rtol: float | None, **options: Any) -> None:
         for args in call.inputs:
             try:
                 with terminal.progress(f"Checking {call.target.name}"):
-                    report = s2s.check_grad(call.function, *args, argnums=call.argnums, rtol=rtol)
+                    report = s2s.check_grad(call.function, *args, argnums=call.argnums, rtol=rtol, memory=ceiling)
                 terminal.say(str(report), "green")
             except Exception as error:  # the other targets are still checked
                 failed = True

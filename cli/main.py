@@ -68,7 +68,7 @@ def main() -> None:
     """
 
 
-@_command(_targets, _types, _inputs, _wrt, _mode, _launch, _gpu)
+@_command(_targets, _types, _inputs, _wrt, _mode, _launch, _gpu, _memory)
 @click.option("-o", "--output", type=_FILE, metavar="FILE", help="Where to write. The default is standard output.")
 @click.option("--standalone", is_flag=True, help="Need only NumPy and Numba, and not s2s.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if FILE is stale.")
@@ -87,7 +87,7 @@ def gen(**options: Any) -> None:
     _run("gen", **options)
 
 
-@_command(_targets, _types, _inputs, _wrt, _mode, _launch, _gpu)
+@_command(_targets, _types, _inputs, _wrt, _mode, _launch, _gpu, _memory)
 @click.option("--tuned", is_flag=True, help="The form after scheduling, which is what runs.")
 def show(**options: Any) -> None:
     """Print a derivative as Python.
@@ -100,7 +100,7 @@ def show(**options: Any) -> None:
     _run("show", **options)
 
 
-@_command(_targets, _types, _inputs, _wrt, _launch, _gpu)
+@_command(_targets, _types, _inputs, _wrt, _launch, _gpu, _memory)
 @click.option(
     "--html", type=_FILE, is_flag=False, flag_value="", metavar="[FILE]", help="Write a page, by default NAME.html."
 )
@@ -114,11 +114,12 @@ def explain(**options: Any) -> None:
     Examples:
       s2s explain model.py:loss --inputs model.py:inputs
       s2s explain model.py:loss --inputs model.py:inputs --html loss.html
+      s2s explain model.py:loss --inputs model.py:inputs --memory 200MB
     """
     _run("explain", **options)
 
 
-@_command(_targets, _inputs, _wrt, _launch)
+@_command(_targets, _inputs, _wrt, _launch, _memory)
 @click.option("--rtol", type=click.FloatRange(0, 1), metavar="R", help="The default suits the precision of the inputs.")
 def check(**options: Any) -> None:
     """Compare a gradient with finite differences.

@@ -9,6 +9,7 @@ from typing import Any
 
 from s2s.api import argnums as positions
 from s2s.compiler import arguments
+from s2s.compiler.checkpointed_source import bounded_module
 from s2s.compiler.crossings import crossing_for
 from s2s.compiler.forward import tangent_module
 from s2s.compiler.gradients import active_positions, gradient_module, is_real_scalar
@@ -62,7 +63,9 @@ def types_for(f: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Type
     return arguments.types_of(f, arguments.bound(f, args, kwargs))
 
 
-def derive(f: Any, kinds: Sequence[Type], argnums: Any, mode: Mode, apart: bool = False) -> Derivation:
+def derive(
+    f: Any, kinds: Sequence[Type], argnums: Any, mode: Mode, apart: bool = False, memory: int | None = None
+) -> Derivation:
     """A gradient if `f` returns a real scalar, else two sweeps. `apart` is as for `pair_module`."""
     check_compiled(f)
     with compiling(), _packed_calls_refused(f, kinds):
@@ -71,7 +74,11 @@ def derive(f: Any, kinds: Sequence[Type], argnums: Any, mode: Mode, apart: bool 
         chosen = _chosen(f, primal, argnums)
         if scalar:
             gradient = gradient_module(primal, chosen, False, mode)
-            return Derivation(primal, chosen, gradient.module, gradient.written, None)
+            module = gradient.module if memory is None else bounded_module(primal, chosen, gradient, mode, memory)
+            return Derivation(primal, chosen, module, gradient.written, None)
+        if memory is not None:
+            cause = f"`{f.__name__}` returns no real scalar, and only a gradient is written out with a ceiling"
+            raise Error(cause, "Use s2s.vjp with memory=, or write out a loss that calls it.", Span.of(f))
         sweeps = pair_module(primal, active_positions(primal, positions.listed(chosen)), mode, apart=apart)
         return Derivation(primal, chosen, sweeps.module, sweeps.written, sweeps)
 

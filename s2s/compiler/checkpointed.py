@@ -26,7 +26,7 @@ from s2s.differentiate.adjoint import Adjoints
 from s2s.differentiate.facts import Request
 from s2s.differentiate.statements import Pair, has_derivative, has_elements
 from s2s.differentiate.time_loops import Outlined, Survey, outline, survey
-from s2s.emit.module import Module, emit
+from s2s.emit.module import emit
 from s2s.errors import Error
 from s2s.ir import ops
 from s2s.ir.builder import Builder, integer, number
@@ -164,8 +164,9 @@ class _Versions:
         self.program, self.request, self.mode, self.rerun = with_ordered_draws(program), request, mode, rerun
         self.splits = splits
 
-    def module(self, split: bool) -> tuple[Module, Pair, list[Any], Sequence[Loop]]:
-        program, request, loops = dict(self.program), self.request, list[Loop]()
+    def finished(self, split: bool) -> tuple[dict[Symbol, Function], Pair, list[Any], Checkpointed | None]:
+        """The functions, the types of the two sweeps' parameters, and the adjoint that holds any loops within."""
+        program, request = dict(self.program), self.request
         if split:  # a schedule runs in Python, on the caller's thread
             function = program[request.function]
             body = (replace(s, parallel=False) if isinstance(s, For) else s for s in function.body)
@@ -178,7 +179,7 @@ class _Versions:
             if split:
                 chosen = {loop for loop in inner if found.is_time_loop(loop) or found.holds_time_loop(loop)}
                 adjoints = Checkpointed(found, request.function, chosen, self.mode, self.rerun, own[0])
-                loops, adjoints.unreplayed = adjoints.loops, set(adjoints.functions[request.function].body)
+                adjoints.unreplayed = set(adjoints.functions[request.function].body)
             else:  # a loop that is replayed saves during the reverse sweep, where nothing could stop it
                 adjoints = Adjoints(program, self.mode.save_all, self.rerun)
                 adjoints.unreplayed = {*own, *(loop for loop in inner if found.holds_time_loop(loop, over_arrays=True))}
@@ -187,16 +188,17 @@ class _Versions:
         roots = [pair.forward, pair.reverse]
         finished = finish(adjoints.functions, roots, adjoints.differentiated, self.mode)
         kinds = [tuple(machine_type(param.type) for param in finished[root].params) for root in roots]
-        return emit(finished, roots, self.mode.tuned), pair, kinds, loops
+        return finished, pair, kinds, adjoints if isinstance(adjoints, Checkpointed) else None
 
     def compiled(self, split: bool) -> Steps:
         with compiling():
-            module, pair, kinds, loops = self.module(split)
+            functions, pair, kinds, inner = self.finished(split)
+            module = emit(functions, [pair.forward, pair.reverse], self.mode.tuned)
             sweeps = [
                 numba_internals.entry_point(sweep, given) if numba_internals.is_jitted(sweep) else sweep
                 for sweep, given in zip(load(module), kinds, strict=True)
             ]
-        return Steps(self.loop, sweeps, pair.kept, loops)
+        return Steps(self.loop, sweeps, pair.kept, inner.loops if inner else ())
 
     def _returning_lists(self, forward: Function, saved: int) -> Function:
         loop, params, end = self.loop, forward.params, len(forward.results) - saved

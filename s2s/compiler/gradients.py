@@ -18,9 +18,9 @@ from s2s.errors import Error, Span
 from s2s.frontend.values import Maybe, Tuple, Value, describe, from_type, slots
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, Builder, constant
-from s2s.ir.nodes import Atom, If, Raise, Site, Symbol, Var
+from s2s.ir.nodes import Atom, Function, If, Raise, Site, Symbol, Var
 from s2s.ir.types import holds_floats, is_number
-from s2s.ir.walk import walk
+from s2s.ir.walk import reachable, walk
 
 Argnums = int | tuple[int, ...]
 
@@ -31,6 +31,7 @@ class Gradient:
     written: frozenset[int]  # the parameters of the IR function that a call may overwrite
     repeatable: bool  # whether a call neither prints nor draws
     adjoints: Adjoints
+    program: dict[Symbol, Function]  # what the module was made from, with its entry last
 
 
 def is_real_scalar(result: Value) -> bool:
@@ -97,7 +98,7 @@ def gradient_module(
     does = adjoints.effects.behaviour[primal.root]
     operations = (ops.applied(s) for callee in primal.program.values() for s in walk(callee.body))
     draws = any(a and a.op.external and a.op not in (ops.THREAD_ID, ops.THREAD_COUNT) for a in operations)
-    return Gradient(emit(program, [entry], mode.tuned), does.writes, not draws, adjoints)
+    return Gradient(emit(program, [entry], mode.tuned), does.writes, not draws, adjoints, reachable(program, [entry]))
 
 
 def differentiated_result(primal: Primal, has_aux: bool) -> Value:

@@ -4,7 +4,7 @@ from s2s.runtime.arithmetic import add_any_order, detach, guarded, nonzero, prod
 from s2s.runtime.atomics import atomic_add, atomic_replace, atomic_take
 from s2s.runtime.captures import captured
 from s2s.runtime.linear_algebra import scaled_dot, solved
-from s2s.runtime.loops import reverse_loop, run_loop
+from s2s.runtime.loops import described_loop, reverse_loop, run_loop, under_ceiling
 from s2s.runtime.pool import clear, scratch, scratch_zeros
 from s2s.runtime.shapes import check_extent, common_extent, convert, overlap, placeholder, same_view
 from s2s.runtime.shelves import address, fetch, new_container, shelve, touch
@@ -34,6 +34,7 @@ __all__ = [
     "contiguous",
     "convert",
     "cos",
+    "described_loop",
     "detach",
     "each",
     "exp",
@@ -77,6 +78,7 @@ __all__ = [
     "tanh",
     "thread_count",
     "touch",
+    "under_ceiling",
     "unsigned",
     "windows",
 ]

@@ -33,6 +33,16 @@ def reverse_loop(run: Any, adjoints: tuple[Any, ...], shadows: tuple[Any, ...]) 
     return importlib.import_module("s2s.checkpoint.compiled").reverse(run, adjoints, shadows)
 
 
+def described_loop(**description: Any) -> Any:
+    """An entry of a table of loops, from generated source."""
+    return importlib.import_module("s2s.checkpoint.stored").described(**description)
+
+
+def under_ceiling(memory: int, function: Callable[..., Any], loops: Sequence[Any]) -> Callable[..., Any]:
+    """A generated function, to be called with this ceiling and this table of loops."""
+    return importlib.import_module("s2s.checkpoint.stored").Ceiling(memory, function, loops)
+
+
 def _with_lists(function: Callable[..., Any], args: Sequence[Any], lists: Sequence[tuple[int, int, int]]) -> Any:
     """Python gets copies of Numba's lists. Two names for one list share a copy, and all the copies go back."""
     given, copies = [args[0], list(args[1]), list(args[2])], dict[int, Any]()

@@ -26,6 +26,8 @@ class Content:
     saved_bytes: int | None
     adjoint: str
     origins: Sequence[Span | None]  # for each line of the adjoint
+    bounded_bytes: int | None = None  # the most that is saved at once under `memory=`
+    recomputation: float = 1.0
 
     def rows(self) -> Iterator[tuple[str, str, str]]:
         """Each is a kind, a margin and a text."""
@@ -54,6 +56,14 @@ class Explanation(str):
     @property
     def saved_bytes(self) -> int | None:
         return self.content.saved_bytes
+
+    @property
+    def bounded_bytes(self) -> int | None:
+        return self.content.bounded_bytes
+
+    @property
+    def recomputation(self) -> float:
+        return self.content.recomputation
 
     def html(self) -> str:
         """A page that needs no other file, with the primal and the adjoint side by side."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,20 +13,25 @@ from s2s.ir.types import Type
 from s2s.tools import probes
 from s2s.tools.explain import reverse, summary, threads
 from s2s.tools.explain.activity import Flows
+from s2s.tools.explain.bounded import under_ceiling
 from s2s.tools.explain.explanation import Explanation, explained
 from s2s.tools.explain.kernels import kernel_explanation
 from s2s.tools.explain.saves import Saves
 from s2s.tools.kernels import Typed, is_launchable
 
 
-def explanation_of(f: Any, args: Sequence[Any], kwargs: dict[str, Any], argnums: Any) -> Explanation:
+def explanation_of(
+    f: Any, args: Sequence[Any], kwargs: dict[str, Any], argnums: Any, memory: int | None = None
+) -> Explanation:
     if is_launchable(f):
         return kernel_explanation(Typed.called(f, args, kwargs), argnums)
     kinds = types_for(f, args, kwargs)
-    return explanation_for(f, kinds, argnums, arguments.bound(f, args, kwargs))
+    return explanation_for(f, kinds, argnums, arguments.bound(f, args, kwargs), memory)
 
 
-def explanation_for(f: Any, kinds: Sequence[Type], argnums: Any, args: Sequence[Any] | None = None) -> Explanation:
+def explanation_for(
+    f: Any, kinds: Sequence[Type], argnums: Any, args: Sequence[Any] | None = None, memory: int | None = None
+) -> Explanation:
     """Without `args`, saved bytes are given for each time that a line runs."""
     stages = probes.Stages()
     derivation = derive(f, kinds, argnums, Mode(watch=stages))
@@ -45,4 +51,9 @@ def explanation_for(f: Any, kinds: Sequence[Type], argnums: Any, args: Sequence[
     total = None if peaks is None and saves.slots else sum((peaks or {}).values())
     lines = [summary.title(f.__name__, owned, scalar), summary.saving(total), *remarks]
     plain = derive(f, kinds, argnums, Mode(tuned=False)).module
-    return explained(f, lines, active, notes, total, plain)
+    if memory is None or args is None:
+        return explained(f, lines, active, notes, total, plain)
+    bounded = under_ceiling(f, derivation, args, memory)
+    lines.insert(2, bounded.summary)
+    content = explained(f, lines, active, [*notes, *bounded.notes], total, plain).content
+    return Explanation(dataclasses.replace(content, bounded_bytes=bounded.peak, recomputation=bounded.factor))

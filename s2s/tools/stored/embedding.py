@@ -19,7 +19,7 @@ KEPT = {
         "TAPE", "add_any_order", "atomic_add", "atomic_take", "check_extent", "chunk_start", "common_extent",
         "convert", "cos", "exp", "lane", "log", "new_lanes", "new_tape", "nonzero", "open_lane", "overlap",
         "placeholder", "pop", "push", "rewind", "run_chunks", "scale", "scratch", "scratch_zeros", "select", "sin",
-        "tanh", "thread_count", "unsigned",
+        "tanh", "thread_count", "unsigned", "described_loop", "reverse_loop", "run_loop", "under_ceiling",
     ),
 }  # fmt: skip
 """Committed modules import these, so every later release must keep them. Any other helper is copied in."""

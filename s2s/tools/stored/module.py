@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import hashlib
 import re
 import sys
@@ -45,6 +46,7 @@ class Request:
     signatures: Sequence[Sequence[Type]]
     argnums: Any = DEFAULT
     gpu: bool = False  # for a portable kernel
+    memory: int | None = None
 
 
 def generate(requests: Sequence[Request], standalone: bool = False, forward: bool = False) -> str:
@@ -78,7 +80,8 @@ def _version(request: Request, name: str, table: str, kinds: Sequence[Type], for
     if is_kernel(f):
         kernel = stored_kernel(Typed.of(f, kinds, request.gpu), argnums, forward)
         return interface.kernel_functions(name, f, kernel, table, forward), kernel.table
-    derivation = derive_tangent(f, kinds, argnums, Mode()) if forward else derive(f, kinds, argnums, Mode(), apart=True)
+    make: Any = derive_tangent if forward else functools.partial(derive, apart=True, memory=request.memory)
+    derivation = make(f, kinds, argnums, Mode())
     return interface.functions(name, f, derivation, table, forward), tables.table_for(derivation, forward)
 
 
