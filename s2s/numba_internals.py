@@ -12,6 +12,7 @@ import numpy as np
 from numba import _dispatcher, _helperlib
 from numba.core import cgutils, ir
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.environment import Environment
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.experimental.jitclass import _box, base, boxing
 
@@ -36,6 +37,25 @@ def fingerprint(args: tuple[Any, ...]) -> Hashable:
 def entry_point(dispatcher: Any, kinds: tuple[Any, ...]) -> Callable[..., Any]:
     """Compile a function. What comes back does not check the types of its arguments."""
     return dispatcher.compile(kinds)
+
+
+class _PortableEnvironment(Environment):
+    __slots__ = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        rebuild, (_, *rest) = super().__reduce__()
+        return rebuild, (__name__, *rest)
+
+
+def make_portable(result: Any) -> Any:
+    """Let a `cache=True` function call this version of a generated function.
+
+    Loading that caller imports the module of every function in its machine code, and ours exist in one process only.
+    """
+    for environment in (result.environment, *result._find_referenced_environments()):
+        if environment.globals.get("__name__", "").startswith("s2s_generated_"):
+            environment.__class__ = _PortableEnvironment
+    return result
 
 
 def compiled_for(dispatcher: Any, kinds: tuple[Any, ...]) -> list[Any]:

@@ -119,4 +119,4 @@ def is_product(product: Callable[..., Any], second: bool) -> None:
     @overload(product, prefer_literal=True)
     def choose(f, args, tangents, argnums=None):  # type: ignore[no-untyped-def]
         made = recipe(_from_type(f), _from_type(argnums))
-        return lambda f, args, tangents, argnums=None: made(args, tangents)  # type: ignore[operator]
+        return lambda f, args, tangents, argnums=None: made(args, tangents)

@@ -125,7 +125,7 @@ class Compiled:
         """A guess, from an earlier call or from a rehearsal. None where there can be no rehearsal."""
         source, args = self.source, self.call.args
         if self.outputs is not None or not source.repeatable:
-            return self.outputs and self.outputs.size
+            return None if self.outputs is None else self.outputs.size
         key = tuple(getattr(leaf, "shape", leaf if type(leaf) is int else None) for leaf in arguments.leaves(args))
         if source.rehearsed[0] != key:
             source.rehearsed = key, Layout(source.rehearse(args)).size

@@ -8,15 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from s2s.compiler.boundary import filling, rebuilt, with_signature
 from s2s.compiler.gradients import active_positions
 from s2s.compiler.pipeline import Mode, Primal, finish
 from s2s.compiler.routines import Tangent, tangent_of
+from s2s.compiler.second_order import mirrored
 from s2s.differentiate.statements import has_derivative, new_shadow
 from s2s.emit.module import Module, emit
-from s2s.frontend.values import Maybe, Tuple, Value, from_type, numba_type, slots
+from s2s.frontend.values import Maybe, Tuple, Value, numba_type, slots
 from s2s.ir.builder import NOTHING, Builder, number
 from s2s.ir.nodes import Atom, Site, Symbol, Var
 from s2s.ir.types import is_array
@@ -59,7 +59,11 @@ def tangent_primal(primal: Primal, arguments: Sequence[int]) -> tuple[Primal, Ta
     function, count = tangent.primal.function, len(primal.function.params)
     shadows = dict(zip(tangent.given, function.params[count:], strict=True))
     start, end = Builder(Site(None, derived=True)), Builder(Site(None, derived=True))
-    patterns = [_parameter(primal, argument, shadows) for argument in arguments]
+
+    def leaf(position: int, given: Var) -> Var:
+        return shadows.get(position) or Var(f"d_{given.name}", given.type)  # a signature may have made it an integer
+
+    patterns = [mirrored(primal, argument, leaf) for argument in arguments]
     params = (*function.params[:count], *slots(Tuple(tuple(patterns))))
     for k, shadow in shadows.items():
         if shadow not in params:  # a constant that receives active values
@@ -86,21 +90,6 @@ def tangent_primal(primal: Primal, arguments: Sequence[int]) -> tuple[Primal, Ta
         result=Tuple((primal.result, pattern)),
     )
     return made, tangent
-
-
-def _parameter(primal: Primal, argument: int, shadows: dict[int, Var]) -> Value:
-    """The template of one argument's tangent."""
-    positions = iter(primal.positions(argument))
-
-    def mirror(given: Any) -> Value:
-        if isinstance(given, Tuple):
-            return Tuple(tuple(map(mirror, given.items)), given.cls)
-        position = next(positions) if isinstance(given, Var) else None
-        if position is None or not has_derivative(given.type):
-            return NOTHING
-        return shadows.get(position) or Var(f"d_{given.name}", given.type)  # a signature may have made it an integer
-
-    return mirror(from_type(primal.kinds[argument], primal.names[argument]))
 
 
 def _result(b: Builder, pattern: Value, values: Iterator[tuple[int, Atom]], found: dict[int, Atom]) -> Value:

@@ -22,7 +22,7 @@ from s2s.errors import Error, Span
 from s2s.frontend.functions import signature_of
 from s2s.frontend.values import Tuple
 from s2s.ir.types import Type, holds_floats
-from s2s.numba_internals import is_jitted
+from s2s.numba_internals import is_jitted, make_portable
 from s2s.rules.custom import RULES
 
 
@@ -61,7 +61,7 @@ class Recipe:
         with compiling():
             entry = load(module_of(primal, Mode()), interpret=False)[0]
             compiled(entry, primal.kinds, self.py_func)
-        return entry.overloads[primal.kinds]
+        return make_portable(entry.overloads[primal.kinds])
 
     def for_kernels(self, primal: Primal) -> Any:
         return device_function(primal, self.name)
@@ -137,7 +137,7 @@ class ProductRecipe(Recipe):
         span = Span.of(getattr(self.function, "py_func", self.function))
         if not all(isinstance(kind, types.BaseTuple) for kind in kinds):
             raise Error(f"`{self.label}` takes its arguments and its tangents as tuples", "Write (x,), not x.", span)
-        given, count = tuple(kinds[0]), len(signature_of(self.function.py_func).parameters)
+        given, count = tuple(kinds[0]), len(signature_of(getattr(self.function, "py_func", self.function)).parameters)
         if len(given) != count:
             cause = f"`{self.name}` is given {len(given)} arguments for {count} parameters"
             raise Error(cause, "In compiled code, pass one for each, defaults included.", span)

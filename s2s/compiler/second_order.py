@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from s2s.differentiate.facts import Request
 from s2s.differentiate.statements import has_derivative
 from s2s.frontend.values import Maybe, Tuple, Value, from_type, slots
 from s2s.ir.builder import NOTHING, Builder, constant
-from s2s.ir.nodes import Atom, If, Raise, Site, Symbol, Var
+from s2s.ir.nodes import If, Raise, Site, Symbol, Var
 from s2s.ir.types import is_number
 from s2s.optimize.zeros import lower_scales
 
@@ -34,7 +35,13 @@ def gradient_primal(primal: Primal, argnums: Argnums, has_aux: bool) -> Primal:
         b.add(If(gradient.results[0], (), (failure,), Site()))
         pattern = Tuple((value.value, pattern.items[1])) if has_aux else value.value
     found = dict(zip(wanted, gradient.results[count:], strict=True))
-    parts = tuple(_mirror(b, primal, argument, found) for argument in arguments)
+
+    def leaf(position: int, given: Var) -> Value:
+        atom = found.get(position) or b.undefined(given.type)  # a signature may have made it an integer
+        atom = b.cast(atom, given.type) if is_number(given.type) else atom
+        return b.assign(Var(f"d_{given.name}", atom.type), atom)
+
+    parts = tuple(mirrored(primal, argument, leaf) for argument in arguments)
     whole = Tuple(parts) if isinstance(argnums, tuple) else parts[0]
     root = Symbol(f"grad_{primal.root.name}")
     results = (*gradient.results[optional:count], *slots(whole))
@@ -44,18 +51,14 @@ def gradient_primal(primal: Primal, argnums: Argnums, has_aux: bool) -> Primal:
     return replace(primal, program=program, root=root, result=Tuple((pattern, whole)))
 
 
-def _mirror(b: Builder, primal: Primal, argument: int, gradients: dict[int, Atom]) -> Value:
-    """The gradient in one argument, with its structure and types."""
+def mirrored(primal: Primal, argument: int, leaf: Callable[[int, Var], Value]) -> Value:
+    """A tree like one argument as it is given. `leaf` takes each float with its position; all else becomes None."""
     positions = iter(primal.positions(argument))
 
     def mirror(given: Any) -> Value:
         if isinstance(given, Tuple):
             return Tuple(tuple(map(mirror, given.items)), given.cls)
         position = next(positions) if isinstance(given, Var) else None
-        if position is None or not has_derivative(given.type):
-            return NOTHING
-        atom = gradients.get(position) or b.undefined(given.type)  # a signature may have made it an integer
-        atom = b.cast(atom, given.type) if is_number(given.type) else atom
-        return b.assign(Var(f"d_{given.name}", atom.type), atom)
+        return NOTHING if position is None or not has_derivative(given.type) else leaf(position, given)
 
     return mirror(from_type(primal.kinds[argument], primal.names[argument]))

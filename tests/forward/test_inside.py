@@ -2,7 +2,10 @@
 
 import collections
 import math
+import os
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -188,3 +191,27 @@ def test_second_derivatives_of_choclo():
         want = pytest.approx(getattr(prism, f"gravity_{'enu'[i]}{'enu'[j]}")(*args), rel=1e-9, abs=0)
         assert hessian[i][j] == want and hessian[j][i] == want
         assert s2s.grad(lambda *a, i=i: first(*a)[i], (0, 1, 2))(*args)[j] == want
+
+
+CACHED = """
+import s2s
+from numba import njit
+
+slope = s2s.grad(njit(lambda x: x**3))
+
+
+@njit(cache=True)
+def step(x):
+    return x - slope(x)
+
+
+print(step(2.0), sum(step.stats.cache_hits.values()))
+"""
+
+
+@pytest.mark.slow
+def test_a_caller_in_numbas_cache_loads_in_another_process(tmp_path):
+    (tmp_path / "cached.py").write_text(CACHED)
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    outputs = [subprocess.check_output([sys.executable, tmp_path / "cached.py"], env=env, text=True) for _ in range(2)]
+    assert outputs == ["-10.0 0\n", "-10.0 1\n"]
