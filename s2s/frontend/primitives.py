@@ -113,6 +113,8 @@ def _fitted(cx: Lowerer, result: Var, tangent: Value | None) -> Atom:
     if not is_array(result.type):
         return number(0, result.type) if tangent is None else cx.cast(tangent, result.type)
     kind = shadow_type(result.type)
+    if kind.layout == "A":  # no array can be allocated without a layout
+        return cx.cast(_fitted(cx, Var(result.name, kind.copy(layout="C")), tangent), kind)
     if tangent is None:
         return cx.new_array(ops.ZEROS, kind, cx.shape(result))
     whole = cx.roots.get(tangent, tangent) in (tangent, *cx.allocated) and tangent.type is kind
