@@ -42,8 +42,8 @@ def best(*calls: Callable[[], Any], budget: float = 0.6) -> list[float]:
 
 def products(name: str) -> tuple[float, float]:
     """`jvp` against the primal, and `hvp` against the gradient."""
-    program, rng = importlib.import_module(f"tests.benchmarks.workloads.{name}"), np.random.default_rng(0)
-    f, args = program.loss, program.inputs(rng)
+    program = importlib.import_module(f"tests.benchmarks.workloads.programs.{name}")
+    f, args = program.loss, program.inputs(rng := np.random.default_rng(0))
     along = (rng.normal(size=args[0].shape).astype(args[0].dtype),)
     gradient, jvp, hvp = partial(s2s.grad(f), *args), *(partial(p, f, args, along, 0) for p in (s2s.jvp, s2s.hvp))
     terms = program.by_hand(*args)[1] * along[0]
