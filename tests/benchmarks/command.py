@@ -1,6 +1,6 @@
 """How soon the command answers, and standalone modules against the adjoints by hand.
 
-Run as `python -m tests.benchmarks.command [all | WORKLOAD ...]`. Modules are checked in a process that cannot import s2s.
+Run as `python -m tests.benchmarks.command [all | WORKLOAD ...]`. The check runs where s2s cannot be imported.
 """
 
 from __future__ import annotations

@@ -52,6 +52,7 @@ def test_a_right_gradient_passes_at_any_scale(f, x):
 @pytest.mark.parametrize(
     ("dtype", "size", "fault"), [("f8", 5, 1e-4), ("f4", 5, 1e-2), ("f8", 60, 1e-3), ("f8", 20_000, 0.1)]
 )
+@pytest.mark.slow
 def test_the_worst_entry_is_named(dtype, size, fault, monkeypatch):
     monkeypatch.setattr("s2s.tools.check.comparison._SEARCH_SECONDS", 0 if size > 100 else math.inf)
     wrong = np.ones(size)
@@ -60,6 +61,7 @@ def test_the_worst_entry_is_named(dtype, size, fault, monkeypatch):
         s2s.check_grad(with_rule(cubes, lambda x: 3 * x**2 * wrong), np.linspace(1, 2, size).astype(dtype))
 
 
+@pytest.mark.slow
 def test_float32_with_a_signature():
     @njit("f4(f4[:])")
     def f(x):
@@ -160,6 +162,7 @@ SINGULAR = """
         ([1.0, np.nan], None, "already holds"),
     ],
 )
+@pytest.mark.slow
 def test_the_line_where_a_nan_arose(model, jitted, x, line, cause):
     module = model(SINGULAR)
     if jitted:
@@ -170,6 +173,7 @@ def test_the_line_where_a_nan_arose(model, jitted, x, line, cause):
 
 
 @pytest.mark.parametrize("caller", ["root", "host", "inside"])
+@pytest.mark.slow
 def test_a_nan_in_a_callee_or_between_sweeps(model, caller):
     module = model("""
         @njit(parallel=True)

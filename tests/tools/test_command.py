@@ -152,6 +152,7 @@ SAVED = {
 
 
 @pytest.mark.parametrize("way", SAVED)
+@pytest.mark.slow
 def test_source_as_people_save_it(command, tmp_path, way):
     outputs = []
     for name, content in (("plain.py", PLAIN.encode()), SAVED[way]):

@@ -81,6 +81,7 @@ def test_bytes_are_counted_where_data_decides(model, capsys):
         ("put(x, index[i], a)", "an atomic update"),
     ],
 )
+@pytest.mark.slow
 def test_parallel_writes(model, update, how):
     module = model(f"""
         @njit

@@ -45,6 +45,7 @@ def test_a_generated_portable_kernel(command, save, stored, tmp_path, alone):
             module.square_forward(*args, ndrange=ndrange)
 
 
+@pytest.mark.slow
 def test_counted_loops_and_extremes(command, save, stored, model, tmp_path):
     save("k.py", PORTABLE)
     assert command("gen", "k.py:halve", "--types", "f8[::1], f8[:, ::1]", "-o", "out.py").exit_code == 0
@@ -65,6 +66,7 @@ def test_a_generated_tangent(command, save, stored, tmp_path):
     assert d_x.tolist() == [5.0, 12.0]
 
 
+@pytest.mark.slow
 def test_show_explain_and_check(command, save):
     save("k.py", PORTABLE)
     assert "def square_reverse" in command("show", *SQUARE).stdout
