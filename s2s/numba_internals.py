@@ -10,13 +10,14 @@ from typing import Any
 import numba
 import numpy as np
 from numba import _dispatcher, _helperlib
-from numba.core import cgutils, ir
+from numba.core import analysis, bytecode, cgutils, interpreter, ir
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.environment import Environment
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.experimental.jitclass import _box, base, boxing
 
 _LARGEST_FROZEN_ARRAY = 10**6
+BYTECODE_IR = ir
 JITCLASS, JITCLASS_INSTANCE = base.JitClassType, _box.Box
 _STREAMS = _helperlib.rnd_get_np_state_ptr, _helperlib.rnd_get_py_state_ptr
 _STREAM_BYTES = 2512  # a position, 624 words, and a normal draw that is kept for the next call
@@ -144,6 +145,20 @@ def lender_of(handle: Any) -> Any:
         return None
     words = _words_of(handle)
     return ctypes.cast(words[2], ctypes.py_object).value if words[1] == _borrowing()[1] else None
+
+
+def bytecode_blocks(function: Any) -> tuple[dict[int, Any], Any]:
+    """A Python function's bytecode as blocks of `BYTECODE_IR`, by label, and the graph of the jumps between them."""
+    identity = bytecode.FunctionIdentity.from_function(function)
+    blocks = interpreter.Interpreter(identity).interpret(bytecode.ByteCode(identity)).blocks
+    graph = analysis.compute_cfg_from_blocks(blocks)
+    blocks = {label: blocks[label] for label in graph.nodes()}
+    for label in sorted(blocks, reverse=True):  # a long jump lands on a block of mere copies, which joins the next
+        *body, end = blocks[label].body if label in blocks else [None]
+        copies = isinstance(end, ir.Jump) and all(isinstance(getattr(s, "value", None), ir.Var) for s in body)
+        if copies and end.target != label and len(list(graph.predecessors(end.target))) == 1:
+            blocks[label].body[-1:] = blocks.pop(end.target).body
+    return blocks, analysis.compute_cfg_from_blocks(blocks)
 
 
 def container_address(container: Any) -> int:

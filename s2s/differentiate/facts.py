@@ -16,8 +16,8 @@ from s2s.analysis.distinct import Distinct
 from s2s.analysis.effects import Effects
 from s2s.analysis.integers import Integers
 from s2s.analysis.overwrites import Overwrites
-from s2s.ir import ops
 from s2s.errors import Span
+from s2s.ir import ops
 from s2s.ir.nodes import Assign, Call, For, Function, Loop, Stmt, Store, Symbol, Var
 from s2s.ir.types import is_array, is_float, is_numeric_array, is_reference, shadow_type
 from s2s.ir.walk import assignments, targets, walk

@@ -42,6 +42,7 @@ from s2s.ir.nodes import Apply, Call, Const, Function, Op, Site, Symbol, Var
 from s2s.ir.types import Type
 
 signature_of = functools.lru_cache(maxsize=1024)(inspect.signature)
+_LITERALLY = {"literally", "numba", "nb"}
 
 
 @dataclass
@@ -236,8 +237,7 @@ def jitted_callee(dispatcher: Any, caller: Options, params: Tuple) -> tuple[Call
 def call_jitted(cx: Lowerer, callee: Const, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
     dispatcher = callee.value
     bound = bind(cx, dispatcher.py_func, args, kwargs)
-    keep = _is_option if "literally" in dispatcher.py_func.__code__.co_names else is_static
-    params = Tuple(tuple(template(value, name, keep) for name, value in bound.items()))
+    params = _parameters(dispatcher.py_func, bound)
     try:
         chosen, params = jitted_callee(dispatcher, cx.options, params)
     except TypeError as error:
@@ -274,12 +274,22 @@ def call_chosen(cx: Lowerer, choices: Sequence[Any], args: Sequence[Value], kwar
                 function = choose(*map(typing, args), **{name: typing(value) for name, value in kwargs.items()})
             except Exception:  # as for Numba, this overload does not apply
                 continue
-            if inspect.isfunction(function) and "literally" not in function.__code__.co_names:
+            if inspect.isfunction(function) and not _only_asks_for_literals(function):
                 try:
                     return call_python(cx, Callee(function, inherited(cx.options, options)), args, kwargs)
                 except Error as error:
                     return error.called_from(cx.at.span)
     return NotImplemented
+
+
+def _only_asks_for_literals(function: Any) -> bool:
+    """Whether an overload is `return literally(n)`, by which it has Numba choose again with the value of `n`."""
+    return function.__code__.co_names[-1:] == ("literally",) and set(function.__code__.co_names) <= _LITERALLY
+
+
+def _parameters(function: Any, bound: Mapping[str, Value]) -> Tuple:
+    keep = _is_option if "literally" in function.__code__.co_names else is_static
+    return Tuple(tuple(template(value, name, keep) for name, value in bound.items()))
 
 
 def _literal_type(value: Value) -> Type | None:
@@ -291,8 +301,7 @@ def _literal_type(value: Value) -> Type | None:
 
 def call_python(cx: Lowerer, callee: Callee, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
     bound = bind(cx, callee.function, args, kwargs)
-    params = Tuple(tuple(template(value, name) for name, value in bound.items()))
-    return _emit_call(cx, specialise(cx.unit, callee, params), Tuple(tuple(bound.values())))
+    return _emit_call(cx, specialise(cx.unit, callee, _parameters(callee.function, bound)), Tuple(tuple(bound.values())))
 
 
 def _is_option(value: Value) -> bool:

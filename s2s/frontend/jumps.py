@@ -19,6 +19,7 @@ import gast
 
 RESULT, RUNNING = "result#", "running#"
 _DEEPEST = 24  # Python allows 100 levels of indentation, so past this depth guards follow each other and do not nest
+_LONGEST_CHAIN = 12
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,27 @@ def _never_ends(node: Any) -> bool:
     return isinstance(node, (gast.Return, gast.Break, gast.Continue, gast.Raise))
 
 
+def _unchained(node: Any, count: Iterator[int]) -> list[Any]:
+    """A long chain of `elif`s as short ones in a row, each under a flag that the one before it sets in its `else`."""
+    links = [node] if isinstance(node, gast.If) else []
+    while links and len(links[-1].orelse) == 1 and isinstance(links[-1].orelse[0], gast.If):
+        links.append(links[-1].orelse[0])
+    if len(links) <= _LONGEST_CHAIN + 1:
+        return [node]
+    flag, out = f"undecided#{next(count)}", []
+    for start in range(0, len(links), _LONGEST_CHAIN):
+        is_last = start + _LONGEST_CHAIN >= len(links)
+        chain = links[-1].orelse if is_last else [_set(flag, True, node)]
+        for link in reversed(links[start : start + _LONGEST_CHAIN]):
+            chain = [_if(link.test, link.body, chain, link)]
+        chain = [_set(flag, False, node), *chain]
+        out += [_if(load(flag, node), chain, [], links[start])] if start else chain
+    unreachable = gast.Assert(gast.Constant(False, None), None)
+    return out + [gast.fix_missing_locations(gast.copy_location(unreachable, node))] * _never_ends(node)
+
+
 def _block(statements: Sequence[Any], loops: tuple[_Loop, ...], depth: int, count: Iterator[int]) -> list[Any]:
+    statements = [part for node in statements for part in _unchained(node, count)]
     out: list[Any] = []
     current = out
     for position, node in enumerate(statements):

@@ -8,6 +8,7 @@ import dis
 import functools
 import linecache
 import warnings
+import weakref
 from collections import defaultdict
 from collections.abc import Iterator
 from types import CodeType
@@ -19,6 +20,7 @@ from s2s.errors import Error, Span
 
 # Whether a call goes through these depends on the rest of the file, and a notebook compiles a statement at a time.
 _INCIDENTAL = {"PUSH_NULL", "NOP", "EXTENDED_ARG", "CACHE", "NOT_TAKEN", "RESUME"}
+_RECOVERED: weakref.WeakKeyDictionary[CodeType, Any] = weakref.WeakKeyDictionary()
 _FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 
 
@@ -28,16 +30,13 @@ def definition(function: Any) -> Any:
     span = Span(code.co_filename, code.co_firstlineno)
     text = "".join(linecache.getlines(code.co_filename, function.__globals__))
     if not text:
-        raise Error(
-            f"the source of `{code.co_name}` cannot be found",
-            "s2s reads source code. Define the function in a file or a notebook cell, not with exec or in the plain "
-            "REPL.",
-            span,
-        )
+        return _from_bytecode(function, span)
     node = _find(text, code.co_filename, code)
     if node is None:  # the cached text may be that of an earlier import
         linecache.checkcache(code.co_filename)
         node = _find("".join(linecache.getlines(code.co_filename, function.__globals__)), code.co_filename, code)
+    if node is None and code.co_filename in ("<string>", "<stdin>"):  # other code may have gone by that name
+        return _from_bytecode(function, span)
     if node is None:
         raise Error(
             f"the source of `{code.co_name}` has changed since it was imported",
@@ -45,6 +44,22 @@ def definition(function: Any) -> Any:
             span,
         )
     return node
+
+
+def _from_bytecode(function: Any, span: Span) -> Any:
+    from s2s.frontend.recovery import Unrecoverable, recovered
+
+    code = function.__code__
+    if code not in _RECOVERED:
+        try:
+            _RECOVERED[code] = gast.ast_to_gast(recovered(function))
+        except Unrecoverable as error:
+            raise Error(
+                f"the source of `{code.co_name}` cannot be found, and its bytecode uses {error}",
+                "Define the function in a file or a notebook cell, not with exec or in the plain REPL.",
+                span,
+            ) from None
+    return _RECOVERED[code]
 
 
 @functools.lru_cache(maxsize=4096)

@@ -155,6 +155,8 @@ def is_static(value: Value) -> bool:
     """Whether the value has no form at run time that we could pass around: a function, a module, a dtype, None."""
     if isinstance(value, Const):
         return not (is_number(value.type) or isinstance(value.type, (types.UnicodeType, types.EnumMember)))
+    if isinstance(value, Iteration):
+        return not value.is_range
     return not isinstance(value, (Var, Tuple, Maybe, Slice, Bundle, Choice))
 
 
@@ -175,6 +177,9 @@ def template(value: Value, name: str, keep: Callable[[Value], bool] = is_static,
             return Bundle(kind, tuple(Var(f"{name}_{item.name.rpartition('_')[2]}", item.type) for item in items))
         case Choice(_, options):
             return Choice(Var(name, INT), options)
+        case Iteration(is_range=True):
+            start, stop, step = (Var(f"{name}_{part}", INT) for part in ("start", "stop", "step"))
+            return Iteration(((start, stop, step),), lambda at: at[0], value.parallel, is_range=True)
     return value if keep(value) else Var(name, value.type, temporary)
 
 
@@ -223,6 +228,8 @@ def signature(pattern: Value) -> Hashable:
             return Slice, *map(signature, parts)
         case Choice(_, options):
             return options
+        case Iteration(is_range=True):
+            return range, pattern.parallel
     return pattern.type if isinstance(pattern, (Var, Bundle)) else pattern
 
 
@@ -235,6 +242,8 @@ def slots(pattern: Value) -> Iterator[Var]:
         case Maybe(present, inner):
             yield from slots(present)
             yield from slots(inner)
+        case Iteration(ranges, is_range=True):
+            yield from slots(Tuple(ranges[0]))
         case Choice(position):
             yield from slots(position)
         case Var():
@@ -253,6 +262,8 @@ def fitted(builder: Builder, pattern: Value, value: Value | None) -> list[Atom]:
             return [value.present, *fitted(builder, inner, value.value)]
         case Maybe(_, inner):
             return [FALSE if is_none(value) else TRUE, *fitted(builder, inner, None if is_none(value) else value)]
+        case Iteration(is_range=True):
+            return list(value.ranges[0])
         case Choice(_, options):
             places = [integer(options.index(option)) for option in _options(value)]
             return [builder.apply(ops.PICK, (value.position, *places), INT)] if places[1:] else [*places]
@@ -276,6 +287,8 @@ def numba_type(value: Value) -> Type | None:
             return types.Optional(numba_type(inner))
         case Slice(parts):
             return types.slice3_type if parts[2] else types.slice2_type
+        case Iteration(is_range=True):
+            return types.range_state64_type
     return getattr(value, "type", None)
 
 

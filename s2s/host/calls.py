@@ -133,10 +133,17 @@ def _python(level: Level, function: FunctionType, args: Args, kwargs: Kwargs) ->
         shortcut = SHORTCUTS[0](level, function, args, kwargs)
         if shortcut is not None:
             return shortcut[0]
+    if function.__code__.co_filename == "<string>":
+        if function.__name__ == "__init__" and args and dataclasses.is_dataclass(args[0]):
+            return _initialize(level, function, args, kwargs)
+        if "_tuple_new" in function.__globals__:  # a namedtuple's constructor
+            return function(*args, **kwargs)
     try:
         recorded = rewritten(function, level.cell)
     except Error as error:
-        return _without_source(level, function, args, kwargs, error)
+        if touches(level, (*args, function), kwargs):
+            raise level.refuse(Error(error.cause, f"{error.remedy}\n{how_to_give_a_rule(function)}")) from None
+        return level.lower(function, *args, **kwargs)
     return recorded(*args, **kwargs)
 
 
@@ -146,23 +153,6 @@ def _has_loop(code: CodeType) -> bool:
     return not code.co_flags & inspect.CO_GENERATOR and any(
         "BACKWARD" in instruction.opname for part in parts for instruction in dis.get_instructions(part)
     )
-
-
-def _without_source(level: Level, function: FunctionType, args: Args, kwargs: Kwargs, error: Error) -> Any:
-    generated = function.__code__.co_filename == "<string>"
-    if generated and function.__name__ == "__init__" and args and dataclasses.is_dataclass(args[0]):
-        return _initialize(level, function, args, kwargs)
-    if generated and "_tuple_new" in function.__globals__:  # a namedtuple's constructor
-        return function(*args, **kwargs)
-    if not _only_arranges(function.__code__) and touches(level, (*args, function), kwargs):
-        raise level.refuse(Error(error.cause, f"{error.remedy}\n{how_to_give_a_rule(function)}"))
-    return level.lower(function, *args, **kwargs)
-
-
-def _only_arranges(code: CodeType) -> bool:
-    """Whether a function does no more than return its arguments in tuples and lists."""
-    harmless = ("RESUME", "LOAD_FAST", "LOAD_CONST", "LOAD_SMALL_INT", "BUILD_TUPLE", "BUILD_LIST", "RETURN_")
-    return all(instruction.opname.startswith(harmless) for instruction in dis.get_instructions(code))
 
 
 def _initialize(level: Level, function: FunctionType, args: Args, kwargs: Kwargs) -> None:

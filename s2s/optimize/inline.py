@@ -9,11 +9,12 @@ from typing import Any
 
 from s2s.analysis.aliases import Aliases, references
 from s2s.analysis.effects import Effects
-from s2s.ir.nodes import Assign, Call, For, Function, Program, Stmt, Symbol
-from s2s.ir.walk import assignments, callees, reachable, recursive, rename, rewrite, substitute, walk
+from s2s.ir.nodes import Assign, Block, Call, For, Function, If, Program, Stmt, Symbol
+from s2s.ir.walk import assignments, blocks, callees, reachable, recursive, rename, rewrite, substitute, walk
 from s2s.optimize.simplify import size
 
 _SMALL = 60
+_DEEPEST = 48  # Python allows 20 loops and 100 indents, and the adjoint adds some of its own
 _LARGEST_CALLER = 1500  # Numba's time grows faster than the length of a function
 
 
@@ -27,12 +28,14 @@ def inline(program: Program, *roots: Symbol, everything: bool = False) -> dict[S
         if not callees(caller):
             continue
         aliases = effects.apart(caller) if caller.overlaps is None else effects.aliases(caller)
+        depth = _depth(caller.body)
 
-        def expand(call: Any, symbol: Symbol = symbol, aliases: Aliases = aliases) -> list[Stmt] | None:
+        def expand(call: Any, symbol: Symbol = symbol, aliases: Aliases = aliases, depth: int = depth) -> Any:
             if not isinstance(call, Call) or call.function in kept or call.chunks:
                 return None
             callee, cost = done[call.function], sizes[call.function]
             worthwhile = (cost <= _SMALL or uses[call.function] == 1) and sizes[symbol] + cost <= _LARGEST_CALLER
+            worthwhile = worthwhile and (own := _depth(callee.body)) + depth * (own > 0) <= _DEEPEST
             special = callee.native is not None or callee.rule or callee.boundscheck != aliases.function.boundscheck
             if callee.rule if everything else not worthwhile or special or _knows_more_apart(callee, call, aliases):
                 return None
@@ -41,6 +44,12 @@ def inline(program: Program, *roots: Symbol, everything: bool = False) -> dict[S
 
         done[symbol] = replace(caller, body=rewrite(caller.body, expand))
     return reachable(done, roots)
+
+
+def _depth(block: Block) -> int:
+    """How deep it nests, where a loop counts as four branches."""
+    inner = ((1 if isinstance(s, If) else 4) + _depth(part) for s in block for part in blocks(s))
+    return max(inner, default=0)
 
 
 def _knows_more_apart(callee: Function, call: Call, aliases: Aliases) -> bool:

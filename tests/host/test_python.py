@@ -426,7 +426,7 @@ def cached_by_value(x):
 
 
 namespace = {}
-exec("def sourceless(x): return x * x", namespace)
+exec("def sourceless(x):\n try: return x * x\n except TypeError: pass", namespace)
 
 ESCAPES = {
     "dumps": swallowed,

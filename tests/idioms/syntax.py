@@ -139,6 +139,15 @@ def function_chosen_by_data(x):
 
 
 @njit
+def range_chosen_by_data(x):
+    steps = range(1, 6) if x[0] < 1 else range(5, 0, -2)
+    total = x[0]
+    for i in steps:
+        total = total * x[i] + len(steps)
+    return total
+
+
+@njit
 def non_finite_data(x):
     padded = np.full(8, np.nan)
     padded[:6], padded[7] = x, np.inf
