@@ -17,7 +17,9 @@ import numpy as np
 
 from s2s.backends import cache, cache_folder
 from s2s.emit.module import Module
+from s2s.errors import Error
 
+_MOST_LOOPS = 20
 _MOST_MODULES = 256
 _LOADED: OrderedDict[tuple[Any, ...], dict[str, Any]] = OrderedDict()
 
@@ -45,7 +47,7 @@ def _execute(module: Module, interpret: bool, prepare: Any) -> dict[str, Any]:
     digest = cache.digest(module.text)
     file = cache_folder.source_file(digest, module.text) or f"<s2s {module.entries[0]} {digest}>"
     linecache.cache[file] = (len(module.text), None, module.text.splitlines(keepends=True), file)
-    tree = ast.parse(module.text)
+    tree = _parsed(module, file)
     tree.body = [node for node in tree.body if isinstance(node, ast.FunctionDef)]  # the rest is bound already
     name = f"s2s_generated_{digest}"
     sys.modules[name] = ModuleType(name)  # Numba links a recursive call by the name of its module
@@ -60,6 +62,19 @@ def _execute(module: Module, interpret: bool, prepare: Any) -> dict[str, Any]:
     if not interpret:
         cache.attach(module, namespace)
     return namespace
+
+
+def _parsed(module: Module, file: str) -> ast.Module:
+    try:
+        if " " * 4 * _MOST_LOOPS in module.text:  # only the compiler counts loops
+            compile(module.text, file, "exec")
+        return ast.parse(module.text)
+    except SyntaxError as error:
+        if "too many" not in error.msg:
+            raise
+        spans = [site.span for site in module.sites[: error.lineno] if site and site.span]
+        cause = "the derivative nests more blocks here than Python allows"
+        raise Error(cause, "Move the inner loops to a function of their own.", spans[-1] if spans else None) from None
 
 
 def _decorator(module: Module, interpret: bool) -> Callable[..., Any]:

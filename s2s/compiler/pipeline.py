@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,17 +24,16 @@ from s2s.ir.nodes import Function, Program, Symbol, Var
 from s2s.ir.types import Type, context
 from s2s.ir.verifier import verify
 from s2s.ir.walk import reachable
+from s2s.limits import room_to_compile
 from s2s.optimize.checks import remove_needless_checks
 from s2s.optimize.divisions import share_reciprocals
 from s2s.optimize.inline import inline
 from s2s.optimize.outline import outline_swapping_loops
 from s2s.optimize.signatures import prune_signatures
-from s2s.optimize.simplify import simplify
+from s2s.optimize.simplify import resimplify, simplify
 from s2s.optimize.temporaries import remove_temporaries
 from s2s.optimize.threads import settle_parallel_loops
 from s2s.optimize.zeros import lower_scales
-
-_STACK_FRAMES = 20_000
 
 
 def _ignore(stage: str, program: Program, roots: Sequence[Symbol]) -> None:
@@ -78,14 +76,9 @@ class Primal:
 
 @contextlib.contextmanager
 def compiling() -> Iterator[None]:
-    """Numba's typing context is for one thread at a time, and passes recurse as deep as the code nests."""
-    with global_compiler_lock:
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(max(limit, _STACK_FRAMES))
-        try:
-            yield
-        finally:
-            sys.setrecursionlimit(limit)
+    """Numba's typing context is for one thread at a time."""
+    with global_compiler_lock, room_to_compile():
+        yield
 
 
 def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
@@ -104,7 +97,7 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
     mode.watch("lowered", program, [found.symbol])
     program = simplify(program)
     if mode.tuned and len(program) > 1:
-        program = simplify(inline(program, found.symbol))
+        program = resimplify(inline(program, found.symbol))
     if mode.tuned:
         fused = remove_temporaries(program)
         program = program if all(fused[s] is program[s] for s in fused) else simplify(fused)
@@ -130,11 +123,11 @@ def finish(
     verify(program)
     mode.watch("differentiated", program, roots)
     if mode.tuned and len(program) > len(roots):
-        program = simplify(inline(program, *roots))
+        program = resimplify(inline(program, *roots))
     if mode.tuned:
         decisions = Decisions(program)
         program = {symbol: share_reciprocals(function, decisions) for symbol, function in program.items()}
-    program = simplify({symbol: lower_scales(f, trusted, mode.tuned) for symbol, f in program.items()})
+    program = resimplify({symbol: lower_scales(f, trusted, mode.tuned) for symbol, f in program.items()})
     program = prune_signatures(program, roots)
     mode.watch("finished", program, roots)
     program = schedule(program, roots, mode.vectors, mode.watch) if mode.tuned else program

@@ -12,6 +12,7 @@ from typing import Any
 
 from s2s.ir.nodes import Assign, Block, For, Function, If, Var, While
 from s2s.ir.walk import blocks, reads, rename, rewrite, substitute, targets, variables, walk
+from s2s.optimize.simplify import is_long
 
 
 def coalesce_copies(function: Function) -> Function:
@@ -29,6 +30,8 @@ def _misleads(a: Var, b: Var) -> bool:
 
 def coalesce_names(function: Function) -> Function:
     """Versions of one name share it. Not across a parallel loop, where Numba would take that for a reduction."""
+    if is_long(function):  # its saved versions of one name are all live together, and each pair would be weighed
+        return function
     versions: dict[Hashable, dict[Var, None]] = defaultdict(dict)
     seen: set[Var] = set()
 
@@ -93,6 +96,9 @@ class _Clashes:
 
     def __init__(self, function: Function, family: dict[Var, Var]) -> None:
         self.family = family
+        self.members: dict[Var, set[Var]] = defaultdict(set)
+        for var, root in family.items():
+            self.members[root].add(var)
         self.found: dict[Var, set[Var]] = defaultdict(set)
         self._exposed: dict[Any, set[Var]] = {}
         live = self.before(function.body, self.tracked(variables(function.results)), True)
@@ -104,8 +110,9 @@ class _Clashes:
     def define(self, defined: Iterable[Var], live: set[Var], source: Any) -> None:
         defined = self.tracked(defined)
         for var in defined:
-            for other in live | defined if len(defined) > 1 else live:
-                if other is not var and other is not source and self.family[other] is self.family[var]:
+            relatives = self.members[self.family[var]]
+            for other in (live & relatives) | (defined & relatives):
+                if other is not var and other is not source:
                     self.found[var].add(other)
                     self.found[other].add(var)
 

@@ -60,7 +60,7 @@ class FunctionWriter:
     def _name_variables(self) -> None:
         defined = {s.target: s.value for s in walk(self.function.body) if isinstance(s, Assign)}
         counters = {s.index for s in walk(self.function.body) if isinstance(s, For)}
-        taken = set(self.header.used)
+        taken, tried = set(self.header.used), dict[str, int]()
         plain = (f"t{k}" for k in itertools.count(1))
         numbered = (f"d_t{k}" for k in itertools.count(1))
         for var in sorted(self.expr.mentions, key=lambda var: (var not in self.function.params, var.temporary)):
@@ -71,7 +71,8 @@ class FunctionWriter:
                 if (var.temporary or unnamed) and var in counters
                 else {"": plain, "d_": numbered}.get(hint, ())
             )
-            chosen = next((o for o in options if o not in taken), None) or unused(identifier(hint, "value"), taken)
+            chosen = next((o for o in options if o not in taken), None)
+            chosen = chosen or unused(identifier(hint, "value"), taken, tried)
             taken.add(chosen)
             for node in self.expr.mentions[var]:
                 node.id = chosen

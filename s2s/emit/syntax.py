@@ -58,9 +58,12 @@ def identifier(hint: str, fallback: str) -> str:
     return text if text.isidentifier() and not keyword.iskeyword(text) else f"_{text}"
 
 
-def unused(wanted: str, taken: Any) -> str:
-    candidate, count = wanted, 1
+def unused(wanted: str, taken: Any, tried: dict[str, int] | None = None) -> str:
+    """`tried` remembers how far the count has come for each name, where many want the same."""
+    tried = {} if tried is None else tried
+    candidate, count = wanted, tried.get(wanted, 1)
     while candidate in taken:
         count += 1
         candidate = f"{wanted}_{count}"
+    tried[wanted] = count
     return candidate

@@ -13,10 +13,15 @@ import gast
 from s2s.emit.syntax import Node
 
 _WIDEST = 116  # columns of code and comment; a comment that does not fit goes above its line
+_LOAD = ast.Load()
 
 
 class _Converter(gast.ast3.GAstToAst3):
     def visit(self, node: Any) -> Any:
+        if type(node) is gast.Name and type(node.ctx) is gast.Load:  # half of all nodes, and the general way is slow
+            return ast.Name(node.id, _LOAD)
+        if type(node) is gast.BinOp:
+            return ast.BinOp(self.visit(node.left), getattr(ast, type(node.op).__name__)(), self.visit(node.right))
         converted = super().visit(node)
         if isinstance(node, gast.stmt):
             converted.comment, converted.site = getattr(node, "comment", ""), getattr(node, "site", None)

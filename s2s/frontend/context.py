@@ -39,6 +39,10 @@ class Unbound(Error):
     """A name has no value yet. An earlier iteration may give it one, so a first pass over a loop skips the branch."""
 
 
+class TooDeep(Exception):
+    """Calls nest beyond the limit. It is no `Error`, which each caller in turn would hand to Numba to compile."""
+
+
 class AwaitingRecursion(Exception):
     """The result of a recursive call has no type until a path without it has been lowered."""
 
@@ -74,6 +78,7 @@ class Unit:
     assumptions: Assumptions = field(default_factory=Assumptions)
     dialect: Any = None  # a `frontend.kernels.Dialect`, while a kernel is lowered
     closed: dict[Type, Error] = field(default_factory=dict)  # the types that are no bundles, each with the reason
+    depth: int = 0  # of the calls that are being lowered
     returns_bundles: bool = False  # whether the caller of the outermost function can take them
 
 

@@ -16,7 +16,7 @@ from s2s.frontend import bundles, opaque
 from s2s.frontend.attributes import from_python
 from s2s.frontend.branches import common
 from s2s.frontend.constants import Namespace, is_ours
-from s2s.frontend.context import AwaitingRecursion, Closed, Frame, Lowerer, Options, Unit
+from s2s.frontend.context import AwaitingRecursion, Closed, Frame, Lowerer, Options, TooDeep, Unit
 from s2s.frontend.jumps import RESULT
 from s2s.frontend.names import body_of
 from s2s.frontend.source import definition
@@ -40,6 +40,7 @@ from s2s.ir import ops
 from s2s.ir.builder import NOTHING, constant
 from s2s.ir.nodes import Apply, Call, Const, Function, Op, Site, Symbol, Var
 from s2s.ir.types import Type
+from s2s.limits import DEEPEST_CALLS
 
 signature_of = functools.lru_cache(maxsize=1024)(inspect.signature)
 _LITERALLY = {"literally", "numba", "nb"}
@@ -120,6 +121,9 @@ def specialise(unit: Unit, callee: Callee, params: Tuple) -> Specialisation:
                 cause = f"`{found.symbol.name}` returns a {bundle.type}, which can have no derivative here"
                 raise Closed(family(bundle.type), Error(cause, "Return an array or a tuple.", found.returns_at))
             return found
+        except TooDeep as deep:
+            cause = f"calls nest more than {DEEPEST_CALLS} deep here"
+            raise Error(cause, "Call the steps one after another, not each from the last.", *deep.args) from None
         except Closed as closed:
             unit.closed[closed.kind], unit.specialisations, unit.functions = closed.refusal, {}, dict(known)
             for bundle in bundles.bundles_in(params.items):
@@ -144,7 +148,10 @@ def _specialise(unit: Unit, callee: Callee, params: Tuple) -> Specialisation:
         for other in list(unit.specialisations)[known:]:
             del unit.specialisations[other]
 
+    unit.depth += 1
     try:
+        if unit.depth > DEEPEST_CALLS:
+            raise TooDeep(Span.of(callee.function))
         while not found.finished:
             _lower(unit, callee, found)
             if not found.finished:
@@ -155,6 +162,8 @@ def _specialise(unit: Unit, callee: Callee, params: Tuple) -> Specialisation:
         if isinstance(error, Error):
             unit.specialisations[key] = error
         raise
+    finally:
+        unit.depth -= 1
     return found
 
 
@@ -301,7 +310,9 @@ def _literal_type(value: Value) -> Type | None:
 
 def call_python(cx: Lowerer, callee: Callee, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
     bound = bind(cx, callee.function, args, kwargs)
-    return _emit_call(cx, specialise(cx.unit, callee, _parameters(callee.function, bound)), Tuple(tuple(bound.values())))
+    return _emit_call(
+        cx, specialise(cx.unit, callee, _parameters(callee.function, bound)), Tuple(tuple(bound.values()))
+    )
 
 
 def _is_option(value: Value) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,13 +30,14 @@ def parameters(node: Any) -> list[str]:
 def body_of(node: Any) -> Body:
     source = node.body if isinstance(node.body, list) else [gast.copy_location(gast.Return(node.body), node.body)]
     statements = structured(source)
-    inner = [n for statement in statements for n in _nodes(statement) if isinstance(n, _SCOPES)]
+    nodes = [n for statement in statements for n in _nodes(statement)]
+    inner = [n for n in nodes if isinstance(n, _SCOPES)]
     captured = {n.id for scope in inner for n in gast.walk(scope) if isinstance(n, gast.Name)}
     shared = {name for scope in inner for n in gast.walk(scope) if isinstance(n, gast.Nonlocal) for name in n.names}
-    outer = {name for s in statements for n in _nodes(s) if isinstance(n, gast.Nonlocal) for name in n.names}
+    outer = {name for n in nodes if isinstance(n, gast.Nonlocal) for name in n.names}
     carried: dict[Any, list[str]] = {}
     _Liveness(captured | outer, shared, carried).before(statements, {RESULT})
-    local = {name for statement in statements for name in _bound(statement)} | set(parameters(node))
+    local = _bound_by(nodes) | set(parameters(node))
     return Body(statements, frozenset(local - outer), carried)
 
 
@@ -46,14 +47,18 @@ def _nodes(node: Any) -> Iterator[Any]:
     while pending:
         node = pending.pop()
         yield node
-        if not isinstance(node, _SCOPES):
+        if not isinstance(node, (gast.Name, gast.Constant, *_SCOPES)):
             pending += gast.iter_child_nodes(node)
 
 
 def _bound(node: Any) -> set[str]:
+    return _bound_by(_nodes(node))
+
+
+def _bound_by(nodes: Iterable[Any]) -> set[str]:
     return {
         n.name if isinstance(n, gast.FunctionDef) else n.id
-        for n in _nodes(node)
+        for n in nodes
         if isinstance(n, gast.FunctionDef) or (isinstance(n, gast.Name) and isinstance(n.ctx, gast.Store))
     }
 

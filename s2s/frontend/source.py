@@ -17,6 +17,7 @@ from typing import Any
 import gast
 
 from s2s.errors import Error, Span
+from s2s.limits import check_size, room_to_compile
 
 # Whether a call goes through these depends on the rest of the file, and a notebook compiles a statement at a time.
 _INCIDENTAL = {"PUSH_NULL", "NOP", "EXTENDED_ARG", "CACHE", "NOT_TAKEN", "RESUME"}
@@ -52,7 +53,8 @@ def _from_bytecode(function: Any, span: Span) -> Any:
     code = function.__code__
     if code not in _RECOVERED:
         try:
-            _RECOVERED[code] = gast.ast_to_gast(recovered(function))
+            with room_to_compile():
+                _RECOVERED[code] = _converted(recovered(function), code.co_filename)
         except Unrecoverable as error:
             raise Error(
                 f"the source of `{code.co_name}` cannot be found, and its bytecode uses {error}",
@@ -64,17 +66,22 @@ def _from_bytecode(function: Any, span: Span) -> Any:
 
 @functools.lru_cache(maxsize=4096)
 def _find(text: str, file: str, code: CodeType) -> Any:
-    wanted = _meaning(code)
     nodes, codes = _parse(text, file)
     key = (code.co_name, code.co_firstlineno)
     instrumented = any("@pytest_ar" in inner.co_names for inner in _nested(code))  # pytest rewrites each `assert`
-    if not (instrumented or any(_meaning(other) == wanted for other in codes.get(key, ()))) or key not in nodes:
+    same = any(other == code or _meaning(other) == _meaning(code) for other in codes.get(key, ()))
+    if not (instrumented or same) or key not in nodes:
         return None
     candidates = nodes[key]
     if len(candidates) > 1:  # several lambdas on one line: take the innermost that holds all the instructions
         places = [(line, column) for line, _, column, end in code.co_positions() if line and (column or end)]
         candidates = [node for node in candidates if all(_contains(node, place) for place in places)][-1:]
-    return gast.ast_to_gast(candidates[0]) if candidates else None
+    return _converted(candidates[0], file) if candidates else None
+
+
+def _converted(node: Any, file: str) -> Any:
+    check_size(node, file)
+    return gast.ast_to_gast(node)
 
 
 def _contains(node: Any, place: Any) -> bool:

@@ -9,8 +9,9 @@ loop and appears only in plain copies.
 from __future__ import annotations
 
 import enum
+import weakref
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -62,8 +63,22 @@ class Form(enum.Enum):
     SPECIAL = enum.auto()  # target names an entry of the emitter's table
 
 
-@dataclass(frozen=True, slots=True)
-class Op:
+class _Interned(type):
+    """Equal instances are one object, so that the passes compare and hash them by identity."""
+
+    known: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        made = super().__call__(*args, **kwargs)
+        key = tuple([getattr(made, name) for name in made.__match_args__])
+        try:
+            return _Interned.known.setdefault(key, made)
+        except TypeError:  # its target has no hash
+            return made
+
+
+@dataclass(frozen=True, eq=False, slots=True, weakref_slot=True)
+class Op(metaclass=_Interned):
     """An operation, with all that the analyses may assume of it. With no flag set it is a pure function."""
 
     form: Form
@@ -75,7 +90,7 @@ class Op:
     aliases: bool = False  # its result and its arguments may come to hold each other, in ways unknown
     external: bool = False  # prints, draws a random number or depends on the thread: runs once, in its place
     raises: bool = False
-    refusal: Error | None = field(default=None, compare=False)  # what to say if active data reaches it
+    refusal: Error | None = None  # what to say if active data reaches it
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,22 @@ def type_of(value: Any) -> Type | None:
     return found.copy(readonly=True) if isinstance(found, types.Array) else found
 
 
+def _by_identity(question: Callable[[Type], bool]) -> Callable[[Type], bool]:
+    """A cache for the questions that every pass asks. A type's own hash is slow."""
+    answers: dict[int, bool] = {}
+    asked: list[Type] = []  # kept alive, so that no other takes its identity
+
+    @functools.wraps(question)
+    def ask(kind: Type) -> bool:
+        try:
+            return answers[id(kind)]
+        except KeyError:
+            asked.append(kind)
+            return answers.setdefault(id(kind), question(kind))
+
+    return ask
+
+
 def unify(a: Type, b: Type) -> Type | None:
     return a if a is b else context().unify_pairs(a, b)
 
@@ -101,7 +118,7 @@ def is_numeric_array(kind: Type) -> bool:
     return isinstance(kind, types.Array) and is_number(kind.dtype)
 
 
-@functools.cache
+@_by_identity
 def is_reference(kind: Type) -> bool:
     """Whether a value of this type can lead to memory that something may overwrite."""
     if isinstance(kind, types.BaseTuple):
@@ -109,7 +126,7 @@ def is_reference(kind: Type) -> bool:
     return kind is not None and not isinstance(kind, _VALUES)
 
 
-@functools.cache
+@_by_identity
 def holds_floats(kind: Type) -> bool:
     """Whether a derivative could travel through this type. A type that we do not know might carry one."""
     if isinstance(kind, types.BaseTuple):

@@ -95,22 +95,25 @@ def operands(s: Stmt) -> tuple[Expr, ...]:
 def variables(exprs: Iterable[Expr]) -> list[Var]:
     found: list[Var] = []
     for expr in exprs:
-        if isinstance(expr, Var):
+        if type(expr) is Var:
             found.append(expr)
-        elif isinstance(expr, Apply):
+        elif type(expr) is Apply:
             found += variables(expr.args)
     return found
 
 
 def reads(statement: Stmt) -> list[Var]:
+    if type(statement) is Assign and type(statement.value) is Apply:  # most are, and every pass asks
+        return variables(statement.value.args)
     return variables(operands(statement))
 
 
 def substitute(expr: Any, mapping: Mapping[Var, Any]) -> Any:
-    if isinstance(expr, Var):
+    if type(expr) is Var:
         return mapping.get(expr, expr)
-    if isinstance(expr, Apply):
-        return Apply(expr.op, tuple([substitute(arg, mapping) for arg in expr.args]))
+    if type(expr) is Apply:
+        args = [mapping.get(arg, arg) if type(arg) is Var else substitute(arg, mapping) for arg in expr.args]
+        return Apply(expr.op, tuple(args))
     return expr
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 from s2s.analysis.effects import Effects
 from s2s.ir.nodes import Function, Program, Symbol
 from s2s.ir.walk import walk
@@ -14,10 +16,16 @@ from s2s.optimize.selects import make_selects
 from s2s.optimize.shelves import hoist_fetches
 
 _MOST_ROUNDS = 6
+_LONG = 6000  # statements, which a function of under a thousand lines seldom reaches
 
 
 def size(function: Function) -> int:
     return sum(1 for _ in walk(function.body))
+
+
+def is_long(function: Function) -> bool:
+    """Optional passes skip such a function, so that its time stays within a few times that of reading it."""
+    return next(itertools.islice(walk(function.body), _LONG, None), None) is not None
 
 
 def normalized(program: Program) -> dict[Symbol, Function]:
@@ -37,14 +45,22 @@ def simplify(program: Program) -> dict[Symbol, Function]:
     return {symbol: _simplify(function, effects) for symbol, function in program.items()}
 
 
+def resimplify(program: Program) -> dict[Symbol, Function]:
+    """For a simplified program that a pass has changed a little. It must have left any long function in normal form."""
+    short = normalized({symbol: function for symbol, function in program.items() if not is_long(function)})
+    effects = Effects({**program, **short}) if short else None
+    return {**program, **{symbol: _simplify(function, effects) for symbol, function in short.items() if effects}}
+
+
 def simplify_function(function: Function, effects: Effects) -> Function:
     """For a function that still has the effects that it had."""
     return _simplify(normalize(function), effects)
 
 
 def _simplify(function: Function, effects: Effects) -> Function:
-    function = hoist_fetches(remove_dead_code(function, effects), effects)
-    for _ in range(_MOST_ROUNDS):
+    long = is_long(function)
+    function = hoist_fetches(function if long else remove_dead_code(function, effects), effects)
+    for _ in range(1 if long else _MOST_ROUNDS):
         before = size(function)
         function = forward_memory(simplify_algebra(hoist_integers(function)), effects)
         function = remove_dead_code(normalize(make_selects(function)), effects)

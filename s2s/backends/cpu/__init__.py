@@ -19,7 +19,7 @@ from s2s.ir.walk import reachable, walk
 from s2s.optimize.contraction import contract_arrays
 from s2s.optimize.fusion import fuse_loops
 from s2s.optimize.invariants import hoist_loads
-from s2s.optimize.simplify import normalized, simplify, simplify_function, tidy
+from s2s.optimize.simplify import is_long, normalized, simplify, simplify_function, tidy
 from s2s.optimize.unroll import unroll_for_scalars
 from s2s.optimize.views import dissolve_views
 from s2s.optimize.zeroing import spell_out_zeros
@@ -34,6 +34,8 @@ def schedule(
     vectors: Vectors = "where faster",
     watch: Callable[..., None] | None = None,
 ) -> dict[Symbol, Function]:
+    if any(map(is_long, program.values())) and not any(map(_has_threads, program.values())):
+        return dict(program)
     program = simplify(_each(program, dissolve_views))
     if not any(isinstance(statement, For) for function in program.values() for statement in walk(function.body)):
         sums = Sums(program, Decisions({}))
@@ -59,6 +61,10 @@ def schedule(
     program = normalized(_each(program, lambda function: delay_scatters(function, effects, stencils=True)))
     program = normalized(_each(program, lambda function: hoist_loads(reuse_buffers(function, effects), effects)))
     return tidy(_each(program, lambda function: help_vectoriser(function, sums)))
+
+
+def _has_threads(function: Function) -> bool:
+    return any(isinstance(statement, For) and statement.parallel for statement in walk(function.body))
 
 
 def _each(program: Program, change: Callable[[Function], Function]) -> dict[Symbol, Function]:
