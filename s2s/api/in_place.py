@@ -12,7 +12,7 @@ from s2s.api.activities import Active, Const, Duplicated, Mode, Named
 from s2s.api.arguments import check_callable
 from s2s.api.objects import MISSING, Place, places
 from s2s.errors import Error
-from s2s.host import arithmetic, derivatives, trees
+from s2s.host import arithmetic, derivatives, trees, typed
 from s2s.host.arithmetic import is_float
 from s2s.host.boundary import Boundary, mirrored
 from s2s.host.forward import Forward
@@ -68,6 +68,13 @@ def autodiff(mode: Mode, f: Any, *args: Any) -> tuple[Any, Any]:
     return value, tuple([_leave_adjoints(level, argument) for argument in arguments][1:])
 
 
+def _refuse_typed(root: Place) -> None:
+    for held in (place.primal for place in places(root)):
+        if typed.is_typed(held) and trees.holds_floats(held):
+            cause = f"a {type(held).__name__} of Numba's is in `Duplicated`, and can have no shadow there"
+            raise Error(cause, "Use s2s.grad or s2s.vjp, or pass it on its own in `Const`.")
+
+
 def _floats(root: Place) -> list[Place]:
     return [place for place in places(root) if is_float(place.primal)]
 
@@ -95,6 +102,7 @@ def _checked(mode: Any, f: Any, args: tuple[Any, ...]) -> list[_Argument]:
         argument = _Argument(name, given, Place(given.value, getattr(given, "shadow", None)))
         if not isinstance(given, Const):
             argument.leaves = _floats(argument.root)
+            _refuse_typed(argument.root)
             argument.in_place = not _is_tree(given.value, argument.leaves)
         if isinstance(given, Active) and argument.in_place:
             raise Error(f"{name} is Active, but is not a tree of floats", "Use Duplicated(x, s2s.make_zero(x)).")

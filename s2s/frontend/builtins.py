@@ -50,6 +50,7 @@ handles(numba.literal_unroll, numba.literally)(lambda cx, value: value)
 handles(numba.get_thread_id)(lambda cx: cx.apply(ops.THREAD_ID, (), INT, "thread"))
 handles(numba.get_num_threads)(lambda cx: cx.apply(ops.THREAD_COUNT, (), INT, "threads"))
 handles(bool)(scalars.truth)
+handles(tuple)(lambda cx, items: Tuple(items.items) if isinstance(items, Tuple) else NotImplemented)
 handles(np.iscomplexobj)(lambda cx, x: constant(is_complex(getattr(x.type, "dtype", x.type))))
 handles(np.isscalar)(lambda cx, x: constant(is_scalar(x)))
 

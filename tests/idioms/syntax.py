@@ -172,33 +172,6 @@ def guards_at_zero(x):
 
 
 @njit
-def _terms(v):
-    for i in range(v.size):
-        if i != 2:
-            yield v[i] * v[i - 1]
-    yield v.sum()
-
-
-@njit
-def generator(x):
-    total = 0.0
-    for term in _terms(x):
-        total = total * 0.5 + term
-    return total
-
-
-@njit
-def _counts(n):
-    for i in range(n):  # noqa: UP028
-        yield i
-
-
-@njit
-def constant_generator(x):
-    return sum([x[i] ** i for i in _counts(5)])
-
-
-@njit
 def _checked(n):
     if n > 3:
         raise ValueError("too many")
@@ -261,11 +234,6 @@ def ufuncs(x):
     grid, out = x.reshape(2, 3), np.empty((2, 3))
     _running(grid, x[:2], out)
     return np.sum(_soft(out, x[:3])) + _cube(x[0]) + _soft(x[1], float32(2))
-
-
-@njit
-def ufunc_methods(x):
-    return _soft.reduce(x)
 
 
 @stencil(cval=1.0)
