@@ -7,7 +7,7 @@ from typing import Any
 
 from s2s.api import argnums as positions
 from s2s.checkpoint.sizes import parse_size
-from s2s.errors import Error
+from s2s.errors import Error, Span
 from s2s.host import trees
 from s2s.host.origin import located
 
@@ -28,9 +28,17 @@ def chosen(function: Any, args: Any, argnums: Any) -> tuple[int, ...]:
         if argnums is None:
             return tuple(k for k, arg in enumerate(args) if trees.holds_floats(arg))
         found = positions.within(positions.checked(argnums, None), len(args), None)
+        for k in positions.listed(found):
+            if not trees.holds_floats(args[k]):
+                raise Error(
+                    f"argument {k} is {trees.describe(args[k])} and holds no floats, so it has no derivative",
+                    "Pass floats, as in 1.0 or x.astype(float), or choose another argument with `argnums`. For what "
+                    "an object holds, make it a dataclass or use s2s.autodiff.",
+                    Span.of(function),
+                )
     except Error as error:
         raise located(error) from None
-    return found if isinstance(found, tuple) else (found,)
+    return positions.listed(found)
 
 
 def declared(function: Any) -> inspect.Signature | None:

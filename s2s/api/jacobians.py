@@ -12,8 +12,7 @@ from s2s.api.arguments import by_position, check_callable, chosen, declared
 from s2s.api.gradients import Derivative, grad
 from s2s.api.in_compiled_code import Compilable, compilable, makes_matrix
 from s2s.compiler.recipes import JacobianRecipe
-from s2s.errors import Error, Span
-from s2s.host import trees
+from s2s.errors import Error
 from s2s.host.level import current
 from s2s.host.origin import located
 from s2s.host.reach import touches
@@ -41,10 +40,6 @@ class Jacobian(Compilable):
         if max(listed, default=-1) >= len(args):
             args, kwargs = by_position(f, args, kwargs)
         active = chosen(f, args, listed)
-        for k in active:
-            if not trees.holds_floats(args[k]):
-                cause = f"argument {k} is {trees.describe(args[k])} and holds no floats, so it has no derivative"
-                raise located(Error(cause, "Pass floats, or choose another argument with `argnums`.", Span.of(f)))
         outer, one = current(), isinstance(self._argnums, int)
         level = outer
         while level is not None and not touches(level, (f, *args), kwargs):

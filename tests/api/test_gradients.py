@@ -48,3 +48,21 @@ def test_gradient_of_a_function_that_calls_grad():
 
 def test_result_that_does_not_depend_on_the_argument():
     assert list(s2s.grad(lambda x: 1)(X)) == [0, 0]
+
+
+@pytest.mark.parametrize("argument", [3, np.arange(3), {"n": 3}, None])
+def test_an_argument_without_floats_is_refused_before_the_call(argument):
+    calls = []
+
+    def f(n, x):
+        calls.append(n)
+        return x
+
+    for attempt in (
+        lambda: s2s.grad(f)(argument, 1.0),
+        lambda: s2s.vjp(f, argument, 1.0, argnums=(0, 1)),
+        lambda: s2s.jvp(f, (argument, 1.0), (argument,), argnums=0),
+    ):
+        with pytest.raises(s2s.Error, match=r"(?s)test_gradients.py:\d+: argument 0 .* holds no floats"):
+            attempt()
+    assert not calls
