@@ -68,7 +68,7 @@ def main(small, output):
     grid = torch.stack([up.cos() * around.cos(), up.cos() * around.sin(), up.sin()], -1).reshape(-1, 3)
     figure, axes = plt.subplots(1, 3, figsize=(10, 2.6), width_ratios=(3, 3, 2), layout="constrained")
     for ax, sky, title in ((axes[0], true_sky, "Truth"), (axes[1], model, "Learnt")):
-        ax.imshow(sky(grid).detach().reshape(60, 120, 3), interpolation="bilinear")
+        ax.imshow(sky(grid).detach().numpy().reshape(60, 120, 3), interpolation="bilinear")
         ax.set(title=title, xticks=[], yticks=[])
     axes[2].semilogy(losses, linewidth=0.7)
     axes[2].set(title="Loss", xlabel="step")

@@ -38,7 +38,8 @@ def loss(pixels, angles, measured):
     """The misfit, plus total variation, which favours flat regions with sharp edges."""
     image = pixels.reshape(measured.shape[1], -1)
     down, across = np.diff(image, axis=0)[:, :-1], np.diff(image, axis=1)[:-1]
-    return np.sum((project(image, angles) - measured) ** 2) + 2 * np.sum(np.sqrt(down**2 + across**2 + 1e-4))
+    variation = np.sum(np.sqrt(down**2 + across**2 + 1e-4))
+    return np.sum((project(image, angles) - measured) ** 2) + len(image) / 64 * variation
 
 
 def phantom(n):
@@ -49,7 +50,7 @@ def phantom(n):
 
 
 def main(small, output):
-    n, views = (24, 12) if small else (128, 30)
+    n, views = (32, 16) if small else (128, 30)
     truth, angles = phantom(n), np.linspace(0, np.pi, views, endpoint=False)
     measured = project(truth, angles) + np.random.default_rng(0).normal(0, n / 400, (views, n))
 
