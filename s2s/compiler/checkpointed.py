@@ -80,7 +80,8 @@ class Checkpointed(Adjoints):
             return super()._build(request, pair)
         function = self.functions[request.function]
         loop = self._describe(request, self.outlined[request.function])
-        pair = replace(pair, saved=(Var("run", RUN),))
+        name = f"{request.function.name.removesuffix('_loop')}_checkpointed"
+        pair = Pair(Symbol(f"{name}_forward"), Symbol(f"{name}_reverse"), pair.flowing, (), (Var("run", RUN),))
         self.functions[pair.forward] = _forward(function, loop, len(self.loops))
         self.functions[pair.reverse] = _reverse(function, loop, request)
         self.loops.append(loop)

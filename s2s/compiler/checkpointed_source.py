@@ -17,8 +17,8 @@ from s2s.errors import Error, Span
 from s2s.ir.nodes import Function, Symbol
 from s2s.ir.types import BOOL, is_number
 from s2s.ir.walk import rewrite
+from s2s.runtime.stored.versions import notation
 
-_IMPORTS = "from numba import types\nfrom s2s.runtime import TAPE, described_loop, under_ceiling\n"
 _MADE_ON_LOADING = ("span", "refusal", "interpreted", "steps")
 
 
@@ -51,9 +51,17 @@ def bounded_module(primal: Primal, argnums: Argnums, ordinary: Gradient, mode: M
     lines = [line for k, table in enumerate(tables) for line in _table(k, *table, module.entries)]
     listed = ", ".join(f"LOOP_{k}" for k in outermost)
     lines.append(f"{module.entries[0]} = under_ceiling({memory:_}, {module.entries[0]}_sweeps, [{listed}])")
-    head = "" if "from numba import types\n" in text else _IMPORTS
-    text = (head or _IMPORTS.partition("\n")[2]) + text + "\n\n" + "\n".join(lines) + "\n"
+    text = _importing(_importing(text, "numba", "types"), "s2s.runtime", "described_loop", "under_ceiling")
+    text = _importing(text, "s2s.runtime", *["TAPE"] * any("TAPE" in line for line in lines))
+    text += "\n\n" + "\n".join(lines) + "\n"
     return dataclasses.replace(module, text=text, entries=module.entries[:1], sites=())
+
+
+def _importing(text: str, module: str, *names: str) -> str:
+    """The text, with more names in its import from a module."""
+    start = f"from {module} import "
+    line = next(line for line in text.splitlines() if line.startswith(start))
+    return text.replace(line, start + ", ".join(sorted({*line.removeprefix(start).split(", "), *names})), 1)
 
 
 def _apart(functions: dict[Symbol, Function]) -> dict[Symbol, Symbol]:
@@ -92,6 +100,8 @@ def _spelt(kind: Any, span: Span | None) -> str:
         return "TAPE"
     if is_number(kind) or kind in (types.none, types.unicode_type):
         return f"types.{'boolean' if kind is BOOL else kind.name}"
+    if type(kind) is types.Array and kind.aligned and kind.mutable and kind.ndim:
+        return f"{_spelt(kind.dtype, span)}[{notation(kind).partition('[')[2]}"
     if type(kind) is types.Array and kind.aligned:
         readonly = "" if kind.mutable else ", readonly=True"
         return f"types.Array({_spelt(kind.dtype, span)}, {kind.ndim}, {kind.layout!r}{readonly})"
