@@ -5,7 +5,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1] / "s2s"
 LAYERS = [
-    "errors", "numba_internals", "cuda_adapter", "device_arrays", "runtime", "ir", "rules", "frontend", "analysis", "optimize", "differentiate",
+    "errors", "numba_internals", "cuda_adapter", "device_arrays", "runtime", "checkpoint",
+    "ir", "rules", "frontend", "analysis", "optimize", "differentiate",
     "emit", "backends", "compiler", "host", "api", "tools", "interop", "derived", "__init__",
 ]  # fmt: skip
 

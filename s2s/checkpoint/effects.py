@@ -24,18 +24,24 @@ class Draws:
 
     def __init__(self, interpreted: bool) -> None:
         self._compiled = numba_internals.random_state()
-        self._python = (np.random.get_state(), random.getstate()) if interpreted else None
+        self._python = (_numpy_state(), random.getstate()) if interpreted else None
         self.size = sum(map(len, self._compiled))
 
     def follows(self, other: Draws | None) -> bool:
         """Whether nothing has drawn since the other was taken."""
-        return other is not None and self._compiled == other._compiled and self._python is None
+        return other is not None and self._compiled == other._compiled and self._python == other._python
 
     def restore(self) -> None:
         numba_internals.set_random_state(self._compiled)
         if self._python is not None:
             np.random.set_state(self._python[0])
             random.setstate(self._python[1])
+
+
+def _numpy_state() -> tuple[Any, ...]:
+    """In a form that can be compared."""
+    name, words, *rest = np.random.get_state()
+    return name, np.asarray(words).tolist(), *rest
 
 
 class Lines:

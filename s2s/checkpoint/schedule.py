@@ -116,6 +116,7 @@ class Run:
         self.tally.saved += size
         if self.tentative and self.refusal is None and (self.offsets[-1] > self.state or within.peak):
             self.tentative = False
+            self._drop_records(self.held + size + self.state - self.room())
             self.pin(self.state)
         if self.tentative and self.refusal is not None and self.held + size > self.room():
             self.tentative, self.budget.refusal = False, self.budget.refusal or self.refusal
@@ -250,6 +251,8 @@ class Run:
         self.budget.make_room(self.state)
         size, content = self.snapshot()
         self.state = max(self.state, size)
+        if self.held + size + self.step > self.room():  # the state has grown
+            return
         self.snapshots.append(Kept(block, size, content))
         self._hold(size)
         self.tally.snapshots = max(self.tally.snapshots, len(self.snapshots))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import re
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -30,6 +31,7 @@ _LIKE = {np.empty_like, np.zeros_like, np.ones_like, np.full_like}
 _MAKERS = {*_BLANK, *_LIKE, np.zeros, np.ones, np.full, np.arange, np.linspace, np.eye}
 _READERS = {np.roll, np.where, np.dot, np.copy, np.array, np.concatenate, np.stack, np.diff, np.sum, np.clip}
 _WRITERS = {np.copyto, np.ndarray.fill}
+_IMPURE = re.compile("load|from|genfrom|resize|rand|rvs")
 _VISIBLE: weakref.WeakKeyDictionary[Any, dict[Any, Visible | None]] = weakref.WeakKeyDictionary()
 
 
@@ -157,7 +159,10 @@ def kind_of(function: Any, args: Args, kwargs: Kwargs) -> Kind | None:
     if in_numpy or function in _READERS or function in _WRITERS or function in (np.ndarray.copy, np.ndarray.astype):
         outputs = "out" in kwargs or len(args) > getattr(function, "nin", 2) or function in _WRITERS
         return Kind(writes=outputs)
-    return Kind(pure=False, writes=True)
+    home = getattr(function, "__module__", None) or getattr(function, "__objclass__", object).__module__
+    return Kind(
+        str(home).startswith(("numpy", "scipy")) and not _IMPURE.match(getattr(function, "__name__", "")), writes=True
+    )
 
 
 def stores_whole(key: Any) -> bool:

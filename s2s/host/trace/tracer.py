@@ -79,7 +79,8 @@ class Tracer:
                     storage.clear(result)
                 written, made = encoder.written() if kind.writes else [], len(level.shadows)
             except BaseException:
-                self._close()
+                if kind.writes or len(level.tape) > self.mark:  # a loop over an array ends with a harmless one
+                    self._close()
                 raise
             finally:
                 self.inside, level.steady = False, {}
@@ -261,6 +262,8 @@ def _call(level: Reverse, function: Any, args: Args, kwargs: Kwargs) -> Any:
 
 
 def _operate(level: Reverse, how: str, name: str, args: Args, kwargs: Kwargs) -> Any:
+    if how == "compare":
+        return operators.compare(level, name, *args)
     return getattr(operators, how)(level, (operators.UNARY if how == "unary" else operators.BINARY)[name], *args)
 
 
@@ -285,6 +288,9 @@ class _TracingHooks(Hooks):
 
     def in_place(self, name: str, a: Any, b: Any) -> Any:
         return self._operator("in_place", name, a, b)
+
+    def compare(self, name: str, a: Any, b: Any) -> Any:
+        return self._operator("compare", name, a, b)
 
     def unary(self, name: str, a: Any) -> Any:
         return self._operator("unary", name, a)
