@@ -12,7 +12,7 @@ MODEL = f'''
     def f(x):
         """{HOSTILE}
         </style>"""
-        y = math.sin(x)  # {HOSTILE}
+        y = math.sin(x[0])  # {HOSTILE}
 {"".join(f"        y = math.cos(y) * {k}.5{chr(10)}" for k in range(50))}
         return y * y
 '''
@@ -40,7 +40,7 @@ def test_pointing_marks_counterparts_and_text_stays_text(command, save, tmp_path
     from selenium.webdriver import ActionChains
 
     save("<b>'model.py", MODEL)
-    assert command("explain", "<b>'model.py:f", "--types", "f8", "--html").exit_code == 0
+    assert command("explain", "<b>'model.py:f", "--types", "f8[:]", "--html").exit_code == 0
     browser.get((tmp_path / "f.html").as_uri())
 
     def marked(pane):
@@ -55,8 +55,8 @@ def test_pointing_marks_counterparts_and_text_stays_text(command, save, tmp_path
     primal, adjoint = (browser.find_element("class name", name) for name in ("primal", "adjoint"))
     assert primal.rect["y"] == adjoint.rect["y"] and primal.rect["x"] + primal.rect["width"] <= adjoint.rect["x"] + 1
     assert not marked("adjoint")
-    point_at("primal", "math.sin(x)")
-    assert ["math.cos(x)" in row.get_attribute("textContent") for row in marked("adjoint")].count(True) == 1
+    point_at("primal", "math.sin(x[0])")
+    assert ["d_x[0] +=" in row.get_attribute("textContent") for row in marked("adjoint")].count(True) == 1
     assert len(marked("primal")) == 1
     point_at("adjoint", "line 59: return y * y")
     (row,) = marked("primal")
