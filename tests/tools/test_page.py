@@ -56,11 +56,11 @@ def test_pointing_marks_counterparts_and_text_stays_text(command, save, tmp_path
     assert primal.rect["y"] == adjoint.rect["y"] and primal.rect["x"] + primal.rect["width"] <= adjoint.rect["x"] + 1
     assert not marked("adjoint")
     point_at("primal", "math.sin(x[0])")
-    assert ["d_x[0] +=" in row.get_attribute("textContent") for row in marked("adjoint")].count(True) == 1
+    assert ["d_x[0]" in row.get_attribute("textContent") for row in marked("adjoint")].count(True) == 1
     assert len(marked("primal")) == 1
-    point_at("adjoint", "line 59: return y * y")
+    point_at("adjoint", "# line 58")
     (row,) = marked("primal")
-    assert "return y * y" in row.text
+    assert "* 49.5" in row.text
     assert browser.execute_script("return arguments[0].getBoundingClientRect().bottom <= innerHeight", row)
 
     assert primal.get_attribute("textContent").count(HOSTILE) == 2 and "<b>'model.py" in primal.get_attribute(

@@ -55,7 +55,8 @@ def fragment(content: Content) -> str:
     return (
         f'<div class="s2s">\n<style>\n{style}\n</style>\n<header>{header}</header>\n<div class="panes">\n'
         f'<section class="primal" aria-label="Primal">\n{primal}</section>\n'
-        f'<section class="adjoint" aria-label="Adjoint">\n<h2>Adjoint</h2>\n{adjoint}</section>\n</div>\n</div>\n'
+        f'<section class="adjoint" aria-label="Adjoint">\n<h2>Adjoint, before scheduling</h2>\n'
+        f"{adjoint}</section>\n</div>\n</div>\n"
     )
 
 

@@ -80,7 +80,8 @@ def _private_copy(value: Any) -> tuple[str, str] | None:
     source: Any = value.py_func
     options = {k: v for k, v in sorted(value.targetoptions.items()) if v is not None}
     original = getattr(sys.modules.get(source.__module__), source.__name__, None)
-    if getattr(original, "py_func", None) is not source or not source.__module__.replace(".", "").isidentifier():
+    importable = getattr(original, "py_func", None) is value.py_func
+    if not importable or not source.__module__.replace(".", "").isidentifier():
         return None
     try:
         ast.literal_eval(repr(options))
