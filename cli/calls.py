@@ -11,9 +11,9 @@ from typing import Any
 
 import numba
 import numpy as np
-from s2s.api.kernel_derivation import is_kernel
 
 from s2s.api.derivation import DEFAULT, check_compiled, types_for
+from s2s.api.kernel_derivation import is_kernel
 from s2s.errors import Error
 from s2s.tools.kernels import Typed, is_launchable, python_of
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import click
-from s2s.api.kernel_derivation import is_kernel
 
 import s2s
 from s2s.api.derivation import derive, derive_tangent
+from s2s.api.kernel_derivation import is_kernel
 from s2s.backends import cache_folder
 from s2s.checkpoint.sizes import parse_size
 from s2s.compiler.pipeline import Mode

@@ -41,7 +41,7 @@ def test_activity_and_recomputation(model):
             return math.log(total)
     """)
     found = s2s.explain(module.f, np.ones(9), np.ones(9))
-    assert active(found) == [9, 10, 11] and found.saved_bytes == 0
+    assert active(found) == [9, 10, 11] and found.saved_bytes == 0 and "#" not in found
     assert "constant: `w`" in notes(found, "def f") and "recomputed: `y`" in notes(found, "y = x[i]")
     assert active(s2s.explain(module.f, np.ones(9), np.ones(9), argnums=1)) == [8, 9, 10, 11]
 

@@ -22,7 +22,7 @@ from s2s.ir.types import BOOL, holds_floats, is_float, is_integer, is_reference
 from s2s.ir.walk import reads, targets, walk
 from s2s.optimize.simplify import normalized
 from s2s.rules.operations import differentiable_operands
-from s2s.tools.explain.notes import Note, is_named_call
+from s2s.tools.explain.notes import Note, is_named_call, is_users
 from s2s.tools.text import quoted
 
 Positions = frozenset[int]
@@ -68,7 +68,7 @@ class Flows:
                 (active if param in live or k in positions else constant)[param.name] = None
             for statement in walk(function.body):
                 touched = [var for var in (*targets(statement), *self.effects.of(statement).writes) if var in live]
-                active.update((var.name, None) for var in touched if var.name and not var.temporary)
+                active.update((var.name, None) for var in touched if is_users(var))
                 if touched and statement.at.span and not _is_copy(statement):
                     lines.add(statement.at.span)
                 if touched and isinstance(statement, Call):

@@ -17,9 +17,14 @@ class Note:
     text: str
 
 
+def is_users(value: Any) -> bool:
+    """Whether it is a variable with a name that the user gave. The front end puts a # in those that it makes up."""
+    return isinstance(value, Var) and value.name.isidentifier() and not value.temporary
+
+
 def described(value: Any, defined: dict[Var, Any]) -> str:
     """A value as its user would know it."""
-    if isinstance(value, Var) and value.name and not value.temporary:
+    if is_users(value):
         return f"`{value.name}`"
     source = defined.get(value)
     if ops.is_op(source, ops.LOAD) and source.args[0].name:  # type: ignore[union-attr]

@@ -10,7 +10,7 @@ from s2s.ir import ops
 from s2s.ir.nodes import Assign, Call, For, Program, While
 from s2s.ir.types import is_float
 from s2s.ir.walk import blocks, targets, walk
-from s2s.tools.explain.notes import Note, is_named_call
+from s2s.tools.explain.notes import Note, is_named_call, is_users
 
 _FUSED = "its adjoint runs in the same pass, because the adjoint of each iteration is known at once"
 _REPLAYED = "each iteration runs again just before it is reversed, so that its values need not be saved"
@@ -56,7 +56,7 @@ def _labels(statement: Any) -> list[str]:
     applied = ops.applied(statement)
     if not isinstance(statement, Assign) or applied is None or not is_float(statement.target.type):
         return []
-    labels = [f"`{statement.target.name}`"] * (not statement.target.temporary)
+    labels = [f"`{statement.target.name}`"] * is_users(statement.target)
     if applied.op is ops.LOAD and applied.args[0].name:
         return [*labels, f"[{applied.args[0].name}"]
     return [*labels, f"`{applied.op.target.__name__}(...)`"] if is_named_call(applied) else labels

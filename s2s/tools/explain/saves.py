@@ -27,7 +27,7 @@ from s2s.optimize.inline import inline
 from s2s.optimize.signatures import prune_signatures
 from s2s.optimize.simplify import simplify
 from s2s.tools import probes
-from s2s.tools.explain.notes import Note, described
+from s2s.tools.explain.notes import Note, described, is_users
 from s2s.tools.probes import LOG
 from s2s.tools.text import in_bytes, listed
 
@@ -64,7 +64,7 @@ def _saves(function: Function, called_at: Span | None) -> Iterator[Saved]:
         elif applied is not None and applied.op is ops.PUSH and not _is_holder(value := applied.args[2]):
             span, what, kind = statement.at.span or called_at, described(value, defined), value.type
             if is_numeric_array(kind) and (value in results or ops.is_op(defined.get(value), ops.EMPTY, ops.ZEROS)):
-                what = f"the array `{value.name}`" if not value.temporary else "a temporary array"
+                what = f"the array `{value.name}`" if is_users(value) else "a temporary array"
                 yield Saved(
                     statement, applied.args[0], span, what, statement.at.note, size_in_bytes(kind.dtype), (value,)
                 )
