@@ -122,6 +122,11 @@ def _apply(context: Any, builder: ir.IRBuilder, kind: types.Type, kinds: Sequenc
             return compare(_COMPARISONS[function], *operands([common] * 2))
         if function in _INTEGER_FORMS:
             return getattr(builder, _INTEGER_FORMS[function])(*operands([common] * 2))
+        if function in (max, min):  # Numba's own take their arguments as one tuple
+            compare = builder.icmp_signed if getattr(common, "signed", False) else builder.icmp_unsigned
+            symbol = ">" if function is max else "<"
+            values = operands([common] * len(args))
+            return functools.reduce(lambda a, b: builder.select(compare(symbol, b, a), b, a), values)
     call = context.get_function(kind, scalar)
     lanes = zip(*(unpack(builder, value) for value in operands(scalar.args)), strict=True)
     return pack(builder, [call(builder, list(lane)) for lane in lanes])

@@ -59,3 +59,8 @@ def test_the_page_is_current():
 def test_refusal_names_the_function_and_the_line(call, name, interpreted):
     with pytest.raises(s2s.Error, match=rf":2: `\.?{name}` has no derivative"):
         s2s.grad(jitted(f"def loss(v):\n    return v[1] + {call}\n"))(np.ones(2))
+
+
+@pytest.mark.slow
+def test_an_index_clamped_in_vector_lanes():
+    Case("np.percentile(m, 30), np.quantile(v, s)").check()
