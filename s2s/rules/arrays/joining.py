@@ -98,7 +98,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
     if isinstance(indices_or_sections, tuple):
         cuts = (0, *indices_or_sections, size)
     else:
-        cuts = np.concatenate((np.array((0,)), np.asarray(indices_or_sections, np.int64), np.array((size,))))
+        cuts = np.concatenate((np.array((0,)), np.asarray(indices_or_sections, np.int64), np.array((size,))))  # type: ignore[assignment]
     return sequence(len(cuts) - 1, lambda k: _between(ary, axis, cuts[k], cuts[k + 1]))
 
 

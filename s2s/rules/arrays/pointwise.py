@@ -63,7 +63,7 @@ def nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, ne
 @implements(np.round, np.around, inline=True)
 def rounded(a: Any, decimals: int = 0, out: Any = None) -> Any:
     if out is None:
-        return np.round(a, decimals) if np.isscalar(a) else _rounded(a, decimals)
+        return np.round(a, decimals) if np.isscalar(a) else _rounded(a, decimals)  # type: ignore[arg-type]
     if np.shape(np.asarray(a)) != out.shape and not np.isscalar(a):
         raise ValueError("invalid output shape")
     out[0 if np.isscalar(a) else ...] = _rounded(a, decimals)
@@ -79,7 +79,7 @@ implements(_sinc, elementwise=True)(_sinc)
 
 @implements(np.sinc, inline=True)
 def sinc(x: Any) -> Any:
-    return np.sinc(x) if np.isscalar(x) else _sinc(x)
+    return np.sinc(x) if np.isscalar(x) else _sinc(x)  # type: ignore[arg-type]
 
 
 @implements(np.angle, elementwise=True)

@@ -79,11 +79,11 @@ def product_of(a: Any) -> Any:
 def mean_of(a: Any) -> Any:
     dtype = np.result_type(a) if np.result_type(a).kind in ("f", "c") else np.float64
     if np.isscalar(a):
-        return dtype.type(a)
-    total = dtype.type(0)
+        return dtype.type(a)  # type: ignore[union-attr]
+    total = dtype.type(0)  # type: ignore[union-attr]
     for x in a.flat:
         total += x
-    return dtype.type(np.divide(total, a.size))
+    return dtype.type(np.divide(total, a.size))  # type: ignore[union-attr]
 
 
 @implements(np.max, np.amax, "max", inline=True)

@@ -95,7 +95,7 @@ def repeat(a: Any, repeats: Any) -> Any:
         count = np.int64(counts[min(i, counts.size - 1)])
         for k in range(start, start + count):
             out[k] = flat[i]
-        start += count
+        start += count  # type: ignore[assignment]
     return out
 
 
@@ -115,7 +115,7 @@ def delete(arr: Any, obj: Any) -> Any:
     if np.isscalar(obj) and (obj < -flat.size or obj >= flat.size):
         raise IndexError("obj must be less than the len(arr)")
     keep = np.ones(flat.size, np.bool_)
-    keep[obj if np.isscalar(obj) or isinstance(obj, slice) else np.asarray(obj)] = False
+    keep[obj if np.isscalar(obj) or isinstance(obj, slice) else np.asarray(obj)] = False  # type: ignore[index]
     return flat[keep]
 
 

@@ -18,7 +18,7 @@ def interp(x: Any, xp: Any, fp: Any) -> Any:
     if len(knots) != len(values):
         raise ValueError("fp and xp are not of the same size.")
     if np.isscalar(x):
-        return _interpolated(np.float64(x), knots, values)
+        return _interpolated(np.float64(x), knots, values)  # type: ignore[arg-type]
     points = np.asarray(x)
     out = np.empty(points.shape, np.result_type(values, np.float64))
     for index in np.ndindex(points.shape):
@@ -91,7 +91,7 @@ def bincount(a: Any, weights: Any = None, minlength: int = 0) -> Any:
     for i in range(len(a)):
         if a[i] < 0:
             raise ValueError("bincount(): first argument must be non-negative")
-        length = max(length, np.int64(a[i]) + 1)
+        length = max(length, np.int64(a[i]) + 1)  # type: ignore[assignment]
     out = np.zeros(length, np.int64 if weights is None else np.float64)
     for i in range(len(a)):
         out[a[i]] += 1 if weights is None else weights[i]
@@ -104,4 +104,4 @@ def histogram(a: Any, bins: Any = 10, range: Any = None) -> Any:
     if not np.isscalar(bins):
         return counts, bins
     low, high = (np.min(a), np.max(a)) if range is None else range
-    return counts, np.linspace(low, high, bins + 1)
+    return counts, np.linspace(low, high, bins + 1)  # type: ignore[arg-type, operator]

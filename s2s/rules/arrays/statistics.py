@@ -29,7 +29,7 @@ def var(a: Any) -> Any:
 
 @implements(np.std, "std")
 def std(a: Any) -> Any:
-    return abs(a - a) * 1.0 if np.isscalar(a) else root(np.var(a))
+    return abs(a - a) * 1.0 if np.isscalar(a) else root(np.var(a))  # type: ignore[operator]
 
 
 @implements(np.average)
