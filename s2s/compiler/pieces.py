@@ -123,7 +123,7 @@ def piece_for(
         kinds = function.primal.kinds if is_routine else arguments.types_of(function, args)
         places = arguments.dynamic_leaves(kinds)
         with compiling():
-            primal = function.primal if is_routine else lower(function, kinds, Mode())
+            primal = function.primal if is_routine else lower(function, kinds, Mode(apart=apart))
             inputs = [k for k, place in enumerate(places) if active[place]]
             for param in (primal.function.params[k] for k in inputs):
                 if not (has_tangent(param.type) or is_number(param.type)):

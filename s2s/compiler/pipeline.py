@@ -32,6 +32,7 @@ from s2s.optimize.outline import outline_swapping_loops
 from s2s.optimize.signatures import prune_signatures
 from s2s.optimize.simplify import resimplify, simplify
 from s2s.optimize.temporaries import remove_temporaries
+from s2s.optimize.snapshots import copy_what_is_reread
 from s2s.optimize.threads import settle_parallel_loops
 from s2s.optimize.zeros import lower_scales
 
@@ -44,6 +45,7 @@ def _ignore(stage: str, program: Program, roots: Sequence[Symbol]) -> None:
 class Mode:
     tuned: bool = True  # scheduled for speed, as it runs; else in the plain form that is meant to be read
     save_all: bool = False  # saves every value and replays nothing: an oracle for tests
+    apart: bool = False  # the caller may overwrite the arguments between the sweeps
     # A debugger is better served by scalars.
     vectors: Vectors = field(default_factory=lambda: "never" if jit_disabled() else "where faster")
     # Is shown the program and its roots when it is "lowered", "differentiated", "finished" and about to be
@@ -99,16 +101,19 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
     if mode.tuned and len(program) > 1:
         program = resimplify(inline(program, found.symbol))
     if mode.tuned:
-        fused = remove_temporaries(program)
-        program = program if all(fused[s] is program[s] for s in fused) else simplify(fused)
-        outlined = outline_swapping_loops(program)
-        program = simplify(outlined) if len(outlined) > len(program) else program
+        program = _simplified_if_changed(program, remove_temporaries(program))
+        program = _simplified_if_changed(program, outline_swapping_loops(program))
+        program = _simplified_if_changed(program, copy_what_is_reread(program, found.symbol, mode.apart))
     program = reachable(program, [found.symbol])
     settled = settle_parallel_loops({symbol: remove_needless_checks(f) for symbol, f in program.items()})
-    program = settled if all(settled[s] is program[s] for s in settled) else simplify(settled)
+    program = _simplified_if_changed(program, settled)
     return Primal(
         program, found.symbol, names, tuple(kinds), found.params, found.result, unit.assumptions, found.returns_at
     )
+
+
+def _simplified_if_changed(before: dict[Symbol, Function], after: Program) -> dict[Symbol, Function]:
+    return before if all(function is before.get(symbol) for symbol, function in after.items()) else simplify(after)
 
 
 def finish(

@@ -75,6 +75,11 @@ def _identity(value: Apply, statement: Assign, defined: dict[Any, Apply]) -> Any
     if op in ops.SCALES or op is ops.PRODUCT:
         if is_literal(args[0], 0) or is_literal(args[1], 0):
             return number(0, kind)
+        choice: Any = defined.get(args[1])
+        if is_op(choice, ops.SELECT) and args[0].type is kind and op is not ops.PRODUCT and statement.at.loose:
+            if all(is_literal(side, 0) or is_literal(side, 1) for side in choice.args[1:]):
+                sides = (args[0] if side.value else number(0, kind) for side in choice.args[1:])
+                return Apply(ops.SELECT, (choice.args[0], *sides))
         partial = defined[args[1]].args[0] if is_op(defined.get(args[1]), ops.NEG) else args[1]
         finite = isinstance(partial, Const) and cmath.isfinite(partial.value)
         return Apply(ops.MUL, args) if finite else None

@@ -9,7 +9,7 @@ from s2s.runtime.pool import clear, scratch, scratch_zeros
 from s2s.runtime.shapes import check_extent, common_extent, convert, overlap, placeholder, same_view
 from s2s.runtime.shelves import address, fetch, new_container, shelve, touch
 from s2s.runtime.special import polygamma
-from s2s.runtime.tape import lane, new_lanes, new_tape, open_lane, pop, push, rewind
+from s2s.runtime.tape import hold, lane, new_lanes, new_tape, open_lane, pop, pop_slab, push, push_slab, rewind
 from s2s.runtime.tape_type import TAPE
 from s2s.runtime.threads import chunk_start, run_chunks, thread_count
 from s2s.runtime.vector_math import cos, exp, log, sin, tanh
@@ -43,6 +43,7 @@ __all__ = [
     "first_lanes",
     "gather",
     "guarded",
+    "hold",
     "lane",
     "lane_sum",
     "log",
@@ -56,7 +57,9 @@ __all__ = [
     "polygamma",
     "pop",
     "product",
+    "pop_slab",
     "push",
+    "push_slab",
     "ramp",
     "reverse_loop",
     "rewind",

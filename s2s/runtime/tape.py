@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,20 @@ def pop(tape: Tape, kind: Any) -> Any:
         raise IndexError("pop from a tape that is read to its start")
     tape.cursor -= 1
     return tape.values[tape.cursor]
+
+
+def push_slab(tape: Tape, kind: Any, count: int) -> Any:
+    """Append room for `count` numbers, as an array. It is valid only while something else refers to the tape."""
+    tape.values.append(np.empty(count, str(kind) if isinstance(kind, types.Type) else kind))
+    return tape.values[-1]
+
+
+def pop_slab(tape: Tape, kind: Any, count: int) -> Any:
+    return pop(tape, kind)
+
+
+def hold(tape: Tape, *slabs: Any) -> None:
+    """Does nothing, but keeps the tape alive up to here."""
 
 
 def new_lanes(n: int) -> Tape:
@@ -171,3 +186,40 @@ def _lane(context: Any, builder: ir.IRBuilder, signature: Signature, args: Seque
     with builder.if_then(cgutils.is_null(builder, meminfo), likely=False):
         builder.store(storage.allocate(context, builder, WORD(0)), tape)
     return builder.load(tape)
+
+
+def _type_slab(typing: Any, tape: types.Type, kind: types.Type, count: types.Type) -> Signature | None:
+    return Signature(types.Array(named_type(kind), 1, "C"), (tape, kind, types.intp), None) if tape == TAPE else None
+
+
+def _slab(context: Any, builder: ir.IRBuilder, kind: types.Array, count: ir.Value, place: Any) -> ir.Value:
+    """An array that owns nothing, at the address that `place(bytes)` gives. It has room to be aligned."""
+    item = context.get_abi_sizeof(context.get_data_type(kind.dtype))
+    start = builder.ptrtoint(place(builder.mul(builder.add(count, WORD(1)), WORD(item))), WORD)
+    array = context.make_array(kind)(context, builder)
+    array.data = builder.inttoptr(builder.and_(builder.add(start, WORD(item - 1)), WORD(-item)), array.data.type)
+    array.nitems, array.itemsize = count, WORD(item)
+    array.shape, array.strides = (cgutils.pack_array(builder, [value]) for value in (count, WORD(item)))
+    return array._getvalue()
+
+
+@lowers(push_slab, _type_slab)
+def _push_slab(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    header = storage.header_of(context, builder, args[0])
+    return _slab(context, builder, signature.return_type, args[2], partial(storage.extend, context, builder, header))
+
+
+@lowers(pop_slab, _type_slab)
+def _pop_slab(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    header = storage.header_of(context, builder, args[0])
+
+    def place(size: ir.Value) -> ir.Value:
+        header["cursor"] = start = storage.offset(builder, storage.cursor(context, builder, header), builder.neg(size))
+        return start
+
+    return _slab(context, builder, signature.return_type, args[2], place)
+
+
+@lowers(hold, lambda typing, *args: types.none(*args))
+def _hold(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
+    pass

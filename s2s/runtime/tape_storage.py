@@ -46,11 +46,12 @@ def allocate(context: Any, builder: ir.IRBuilder, capacity: ir.Value) -> ir.Valu
     return cgutils.make_anonymous_struct(builder, [meminfo])
 
 
-def extend(context: Any, builder: ir.IRBuilder, header: Fields, size: int) -> ir.Value:
+def extend(context: Any, builder: ir.IRBuilder, header: Fields, size: int | ir.Value) -> ir.Value:
     """Add `size` bytes to the end of the tape, and give their address."""
+    size = WORD(size) if isinstance(size, int) else size
     top, before = header["top"], builder.block
     with builder.if_then(builder.icmp_unsigned(">", offset(builder, top, size), header["limit"]), likely=False):
-        floor = native.call_published(context, builder, "s2s_tape_grow", BYTES, header.pointer, WORD(size))
+        floor = native.call_published(context, builder, "s2s_tape_grow", BYTES, header.pointer, size)
         _check_memory(context, builder, floor)
         grown = builder.block
     start = _merge(builder, (top, before), (floor, grown))

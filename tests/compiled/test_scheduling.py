@@ -32,6 +32,10 @@ def tuned(f, *args):
     return s2s.source(f, *args, tuned=True)
 
 
+def differences(f, x, *rest):
+    return [(f(x + step, *rest) - f(x - step, *rest)) / 2e-6 for step in 1e-6 * np.eye(x.size)]
+
+
 def test_an_array_between_fused_loops_needs_no_shadow():
     f, x = jitted(PIPELINE, "parallel=True"), np.linspace(-1, 1, 21)
     assert "d_out = scratch" not in tuned(f, x, x.copy())
@@ -148,3 +152,35 @@ def test_repeated_calls_give_the_same_bits():
     results = {s2s.grad(f)(table, index).tobytes() for _ in range(20)}
     assert len(results) == 1, f"on {numba.get_num_threads()} threads"
     np.testing.assert_allclose(np.frombuffer(results.pop()), want, rtol=1e-9)
+
+
+def test_an_array_that_is_reread_and_then_overwritten_is_copied_once(interpreted):
+    f = jitted("""
+        def f(x, steps):
+            force = np.empty(x.size)
+            for _ in range(steps):
+                for i in range(x.size):
+                    force[i] = 0.0
+                    for j in range(x.size):
+                        force[i] += math.sin(x[j] - x[i])
+                x += 0.1 * force
+            return x[0] * x[1]
+    """)
+    x = np.linspace(0, 2, 6)
+    assert "x_copy" in tuned(f, x, 3)
+    np.testing.assert_allclose(s2s.grad(f)(x.copy(), 3), differences(f.py_func, x, 3), rtol=1e-6, atol=1e-9)
+
+
+@pytest.mark.slow
+def test_a_ragged_loop_saves_into_slabs_of_the_tape():
+    f = jitted("""
+        def f(x):
+            for level in range(x.size - 1, -1, -1):
+                for k in range(level):
+                    x[k] = math.cos(x[k]) * x[k + 1] + 0.3
+            return x[0]
+    """)
+    assert "push_slab" in tuned(f, np.ones(3))
+    for size in (1, 2, 90):  # the last fills several segments
+        x = np.linspace(0, 1, size)
+        np.testing.assert_allclose(s2s.grad(f)(x.copy()), differences(f, x), rtol=1e-5, atol=1e-9)

@@ -13,6 +13,7 @@ from s2s.backends.cpu.elementary import Elementary
 from s2s.backends.cpu.hints import help_vectoriser
 from s2s.backends.cpu.lanes import Lanes
 from s2s.backends.cpu.scatters import delay_scatters
+from s2s.backends.cpu.slabs import save_in_slabs
 from s2s.backends.cpu.sums import Sums
 from s2s.ir.nodes import For, Function, Program, Symbol
 from s2s.ir.walk import reachable, walk
@@ -36,7 +37,7 @@ def schedule(
 ) -> dict[Symbol, Function]:
     if any(map(is_long, program.values())) and not any(map(_has_threads, program.values())):
         return dict(program)
-    program = simplify(_each(program, dissolve_views))
+    program = simplify(_each(save_in_slabs(program, roots), dissolve_views))
     if not any(isinstance(statement, For) for function in program.values() for statement in walk(function.body)):
         sums = Sums(program, Decisions({}))
         return tidy(_each(program, lambda function: help_vectoriser(function, sums)))
