@@ -51,23 +51,23 @@ class Passes:
             if isinstance(statement, Call) and (callee := self.callees.get(statement.function)):
                 once, again = ({statement.args[k]: statement for k in callee.over_parameters(r)} for r in (False, True))
             elif isinstance(statement, While) or (isinstance(statement, For) and _is_long(statement)):
-                own = self._moved_by(statement) if isinstance(statement, For) else {}
-                again.update({var: s for var, s in once.items() if var not in own})
-                once.update({var: s for var, s in own.items() if s is not None})
+                moving, own = self._moved_by(statement) if isinstance(statement, For) else (set(), {})
+                again.update({var: s for var, s in once.items() if s not in moving})
+                once.update(own)
             self._found[statement] = once, again
         return self._found[statement]
 
-    def _moved_by(self, loop: For) -> dict[Var, Any]:
-        """What the loop reads at an index that follows its counter. None for an array of which it takes only a part."""
-        footprint, found = Footprint(loop, self._integers, self.effects), dict[Var, Any]()
+    def _moved_by(self, loop: For) -> tuple[set[Stmt], Found]:
+        """The reads whose index follows the counter, and the arrays of which they seem to take more than a part."""
+        footprint, moving, found = Footprint(loop, self._integers, self.effects), set[Stmt](), Found()
         whole = all(self._is_extent(bound) for bound in (loop.start, loop.stop))
         for access in footprint.accesses:
-            if is_numeric_array(access.root.type) and not access.writes:
-                sources = self._sources([atom for atom in access.index if atom is not None], footprint.inside)
-                if loop.index in sources:
-                    placed = any(not self._is_extent(var) for var in sources if var not in self._integers.loops)
-                    found[access.root] = found.get(access.root) or (access.statement if whole and not placed else None)
-        return found
+            sources = self._sources([atom for atom in access.index if atom is not None], footprint.inside)
+            if loop.index in sources and is_numeric_array(access.root.type) and not access.writes:
+                moving.add(access.statement)
+                if whole and all(map(self._is_extent, sources)):
+                    found[access.root] = access.statement
+        return moving, found
 
     def _sources(self, index: list[Any], inside: set[Var]) -> set[Var]:
         """The counters and the outer values that an index is computed from."""

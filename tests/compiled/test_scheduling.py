@@ -177,7 +177,7 @@ def test_a_ragged_loop_saves_into_slabs_of_the_tape():
         def f(x):
             for level in range(x.size - 1, -1, -1):
                 for k in range(level):
-                    x[k] = math.cos(x[k]) * x[k + 1] + 0.3
+                    x[k] = 0.5 * math.sin(x[k]) + 0.5 * math.sin(x[k + 1])
             return x[0]
     """)
     assert "push_slab" in tuned(f, np.ones(3))
