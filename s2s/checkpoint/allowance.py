@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from s2s.checkpoint.budget import current, free_memory, under
+from s2s.checkpoint.budget import Budget, current, free_memory, under
 from s2s.checkpoint.effects import Undo, tapped
 from s2s.errors import Error
 from s2s.runtime import allocator, guard
@@ -29,6 +29,11 @@ def safe_allowance() -> int:
         _Machine.allowance = max(int(_SAFE_SHARE * free_memory()), _SMALLEST)
         _Machine.until = time.monotonic() + _FRESH_FOR
     return _Machine.allowance
+
+
+def fallback_budget() -> Budget:
+    """For after an overflow. What the attempt has given back may stay with the process, and can still be used."""
+    return Budget.of(None, False, _Machine.allowance)
 
 
 def attempt(

@@ -63,8 +63,9 @@ class Budget:
     runs: weakref.WeakSet[Run] = field(default_factory=weakref.WeakSet)
 
     @staticmethod
-    def of(memory: int | None, progress: bool = False) -> Budget:
-        limit = int(_DEFAULT_SHARE * free_memory()) if memory is None else memory
+    def of(memory: int | None, progress: bool = False, free: int = 0) -> Budget:
+        """`free` is what is known to be free, though the system may count some of it as taken."""
+        limit = int(_DEFAULT_SHARE * max(free, free_memory())) if memory is None else memory
         return Budget(limit, memory is not None, Progress() if progress else None)
 
     def room(self, own: int, step: int) -> int:

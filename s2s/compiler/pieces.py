@@ -14,7 +14,7 @@ import numpy as np
 
 from s2s import numba_internals
 from s2s.backends.loader import jit_disabled, load
-from s2s.checkpoint.allowance import OVERFLOW
+from s2s.checkpoint.allowance import OVERFLOW, fallback_budget
 from s2s.checkpoint.budget import Budget, under
 from s2s.checkpoint.effects import tapped
 from s2s.compiler import arguments
@@ -175,7 +175,7 @@ def record(
     if direct:
         out, printed = piece.forward((*args, *given), len(ir.results) + len(carried) + len(pair.saved), budget)
         if out is OVERFLOW:
-            with Budget.of(None) as own, tapped(printed):
+            with fallback_budget() as own, tapped(printed):
                 return record(function, args, active, shadow_of, apart, None, own)
     else:
         out = list(through(piece.routine(0), *values, *given) if through else piece.routine(0)(*values, *given))

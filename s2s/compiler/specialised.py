@@ -13,7 +13,7 @@ from numba import types
 
 from s2s import numba_internals
 from s2s.backends.loader import jit_disabled, load
-from s2s.checkpoint.allowance import OVERFLOW
+from s2s.checkpoint.allowance import OVERFLOW, fallback_budget
 from s2s.checkpoint.budget import Budget
 from s2s.checkpoint.effects import tapped
 from s2s.compiler import arguments
@@ -85,7 +85,7 @@ class Gradients:
         def call(*args: Any) -> tuple[Any, Any]:
             result, printed = watch.run(entry, args)  # type: ignore[union-attr]
             if result is OVERFLOW:
-                with Budget.of(None) as budget, tapped(printed):
+                with fallback_budget() as budget, tapped(printed):
                     return Gradients(dispatcher(), *options).within(budget, args)
             return result
 

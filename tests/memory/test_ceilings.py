@@ -225,3 +225,19 @@ def test_ctrl_c_stops_machine_code_between_blocks(sweep, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         s2s.grad(programs.allocating, progress=True)(C, 1000)
     assert len(seen) == 1
+
+
+def test_a_python_loop_saves_nothing_of_an_array_that_never_changes(interpreted, budgets):
+    @njit
+    def scaled(u, c):
+        u *= c
+
+    def loss(u, c):
+        for _ in range(20):
+            scaled(u, c)
+        c[:] = 0.0
+        return u.sum()
+
+    c = np.linspace(0.9, 1.1, 2048)
+    assert_alike(s2s.grad(loss, memory="10MB")(np.ones(c.size), c.copy()), c**20)
+    assert budgets[0].tallies[None].saved < 12 * c.nbytes

@@ -23,7 +23,7 @@ def test_explain_shows_the_bytes_with_and_without_the_ceiling(interpreted):
 @pytest.mark.slow
 def test_the_source_under_a_ceiling_runs(tmp_path, budgets, interpreted):
     file = tmp_path / "bounded.py"
-    file.write_text(s2s.source(programs.shots, C, 30, memory=3000))
+    file.write_text(s2s.source(programs.shots, C, 30, memory=8000))
     assert_alike(runpy.run_path(file)["value_and_grad_shots"](C, 30), s2s.value_and_grad(programs.shots)(C, 30))
     assert any(tally.repeated for tally in budgets[0].tallies.values())
 

@@ -163,7 +163,8 @@ class Tracer:
         if kind.draws:
             stretch.pin(operation.draws.size if operation.draws else 0)
             stretch.draws = Draws(jit_disabled())
-        self._add(stretch, operation, size_of(steps, [*encoder.known, *encoder.given.values()]), record, within)
+        live = [*encoder.known, *encoder.given.values(), *encoder.steady.values()]
+        self._add(stretch, operation, size_of(steps, live), record, within)
         buffers.step()
         return True
 
