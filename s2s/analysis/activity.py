@@ -12,7 +12,7 @@ from typing import Any
 from s2s.analysis.aliases import Aliases, references
 from s2s.analysis.effects import Effects, fixed_point
 from s2s.errors import Error
-from s2s.ir import ops
+from s2s.ir import kernels, ops
 from s2s.ir.nodes import Apply, Assign, Call, Form, Function, Op, Stmt, Store, Symbol, Var
 from s2s.ir.types import holds_floats
 from s2s.ir.walk import variables, walk
@@ -98,6 +98,14 @@ def refuse_opaque(function: Function, activity: Activity, handled: Collection[Op
 def _refusal(op: Op, statement: Stmt) -> Error:
     if op.refusal is not None:
         return op.refusal
+    if op is kernels.ATOMIC:  # the passes know it by identity, so it can carry no refusal of its own
+        update = kernels.atomic_parts(statement.value)[1]  # type: ignore[union-attr]
+        return Error(
+            f"the old value that `atomic.{update}` gives is used, or it is no add, sub, min or max, and its array is "
+            "active",
+            "The old value depends on the order of the threads. Read the array after a barrier, or in another launch.",
+            statement.at.span,
+        )
     name = getattr(op.target, "__name__", str(op.target))
     if op.form is Form.DISPLAY:
         return Error(

@@ -7,7 +7,7 @@ import inspect
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import takewhile
 from types import SimpleNamespace
 from typing import Any
@@ -196,13 +196,8 @@ def _update(name: str, cx: Lowerer, array: Value, index: Value, *values: Value) 
     element = indexing.element_index(cx, array, index) if is_array_like(array) else None
     if element is None or len(values) != 1 + (name == "cas") or not all(map(is_scalar, values)):
         cx.refuse(f"`atomic.{name}` needs an array, the index of one element and a number", "Correct the call.")
-    refusal = Error(
-        f"the old value that `atomic.{name}` gives is used, or it is no add, sub, min or max, and its array is active",
-        "The old value depends on the order of the threads. Read the array after a barrier, or in another launch.",
-        cx.at.span,
-    )
     casts = [cx.cast(value, array.type.dtype) for value in values]
-    return kernels.atomic(cx, name, array, element, *casts, op=replace(kernels.ATOMIC, refusal=refusal))
+    return kernels.atomic(cx, name, array, element, *casts)
 
 
 def _select(cx: Lowerer, test: Value, a: Value, b: Value) -> Value:
