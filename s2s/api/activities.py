@@ -19,6 +19,8 @@ from s2s.host.memory import address, overlap, repeats_elements
 
 
 class Mode(enum.Enum):
+    """The direction in which `autodiff` carries derivatives."""
+
     Reverse = enum.auto()
     Forward = enum.auto()
 

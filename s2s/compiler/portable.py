@@ -23,7 +23,7 @@ _GROUP = 256
 
 
 class kernel:
-    """Makes a function a kernel that runs where its arrays lie: on CPU threads, or on a GPU.
+    """Makes a function a kernel that runs where its arrays lie: on CPU threads, or on a GPU. For example::
 
         @s2s.kernel
         def square(x):

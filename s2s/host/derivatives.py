@@ -102,17 +102,18 @@ def pullback(
         outlines = trees.mapped(trees.outline, tuple(args[k] for k in argnums))
         result = ceilings.forward(level, boundary.run_recorded, values, kwargs)
         if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
-            error = boundary.refusal(
+            raise boundary.refusal(
                 f"`{name_of(function)}` returns {trees.describe(result)}, but has_aux=True needs a pair",
                 "Return (value, aux).",
             )
-            level.peers.fail(error, ())
-            raise error
         value = result[0] if has_aux else result
         counts = boundary.counts(value, is_loss=not reusable)
         pull = Pullback(level, value, shadows_of(boundary, value), outlines, inputs)
         pull.counts = counts
         return result, pull
+    except Error as error:  # other processes may be about to wait for this one
+        level.peers.fail(error, ())
+        raise
     finally:
         level.close()
 

@@ -175,6 +175,21 @@ def distributed_results_and_shadows():
     assert single.dtype == np.float32 and np.allclose(single, 2 * x)
 
 
+@check
+def a_time_loop_under_a_memory_ceiling():
+    def f(x):
+        u = np.concatenate([x] * 500)
+        for _ in range(12):
+            comm.Sendrecv(u[-2:-1], right, recvbuf=u[:1], source=left)
+            for _ in range(4):
+                u[1:] = np.sin(u[1:] + 0.2 * u[:-1])
+        return score(u[:6], u[-6:])
+
+    with pytest.raises(s2s.Error, match="smallest that works"):
+        s2s.grad(f, memory="1MB" if rank else "10kB")(x)
+    close(comm.allreduce(s2s.grad(f, memory="800kB")(x) @ direction), slope(f))
+
+
 def main():
     checks = {name: lambda f=f: derivatives_of(f) for name, f in PROGRAMS.items()} | (CHECKS if size > 1 else {})
     for name in sys.argv[1:] or checks:
