@@ -16,6 +16,7 @@ from s2s.backends.cpu.grids import as_function
 from s2s.backends.cuda import arrays
 from s2s.backends.cuda.loader import load_kernels
 from s2s.backends.loader import load
+from s2s.compiler.kernel_measures import Measure, measure_of
 from s2s.compiler.pipeline import Mode, compiling, finish
 from s2s.compiler.specialised import compiled
 from s2s.cuda_adapter import Configuration
@@ -51,6 +52,7 @@ class KernelRoutine:
         self.given = kernel.given
         self._made: dict[Hashable, Any] = {}
         self._casts = [(k, numpy_class(p.type)) for k, p in enumerate(self.given) if is_number(p.type)]
+        self.guarded = any(isinstance(role, kernels.Bound) for role in kernel.supplied.values())
         self._rehearses = any(isinstance(role, kernels.Best) for role in kernel.supplied.values())
 
     def _once(self, key: Hashable, make: Callable[[], Any]) -> Any:
@@ -72,6 +74,15 @@ class KernelRoutine:
             )
 
         return self._once(("adjoint", inputs), make)
+
+    def measure(self, inputs: frozenset[int]) -> Measure | None:
+        return None if self.on_gpu else self._once(("measure", inputs), lambda: measure_of(self.kernel, inputs))
+
+    def cast(self, given: Sequence[Any]) -> list[Any]:
+        values = list(given)
+        for k, cast in self._casts:
+            values[k] = cast(values[k])
+        return values
 
     def tangent(self, inputs: frozenset[int]) -> tuple[KernelRoutine, tuple[int, ...]]:
         def make() -> tuple[KernelRoutine, tuple[int, ...]]:
@@ -123,13 +134,11 @@ class KernelRoutine:
         return need + arrays.SPARE_BYTES <= cuda_adapter.SHARED_BYTES
 
     def __call__(self, launch: Configuration, *given: Any) -> None:
-        by_block = self.check_fits(launch)
-        entry, roles = self._once(by_block, lambda: self._loaded(by_block))
+        by_block = not self.on_gpu or self.check_fits(launch)
+        entry, roles = self._made.get(by_block) or self._once(by_block, lambda: self._loaded(by_block))
         if 0 in launch.blocks:
             return
-        values = list(given)
-        for k, cast in self._casts:
-            values[k] = cast(values[k])
+        values = self.cast(given)
         supplied = {role: self._supply(param, role, launch, values) for param, role in roles.items()}
         if self._rehearses:
             with self.undone(launch, values):

@@ -20,7 +20,7 @@ from s2s.compiler.kernel_lowering import Shape, lower_kernel
 from s2s.compiler.kernel_routines import KernelRoutine
 from s2s.compiler.pipeline import compiling
 from s2s.cuda_adapter import Configuration
-from s2s.device_arrays import is_device
+from s2s.device_arrays import LIBRARY, is_device
 from s2s.errors import Error, Span
 from s2s.frontend.constants import Assumptions
 from s2s.frontend.functions import signature_of
@@ -95,22 +95,25 @@ def types_of(source: Any, args: Sequence[Any]) -> tuple[Type, ...]:
     return tuple(kinds)
 
 
+def _overlaps(flat: list[Any]) -> frozenset[frozenset[int]]:
+    owners = [id(leaf) for leaf in flat if type(leaf) is np.ndarray and leaf.base is None]
+    memory = {k: leaf for k, leaf in enumerate(flat) if isinstance(leaf, np.ndarray) or LIBRARY[type(leaf)]}
+    if len(set(owners)) == len(memory):
+        return frozenset()
+    return arguments.overlapping({k: cuda_adapter.unwrapped(array) for k, array in memory.items()})
+
+
 def specialised(
-    source: Any, rank: int | None, launch: Configuration, args: tuple[Any, ...], on_gpu: bool
+    source: Any, rank: int | None, launch: Configuration, args: tuple[Any, ...], flat: list[Any], on_gpu: bool
 ) -> Specialised:
-    flat = arguments.leaves(args)
-    memory = {
-        k: cuda_adapter.unwrapped(leaf)
-        for k, leaf in enumerate(flat)
-        if isinstance(leaf, np.ndarray) or is_device(leaf)
-    }
-    overlaps = arguments.overlapping(memory)
+    """`flat` are the leaves of `args`."""
+    overlaps = _overlaps(flat)
     spread = frozenset() if rank is not None else spread_of(launch)
     try:
         signature = types_of(source, args) if on_gpu else numba_internals.fingerprint(args)
     except (ValueError, TypeError, numba.NumbaError):
         signature = types_of(source, args)
-    recipe = _recipe(source)
+    recipe = _recipe(source) if "<locals>" in getattr(source, "py_func", source).__qualname__ else id(source)
     key = (recipe, rank, spread, signature, overlaps, on_gpu, jit_disabled(), len(RULES))
     found = _KEPT.get(key)
     if (

@@ -16,8 +16,9 @@ from s2s import cuda_adapter, device_arrays
 from s2s.compiler import arguments, launches
 from s2s.compiler.kernel_routines import KernelRoutine
 from s2s.cuda_adapter import Configuration
+from s2s.device_arrays import LIBRARY
 from s2s.errors import Error, Span
-from s2s.ir import kernels
+from s2s.frontend.functions import signature_of
 
 _GROUP = 256
 
@@ -99,6 +100,7 @@ def _dims(sizes: Sequence[int]) -> Any:
     return (*sizes, 1, 1)[:3]
 
 
+@functools.lru_cache(maxsize=1024)
 def _default_group(extents: tuple[int, ...], x_first: bool) -> tuple[int, ...]:
     sizes, left = [], _GROUP
     for axis, extent in enumerate(extents if x_first else extents[::-1]):
@@ -128,19 +130,17 @@ class Launch:
         source, launch = self.kernel.source, self.configuration
         args = launches.bound(source, args, kwargs)
         flat = arguments.leaves(args)
-        device = next((leaf for leaf in flat if device_arrays.is_device(leaf)), None)
-        if device is not None:
+        devices = [leaf for leaf in flat if LIBRARY[type(leaf)]]
+        if devices:
             self._check_for_gpu(args)
-            launch = launch._replace(stream=launch.stream or device_arrays.stream_of(device))
-        found = launches.specialised(source, self.rank, launch, args, device is not None)
-        if self.rank is not None and not any(
-            isinstance(r, kernels.Bound) for r in found.routine.kernel.supplied.values()
-        ):
-            launch = launch._replace(blocks=_dims(launch.extents), threads=(1, 1, 1)) if device is None else launch
+            launch = launch._replace(stream=launch.stream or device_arrays.stream_of(devices[0]))
+        found = launches.specialised(source, self.rank, launch, args, flat, bool(devices))
+        if self.rank is not None and not devices and not found.routine.guarded:  # it knows nothing of groups
+            launch = Configuration(_dims(launch.extents), (1, 1, 1))
         return found.routine, launch, [flat[place] for place in found.places]
 
     def _check_for_gpu(self, args: tuple[Any, ...]) -> None:
-        names = list(inspect.signature(self.py_func).parameters)
+        names = list(signature_of(self.py_func).parameters)
         host, device = (
             [name for name, arg in zip(names, args, strict=True) if any(map(test, arguments.leaves(arg)))]
             for test in (lambda leaf: isinstance(leaf, np.ndarray), device_arrays.is_device)

@@ -88,6 +88,9 @@ class Watch:
     array: np.ndarray
     before: np.ndarray | None = None
 
+    def fire(self) -> None:
+        self.before = self.array.copy()
+
 
 @dataclass(eq=False, slots=True)
 class Region:
@@ -134,7 +137,7 @@ class Memory:
             return whole
         for watch in region.watches:
             if watch.before is None and overlap(watch.array, array):
-                watch.before = watch.array.copy()
+                watch.fire()
         if region.shadow is None or not (array.dtype.kind == "f" or holds_floats(array.dtype)):
             return None
         return region.view(array)

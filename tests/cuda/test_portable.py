@@ -159,3 +159,47 @@ def test_cpu_work_imports_no_gpu_package(tmp_path):
     )
     code = f"import runpy; runpy.run_path({str(script)!r})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split("\n") == ["[6.]", "[]", ""]
+
+
+@s2s.kernel
+def multiply_into(out, x, w):
+    i = s2s.global_index()
+    if i % 4096 == 0:
+        out[i] = x[i] * x[i] * w[i]
+
+
+@pytest.mark.parametrize("change", ["slice", "launch", "constant", "none"])
+def test_a_large_array_that_changes_after_a_launch_has_read_it(change, interpreted):
+    def loss(x):
+        y, w, out = x * 1, np.full(x.size, 3.0), np.zeros(x.size)
+        for _ in range(2):
+            multiply_into(out, y, w, ndrange=4097)
+        if change == "slice":
+            y[4000:] = 0
+        elif change == "launch":
+            square(y, ndrange=1)
+        elif change == "constant":
+            w[:] = 0
+        return out.sum()
+
+    gradient = s2s.grad(loss)(np.full(20_000, 2.0))
+    assert gradient[0] == gradient[4096] == 12 and gradient.sum() == 24
+
+
+@s2s.kernel
+def add_terms(total, w, x, power):
+    i, j = s2s.global_index()
+    if x[i, j] > 0:
+        s2s.atomic.add(total, 1, w[i] * x[i, j] ** power)
+
+
+def test_a_kernel_that_only_adds_to_one_element(interpreted):
+    def loss(w, power):
+        total = w * w
+        add_terms(total, w, x, power, ndrange=x.shape)
+        return total[1] ** 2
+
+    x, w = np.array([[1.0, 2.0], [-1.0, 4.0]]), np.array([0.5, 3.0])
+    d_w, d_power = s2s.grad(loss, (0, 1))(w, 2.0)
+    outer = 2 * (9 + 0.5 * 5 + 3 * 16)
+    np.testing.assert_allclose([*d_w, d_power], outer * np.array([5, 6 + 16, 2 * np.log(2) + 48 * np.log(4)]))

@@ -15,6 +15,7 @@ from numba import cuda, types
 from s2s import device_arrays
 from s2s.backends.cuda.loader import load_kernels
 from s2s.compiler import launches
+from s2s.compiler.arguments import leaves
 from s2s.compiler.portable import Launch
 from s2s.compiler.portable import kernel as portable
 from s2s.ir.types import holds_floats
@@ -60,7 +61,9 @@ def measured(kernel, kinds):
 
 def routines_of(launch, args):
     """The primal as s2s compiles it for a GPU, and the kernels of its derivatives in every float."""
-    primal = launches.specialised(launch.kernel.source, launch.rank, launch.configuration, args, True).routine
+    primal = launches.specialised(
+        launch.kernel.source, launch.rank, launch.configuration, args, leaves(args), True
+    ).routine
     inputs = frozenset(k for k, param in enumerate(primal.given) if holds_floats(param.type))
     adjoint = primal.adjoint(inputs)
     found = {"primal": primal, "count": adjoint.count, "forward": adjoint.forward, "reverse": adjoint.reverse}

@@ -12,6 +12,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from s2s.analysis.ownership import owned
@@ -22,8 +23,9 @@ from s2s.ir.builder import ZERO, Builder, constant, integer
 from s2s.ir.kernels import BLOCK, THREAD, Kernel
 from s2s.ir.nodes import Assign, Atom, Block, Function, If, Raise, Site, Stmt, Store, Var
 from s2s.ir.types import INT, size_in_bytes
-from s2s.ir.walk import definitions, rewrite, walk
+from s2s.ir.walk import assignments, cells, definitions, reads, rewrite, targets, walk
 from s2s.optimize.atomics import without_atomics
+from s2s.optimize.barriers import is_pure
 from s2s.optimize.kernels import effects_of
 from s2s.optimize.normalize import normalize
 from s2s.optimize.sums import gather_sums
@@ -38,7 +40,7 @@ def knows_blocks(kernel: Kernel) -> bool:
     return inside or bool(kernel.shared) or kernels.has_barrier(kernel.function.body)
 
 
-def as_function(kernel: Kernel, tuned: bool = True) -> Function:
+def as_function(kernel: Kernel, tuned: bool = True, gathered: bool = True) -> Function:
     """It takes the parameters that are no shared arrays, the blocks and threads on each axis, and the dynamic bytes."""
     grid, function = _Grid(kernel), kernel.function
     by_block = knows_blocks(kernel)
@@ -53,7 +55,7 @@ def as_function(kernel: Kernel, tuned: bool = True) -> Function:
     params = (*(param for param in function.params if param not in kernel.shared), *grid.params)
     overlaps = tuple(group.intersection(params) for group in function.overlaps or ())
     made = normalize(replace(function, params=params, body=tuple(b.statements), overlaps=overlaps))
-    return gather_sums(made, widen=True) if tuned else made
+    return gather_sums(made, widen=True) if tuned and gathered else made
 
 
 class _Grid:
@@ -98,7 +100,7 @@ class _Grid:
             array, *index = (
                 (statement.array, *statement.index) if isinstance(statement, Store) else load.args if load else [0]
             )
-            for axis, atom in enumerate(index if array in kernel.given and not array.name.startswith("saved_") else ()):
+            for axis, atom in enumerate(index if array in kernel.given else ()):
                 if (where := kernels.position_of(defined.get(atom))) and where[0] == "grid":
                     places.setdefault((array, axis, where[1]), Site(statement.at.span))
         for (array, axis, along), b.at in places.items():
@@ -119,7 +121,24 @@ class _Grid:
             known: dict[kernels.Axis, Atom] = {}
             for depth, axis in enumerate(reversed(self.axes)):
                 known["grid", axis] = nest.enter_context(b.loop(sizes[axis], "ijk"[depth], parallel=not depth))
-            b.statements += self.placed(body, known)
+                early, body = self._same_along(body, axis) if axis else (body, ())
+                b.statements += self.placed(early, known)
+
+    def _same_along(self, body: Block, axes: int) -> tuple[Block, Block]:
+        """What all threads compute alike whose places differ only along the first axes, and the rest."""
+        function, later = self.kernel.function, set(assignments(body))
+        effects, mutable, early = effects_of(function), cells(body), list[Stmt]()
+        find = effects.aliases(function).find
+        changed = set(map(find, effects.written(function.body)))
+        for statement in takewhile(lambda s: not any(effects.of(inner).raises for inner in walk([s])), body):
+            applied: Any = ops.applied(statement)
+            where = kernels.position_of(applied)
+            steady = ops.is_op(applied, ops.LOAD) and find(applied.args[0]) not in changed
+            if (steady or is_pure(statement, mutable)) and later.isdisjoint(reads(statement)):
+                if not (where and where[0] == "grid" and where[1] < axes or not mutable.isdisjoint(targets(statement))):
+                    later.difference_update(targets(statement))
+                    early.append(statement)
+        return tuple(early), tuple(statement for statement in body if statement not in early)
 
     def by_block(self, b: Builder, body: Block) -> None:
         count, threads = (b.product(sizes[: len(self.axes)]) for sizes in (self.blocks, self.threads))
