@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from numba import types
@@ -19,7 +19,7 @@ from s2s.frontend.values import Maybe, Tuple, Value, describe, from_type, slots
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, Builder, constant
 from s2s.ir.nodes import Atom, Function, If, Raise, Site, Symbol, Var
-from s2s.ir.types import holds_floats, is_number
+from s2s.ir.types import holds_floats, is_number, is_numeric_array
 from s2s.ir.walk import reachable, walk
 
 Argnums = int | tuple[int, ...]
@@ -99,6 +99,19 @@ def gradient_module(
     operations = (ops.applied(s) for callee in primal.program.values() for s in walk(callee.body))
     draws = any(a and a.op.external and a.op not in (ops.THREAD_ID, ops.THREAD_COUNT) for a in operations)
     return Gradient(emit(program, [entry], mode.tuned), does.writes, not draws, adjoints, reachable(program, [entry]))
+
+
+def with_scalar_result(primal: Primal, has_aux: bool) -> Primal:
+    """An array without axes, which `np.where` makes of scalars, stands for its number."""
+    whole = primal.result
+    value = whole.items[0] if has_aux and isinstance(whole, Tuple) and whole.items else whole
+    if not (isinstance(value, Var) and is_numeric_array(value.type) and value.type.ndim == 0):
+        return primal
+    old, b, number = primal.function, Builder(primal.function.at), Var(value.name, value.type.dtype)
+    results = (b.load(old.results[0], ()), *old.results[1:])
+    function = replace(old, body=(*old.body, *b.statements), results=results)
+    result = number if value is whole else Tuple((number, *whole.items[1:]))
+    return replace(primal, program={**primal.program, primal.root: function}, result=result)
 
 
 def differentiated_result(primal: Primal, has_aux: bool) -> Value:

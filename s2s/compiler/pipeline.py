@@ -31,8 +31,8 @@ from s2s.optimize.inline import inline
 from s2s.optimize.outline import outline_swapping_loops
 from s2s.optimize.signatures import prune_signatures
 from s2s.optimize.simplify import resimplify, simplify
-from s2s.optimize.temporaries import remove_temporaries
 from s2s.optimize.snapshots import copy_what_is_reread
+from s2s.optimize.temporaries import remove_temporaries
 from s2s.optimize.threads import settle_parallel_loops
 from s2s.optimize.zeros import lower_scales
 

@@ -18,7 +18,7 @@ from s2s.checkpoint.budget import Budget
 from s2s.checkpoint.effects import tapped
 from s2s.compiler import arguments
 from s2s.compiler.checkpointed import checkpointed
-from s2s.compiler.gradients import Argnums, Gradient, gradient_module
+from s2s.compiler.gradients import Argnums, Gradient, gradient_module, with_scalar_result
 from s2s.compiler.overflow import Watch
 from s2s.compiler.pipeline import Mode, Primal, compiling, lower
 from s2s.errors import Error, Span
@@ -63,6 +63,7 @@ class Gradients:
         kinds = arguments.types_of(self.dispatcher, args)
         with compiling():
             primal = lower(self.dispatcher, kinds, self.mode)
+            primal = with_scalar_result(primal, self.has_aux)
             gradient = gradient_module(primal, self.argnums, self.has_aux, self.mode)
             if budget is None:
                 entry = compiled(load(gradient.module)[0], kinds, self.dispatcher)

@@ -17,8 +17,8 @@ from s2s.frontend.branches import choose
 from s2s.frontend.constants import is_ours
 from s2s.frontend.context import Frame, Lowerer, lowers
 from s2s.frontend.derivative_type import DerivativeType
-from s2s.frontend.jumps import RESULT, assignment, load
-from s2s.frontend.names import body_of, parameters
+from s2s.frontend.jumps import ITEMS, RESULT, assignment, load
+from s2s.frontend.names import body_of, may_overwrite, parameters
 from s2s.frontend.values import Choice, Closure, Method, Tuple, Value, describe, is_array_like, is_scalar
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, integer
@@ -61,12 +61,16 @@ def spread(cx: Lowerer, nodes: Sequence[Any], lower: Callable[[Any], Value]) -> 
 @lowers(gast.Call)
 def _call(cx: Lowerer, node: Any) -> Value:
     callee = cx.lazy(node.func)
-    key = _key(callee)
+    key, given = _key(callee), [*node.args, *(keyword.value for keyword in node.keywords)]
+    if isinstance(callee, Method) and may_overwrite(given):
+        callee = Method(cx.stored(callee.owner), callee.name)
     if key in EMPTY_CONTAINERS and not (node.args or node.keywords):
         return EMPTY_CONTAINERS[key](cx, node)
     implementation = IMPLEMENTATIONS.get(key)
     unstored = isinstance(key, np.ufunc) or key is abs or key in builtins.TAKES_LAZY
     unstored = unstored or (implementation is not None and (implementation.streams or implementation.elementwise))
+    if unstored and not isinstance(key, np.ufunc):  # Numba, too, puts off the operands of a ufunc
+        unstored = not may_overwrite(given[1:])
     reads_list = key in (np.array, np.asarray, min, max) or implementation is not None or as_dtype(callee) is not None
 
     def lower(argument: Any) -> Value:
@@ -230,18 +234,17 @@ def _call_closure(cx: Lowerer, closure: Closure, args: Arguments, kwargs: Keywor
 def _comprehension(cx: Lowerer, node: Any) -> Value:
     """As in Python, an inner function that fills a list or a dict."""
     if not hasattr(node, "function"):
-        items = "items#"
         if isinstance(node, gast.DictComp):
             empty = gast.Dict([], [])
-            body = [gast.Assign([gast.Subscript(load(items, node), node.key, gast.Store())], node.value, None)]
+            body = [gast.Assign([gast.Subscript(load(ITEMS, node), node.key, gast.Store())], node.value, None)]
         else:
             empty = gast.List([], gast.Load())
-            body = [gast.Expr(gast.Call(gast.Attribute(load(items, node), "append", gast.Load()), [node.elt], []))]
+            body = [gast.Expr(gast.Call(gast.Attribute(load(ITEMS, node), "append", gast.Load()), [node.elt], []))]
         for generator in reversed(node.generators):
             for test in reversed(generator.ifs):
                 body = [gast.If(test, body, [])]
             body = [gast.For(generator.target, generator.iter, body, [], None)]
-        body = [assignment(items, empty, node), *body, gast.Return(load(items, node))]
+        body = [assignment(ITEMS, empty, node), *body, gast.Return(load(ITEMS, node))]
         function = gast.Lambda(gast.arguments([], [], None, [], [], None, []), body)
         node.function = gast.fix_missing_locations(gast.copy_location(function, node))
     return _call_closure(cx, Closure(node.function, {}, cx.frame), [], {})

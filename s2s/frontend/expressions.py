@@ -13,6 +13,7 @@ from s2s.frontend import attributes, calls, elementwise, indexing, opaque, scala
 from s2s.frontend.branches import choose
 from s2s.frontend.constants import MISSING
 from s2s.frontend.context import Frame, Lowerer, Unbound, lowers
+from s2s.frontend.names import may_overwrite
 from s2s.frontend.values import Maybe, Poison, Slice, Tuple, Value, is_atom, is_none, is_scalar, is_static
 from s2s.ir.builder import FALSE, TRUE, constant
 from s2s.ir.nodes import Atom, Const
@@ -89,7 +90,10 @@ def _formatted(cx: Lowerer, node: Any) -> Value:
 
 @lowers(gast.BinOp)
 def _binary(cx: Lowerer, node: Any) -> Value:
-    return binary(cx, BINARY[type(node.op)], cx.lazy(node.left), cx.lazy(node.right))
+    left = (
+        cx.expr(node.left) if isinstance(node.op, gast.MatMult) and may_overwrite([node.right]) else cx.lazy(node.left)
+    )
+    return binary(cx, BINARY[type(node.op)], left, cx.lazy(node.right))
 
 
 def binary(cx: Lowerer, function: Any, left: Value, right: Value) -> Value:

@@ -18,6 +18,7 @@ from typing import Any
 import gast
 
 RESULT, RUNNING = "result#", "running#"
+ITEMS = "items#"  # what a comprehension fills
 _DEEPEST = 24  # Python allows 100 levels of indentation, so past this depth guards follow each other and do not nest
 _LONGEST_CHAIN = 12
 

@@ -12,6 +12,7 @@ from s2s.frontend import iteration, reductions
 from s2s.frontend.branches import Path, choose, common, follow
 from s2s.frontend.context import Lowerer, lowers
 from s2s.frontend.expressions import condition, owning_frame
+from s2s.frontend.jumps import ITEMS
 from s2s.frontend.statements import bind
 from s2s.frontend.values import Iteration, Poison, Tuple, Value, fill, signature, template
 from s2s.ir.builder import FALSE, TRUE
@@ -19,6 +20,7 @@ from s2s.ir.nodes import Atom, Block, For, Var, While
 from s2s.ir.types import BOOL, INT
 
 _MOST_PASSES = 20
+_RESIZERS = {"append", "extend", "insert", "pop"}
 
 
 @lowers(gast.For)
@@ -26,11 +28,22 @@ def _for(cx: Lowerer, node: Any) -> None:
     over = iteration.over(cx, iteration.displayed(cx, node.iter))
     if isinstance(over, Tuple):
         _unroll(cx, node, over)
-    elif over.parallel and cx.options.parallel and not cx.options.threaded and node.proceed is None:
+    elif over.parallel and cx.options.parallel and not cx.options.threaded and not _needs_order(cx, node):
         with reductions.array_reductions(cx, node) as enter:
             _counted(cx, node, over, enter)
     else:
         _counted(cx, node, over, None)
+
+
+def _needs_order(cx: Lowerer, loop: Any) -> bool:
+    """Numba runs a `prange` in order if it has a second exit. A container that changes size needs that too."""
+    nodes = [node for statement in loop.body for node in gast.walk(statement)]
+    if loop.proceed or any(isinstance(node, (gast.Raise, gast.Assert)) for node in nodes):
+        return True
+    own = {node.id for node in nodes if isinstance(node, gast.Name) and isinstance(node.ctx, gast.Store)}
+    resized = [node.value for node in nodes if isinstance(node, gast.Attribute) and node.attr in _RESIZERS]
+    lists = {node.id for node in resized if isinstance(node, gast.Name)} - own
+    return ITEMS in cx.frame.names or any(owning_frame(cx, name) for name in lists)
 
 
 def _counted(cx: Lowerer, node: Any, over: Iteration, enter_parallel: Callable[[], None] | None) -> None:

@@ -12,6 +12,7 @@ import gast
 from s2s.frontend.jumps import RESULT, RUNNING, structured
 
 _SCOPES = (gast.FunctionDef, gast.Lambda, gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
+_READERS = {"np", "numpy", "math", "len", "int", "float", "abs", "min", "max"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,12 @@ def body_of(node: Any) -> Body:
     _Liveness(captured | outer, shared, carried).before(statements, {RESULT})
     local = _bound_by(nodes) | set(parameters(node))
     return Body(statements, frozenset(local - outer), carried)
+
+
+def may_overwrite(nodes: Iterable[Any]) -> bool:
+    """Whether these expressions may call code of the user's. What was evaluated before them must then be stored."""
+    called = [n.func for node in nodes for n in gast.walk(node) if isinstance(n, gast.Call)]
+    return any(getattr(getattr(f, "value", f), "id", None) not in _READERS for f in called)
 
 
 def _nodes(node: Any) -> Iterator[Any]:

@@ -11,6 +11,7 @@ from s2s.frontend import attributes, calls, elementwise, indexing, opaque
 from s2s.frontend.branches import choose
 from s2s.frontend.context import Lowerer, lowers
 from s2s.frontend.expressions import BINARY, binary, condition, negated, owning_frame
+from s2s.frontend.names import may_overwrite
 from s2s.frontend.values import Bundle, Tuple, Value, is_array_like, is_atom, is_scalar
 from s2s.ir import ops
 from s2s.ir.builder import constant
@@ -38,7 +39,7 @@ def _assign(cx: Lowerer, node: Any) -> None:
     if into_array and isinstance(node.value, gast.List) and isinstance(node.targets[0].slice, (gast.Slice, gast.Tuple)):
         value = Tuple(tuple(map(cx.expr, node.value.elts)))
     else:
-        value = cx.lazy(node.value) if into_array else cx.expr(node.value)
+        value = cx.lazy(node.value) if into_array and not may_overwrite(node.targets) else cx.expr(node.value)
     for target in node.targets:
         bind(cx, target, value)
 
