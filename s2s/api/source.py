@@ -57,7 +57,7 @@ def source(
         return Source(host_source(f, args, kwargs, argnums, Mode(tuned)))
     else:
         make: Any = derive_tangent if forward else functools.partial(derive, memory=ceiling(memory))
-    module = make(f, types_for(f, args, kwargs), argnums, Mode(tuned)).module
+        module = make(f, types_for(f, args, kwargs), argnums, Mode(tuned)).module
     for key, value in module.captured.items():
         capture(key, value)
     return Source(module.text)

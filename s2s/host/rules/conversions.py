@@ -24,7 +24,7 @@ _A = np.ndarray
 transparent(*named(np, "shape ndim size result_type can_cast iscomplexobj isrealobj isscalar issubdtype iterable"))
 transparent(*named(np, "zeros_like ones_like empty_like may_share_memory shares_memory min_scalar_type broadcast"))
 transparent(*named(_A, "transpose swapaxes squeeze diagonal setflags __len__ __array_namespace__"), np.common_type)
-transparent(*named(np, "isfortran finfo dtype"), np.generic.__array_namespace__)
+transparent(*named(np, "isfortran finfo dtype"), *named(np.generic, "__array_namespace__"))
 
 constant(*named(np, "argmax argmin argsort argpartition argwhere nonzero flatnonzero count_nonzero searchsorted"))
 constant(*named(np, "nanargmax nanargmin lexsort digitize all any isclose isin"))

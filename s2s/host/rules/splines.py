@@ -14,7 +14,7 @@ from s2s.host.rules.kinds import Unsupported, composite
 from s2s.host.table import named
 
 
-@composite(interpolate.PPoly._evaluate)
+@composite(*named(getattr(interpolate._interpolate, "_PPoly", interpolate.PPoly), "_evaluate"))  # moved in 1.18
 def _pieces(self: Any, x: Any, nu: int, extrapolate: Any, result: Any) -> None:
     knots, c = self.x, self.c.reshape(*self.c.shape[:2], -1)
     sign = 1 if knots[-1] >= knots[0] else -1
