@@ -15,6 +15,7 @@ from s2s.frontend.values import Maybe, Tuple, Value, numba_type, slots
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, Builder, integer, type_constant
 from s2s.ir.nodes import Apply, Assign, Atom, Form, Function, If, Op, Site, Var
+from s2s.ir.types import holds_floats
 from s2s.ir.walk import reads, variables, walk
 from s2s.optimize.normalize import normalize
 
@@ -25,7 +26,7 @@ def refuse_containers(primal: Primal, reached: Collection[int]) -> None:
     """The caller sees every argument and result, so a derivative must not end in one that can have no shadow."""
     atoms = (*primal.function.params, *primal.function.results)
     for kind in (atoms[k].type for k in reached):
-        if isinstance(kind, _CONTAINERS) or is_records(kind):
+        if holds_floats(kind) and (isinstance(kind, _CONTAINERS) or is_records(kind)):
             cause = f"`{primal.root.name}` leaves active data in a {kind}, which can have no shadow"
             raise Error(cause, "Use an array or a tuple.", primal.function.at.span)
 

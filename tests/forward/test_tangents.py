@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from numba import njit, prange, typed
+from numba import float64, int64, njit, prange, typed
 
 import s2s
 from tests.support.slopes import slope
@@ -123,3 +123,18 @@ def test_a_rule_that_lacks_forward_mode_is_named():
     s2s.defvjp(steps, lambda x: (np.floor(x), x), lambda x, d: (d,))
     with pytest.raises(s2s.Error, match=r"(?s)`steps` has a custom rule, but none for forward mode.*defjvp"):
         s2s.jvp(njit(lambda x: 2 * steps(x)), (1.5,), (1.0,))
+
+
+@pytest.mark.slow
+def test_a_dict_of_floats_under_second_order_in_plain_python():
+    @njit
+    def binned(x, totals):
+        for i in range(x.size):
+            totals[i % 2] = totals.get(i % 2, 1.0) * math.sin(x[i])
+
+    def loss(x):
+        binned(x, totals := typed.Dict.empty(int64, float64))
+        return totals[0] * totals[1]
+
+    want = slope(lambda x: np.prod(np.sin(x)) / np.tan(x), X, V)
+    assert s2s.hvp(loss, (X,), (V,))[0] == pytest.approx(want)
