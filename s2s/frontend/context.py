@@ -92,6 +92,20 @@ class Frame:
     parent: Frame | None = None
     declared: Mapping[str, Type] = field(default_factory=dict)
     names: dict[str, Value] = field(default_factory=dict)
+    consumer: Consumer | None = None  # if this is a generator
+
+    def owner_of(self, name: str) -> Frame | None:
+        """The frame in which a name is local. None for a global."""
+        return self if name in self.body.local else self.parent and self.parent.owner_of(name)
+
+
+@dataclass(frozen=True)
+class Consumer:
+    """The `for` loop that takes a generator's items."""
+
+    loop: Any
+    frame: Frame
+    options: Options
 
 
 class Lowerer(Builder):

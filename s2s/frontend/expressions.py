@@ -29,10 +29,7 @@ _UNARY = {gast.USub: operator.neg, gast.UAdd: operator.pos, gast.Invert: operato
 
 
 def owning_frame(cx: Lowerer, name: str) -> Frame | None:
-    frame: Frame | None = cx.frame
-    while frame is not None and name not in frame.body.local:
-        frame = frame.parent
-    return frame
+    return cx.frame.owner_of(name)
 
 
 @lowers(gast.Name)

@@ -72,7 +72,8 @@ def over(cx: Lowerer, value: Value) -> Iteration | Tuple:
     else:
         if not isinstance(getattr(value, "type", None), _SEQUENCES):
             if isinstance(getattr(value, "type", None), types.Generator):
-                cx.refuse("s2s cannot follow a loop over a generator", "Collect its items in an array first.")
+                cause = "s2s can follow a generator only where a `for` calls it"
+                cx.refuse(cause, "Write `for item in generator(...)`, or collect its items in an array first.")
             value = opaque.call(cx, constant(list), [value], {})
         length = opaque.call(cx, constant(len), [value], {})
     return Iteration(((ZERO, length, ONE),), lambda at: indexing.get(cx, value, at[0]))

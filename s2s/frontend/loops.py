@@ -8,9 +8,9 @@ from typing import Any
 
 import gast
 
-from s2s.frontend import iteration, reductions
+from s2s.frontend import generators, iteration, reductions
 from s2s.frontend.branches import Path, choose, common, follow
-from s2s.frontend.context import Lowerer, lowers
+from s2s.frontend.context import Frame, Lowerer, lowers
 from s2s.frontend.expressions import condition, owning_frame
 from s2s.frontend.jumps import ITEMS
 from s2s.frontend.statements import bind
@@ -25,6 +25,9 @@ _RESIZERS = {"append", "extend", "insert", "pop"}
 
 @lowers(gast.For)
 def _for(cx: Lowerer, node: Any) -> None:
+    if (generator := generators.called_by(cx, node)) is not None:
+        generators.loop_over(cx, node, generator)
+        return
     over = iteration.over(cx, iteration.displayed(cx, node.iter))
     if isinstance(over, Tuple):
         _unroll(cx, node, over)
@@ -103,6 +106,12 @@ def _unroll(cx: Lowerer, node: Any, over: Tuple) -> None:
             choose(cx, stays, lambda item=item: iterate(item), lambda: None, cx.frame.body.carried[node])  # type: ignore[misc]
 
 
+def _carried(frame: Frame, names: Iterable[str]) -> list[tuple[Frame, str]]:
+    """Each name with its owner. A generator's loop also carries what its consumer's does."""
+    own, consumer = [(frame.owner_of(name) or frame, name) for name in names], frame.consumer
+    return own + (_carried(consumer.frame, consumer.frame.body.carried[consumer.loop]) if consumer else [])
+
+
 def _repeat(
     cx: Lowerer,
     carried: Iterable[str],
@@ -110,24 +119,24 @@ def _repeat(
     proceed: Var | None,
     build: Callable[[Block], None],
 ) -> None:
-    frames = {name: owning_frame(cx, name) or cx.frame for name in carried}
-    patterns = {name: template(frame.names[name], name) for name, frame in frames.items() if name in frame.names}
+    frames = {(id(frame), name): frame for frame, name in _carried(cx.frame, carried)}
+    patterns = {key: template(frame.names[key[1]], key[1]) for key, frame in frames.items() if key[1] in frame.names}
 
     def body() -> Atom:
-        for name, pattern in patterns.items():
-            frames[name].names[name] = current = template(pattern, name)
+        for (owner, name), pattern in patterns.items():
+            frames[owner, name].names[name] = current = template(pattern, name)
             fill(cx, current, pattern)
         return iterate()
 
     def settled(path: Path) -> bool:
-        before = {name: signature(pattern) for name, pattern in patterns.items()}
-        for name, frame in frames.items():
-            value = None if path.dead else path.names[id(frame)].get(name)
+        before = {key: signature(pattern) for key, pattern in patterns.items()}
+        for key in frames:
+            value = None if path.dead else path.names[key[0]].get(key[1])
             if value is not None:
-                wider = common(patterns.get(name, value), value, name)
-                if name not in patterns or signature(wider) != before[name]:
-                    patterns[name] = wider
-        return before == {name: signature(pattern) for name, pattern in patterns.items()}
+                wider = common(patterns.get(key, value), value, key[1])
+                if key not in patterns or signature(wider) != before[key]:
+                    patterns[key] = wider
+        return before == {key: signature(pattern) for key, pattern in patterns.items()}
 
     speculating, skipped = cx.speculating, cx.skipped
     guessing = len(patterns) < len(frames)
@@ -143,12 +152,12 @@ def _repeat(
             guessing = False
     else:
         cx.refuse("the types of the variables in this loop never settle", "Give each variable one type.")
-    for name, pattern in patterns.items():
-        fill(cx, pattern, None if isinstance(pattern, Poison) else frames[name].names.get(name))
+    for (owner, name), pattern in patterns.items():
+        fill(cx, pattern, None if isinstance(pattern, Poison) else frames[owner, name].names.get(name))
         if not path.dead:
             with cx.nested(path.statements):
-                fill(cx, pattern, path.names[id(frames[name])][name])
-        frames[name].names[name] = pattern
+                fill(cx, pattern, path.names[owner][name])
+        frames[owner, name].names[name] = pattern
     if proceed is not None and not path.dead:
         with cx.nested(path.statements):
             cx.assign(proceed, path.value)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.idioms import containers, crossings, natives, syntax
+from tests.idioms import containers, crossings, generators, natives, syntax
 from tests.idioms.support import cases, check, interpreted
 
 NUMBA_ONLY = {"signatures_and_locals", "overloads"}  # Python would give these another meaning, or none
@@ -8,7 +8,7 @@ QUICK = {"changed_by_a_callee", "dict_by_name", "records_by_field", "plain_list_
 COMPILED = [(containers, "trajectory"), (containers, "dict_by_name"), (crossings, "instance_from_python")]
 CASES = [
     pytest.param(module, name, id=name, marks=() if name in QUICK else pytest.mark.slow)
-    for module in (containers, crossings, syntax)
+    for module in (containers, crossings, generators, syntax)
     for name in cases(module)
 ]
 

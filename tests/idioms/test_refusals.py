@@ -58,7 +58,7 @@ def terms(x):
 @njit
 def through_a_generator(x):
     total = 0.0
-    for term in terms(x):
+    for _, term in enumerate(terms(x)):
         total += term
     return total
 
