@@ -42,6 +42,7 @@ class Recorded:
     shadows: tuple[Any, ...]  # for each leaf of the result: the shadow of an active array
     written: tuple[bool, ...]  # for each leaf of the arguments
     pull: Callable[..., tuple[Any, ...]]  # from the result's scalar adjoints to the arguments', by leaf
+    again: Callable[..., Any] | None = None  # for a call with no result: the same with other numbers, as a new `pull`
 
 
 @dataclass
@@ -195,7 +196,7 @@ def record(
     scalars = [k for k in live if k < count and is_number(atoms[k].type)]
     lock, size = threading.Lock(), len(flat)  # a tape has one cursor
 
-    def pull(adjoints: Sequence[Any], through: Callable[..., Any] | None = None) -> tuple[Any, ...]:
+    def pull(adjoints: Sequence[Any], through: Callable[..., Any] | None = None, kept: Any = kept) -> tuple[Any, ...]:
         known = {k: adjoint for k, adjoint in zip(positions, adjoints, strict=True) if adjoint is not None}
 
         def typed(k: int, value: Any) -> Any:  # an outer derivative knows an active number by its identity
@@ -207,9 +208,17 @@ def record(
         by_leaf = {piece.places[k]: typed(k, value) for k, value in zip(scalars, found, strict=True)}
         return tuple(by_leaf.get(k) for k in range(size))
 
+    def again(others: Sequence[Any]) -> tuple[Any, list[Any]]:
+        """Gives the pull, and what is saved. The arguments are numbers and the same arrays."""
+        now = [old if type(old) is np.ndarray else new for old, new in zip(args, others, strict=True)]
+        saved = piece.run(0, (*now, *given), len(pair.saved))
+        return functools.partial(pull, kept=[*(now[piece.places[k]] for k in pair.kept), *saved]), saved
+
+    repeats = budget is not None and direct and not (ir.results or piece.watch or piece.bounded or piece.remake is None)
     written = {piece.places[k] for k in piece.sweeps.written}
     flags = tuple(k in piece.sweeps.active for k in positions)
-    return Recorded(result, flags, tuple(map(made.get, positions)), tuple(k in written for k in range(size)), pull)  # type: ignore[arg-type]
+    own, changes = tuple(map(made.get, positions)), tuple(k in written for k in range(size))  # type: ignore[arg-type]
+    return Recorded(result, flags, own, changes, pull, again if repeats else None)
 
 
 def _replaced(node: Any, copies: Mapping[int, Any], places: Iterator[int]) -> Any:

@@ -44,11 +44,11 @@ def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
     except Error as error:
         raise level.refuse(error) from None
     except Exception:
-        _cut_short(level, function, args)
+        cut_short(level, function, args)
         raise
 
 
-def _cut_short(level: Level, function: Any, args: Args) -> None:
+def cut_short(level: Level, function: Any, args: Args) -> None:
     """A call has raised. If the user catches that, what the call had overwritten by then has no derivative."""
     try:
         written = kernels.written_by(function, args)
@@ -112,8 +112,16 @@ def _record(level: Reverse, function: Any, args: Args, inputs: list[Shadow | Non
             level.track(result, given)  # a tape
         elif given is not None and given.size and not _adopt(level, result, given):
             moves.append((level.activate(result), given))
-    level.record(_pull, recorded.pull, [slot if isinstance(slot, Slot) else None for slot in inputs], outputs, moves)
+    slots = [slot if isinstance(slot, Slot) else None for slot in inputs]
+    level.record(_pull, recorded.pull, slots, outputs, moves)
+    if recorded.again is not None:
+        level.again = len(args), functools.partial(_again, recorded.again, slots, outputs)
     return recorded.result
+
+
+def _again(again: Any, slots: list[Slot | None], outputs: list[Slot | None], args: Args) -> tuple[Any, list[Any]]:
+    pull, saved = again(args)
+    return (_pull, (pull, slots, outputs, ())), saved
 
 
 def _through(level: Level) -> Any:

@@ -29,6 +29,7 @@ class Reverse(Level):
         self.snapshots: dict[Any, np.ndarray] = {}
         self.large_gradients = 0
         self.budget: Budget | None = None
+        self.again: Any = None  # for a tracer: the number of arguments of the last compiled call, and its repeat
         self.steady: dict[int, np.ndarray] = {}  # for the operation that a tracer is running: see `pieces.record`
         self.gauge: Callable[[], None] | None = None  # is told when the tape has grown by an array or a call
         self.log: list[tuple[Any, ...]] | None = None  # for `source`: each compiled call's place, function and types
@@ -42,7 +43,7 @@ class Reverse(Level):
     def close(self) -> None:
         if self.reusable:
             self.slots = list(self.scalars.values())
-        self.snapshots, self.gauge, self.tracer = {}, None, None
+        self.snapshots, self.gauge, self.tracer, self.again = {}, None, None, None
         super().close()
 
     def record(self, step: Callable[..., None], *args: Any) -> None:

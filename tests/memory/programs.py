@@ -126,6 +126,24 @@ def calling(c, steps):
     return np.sum(u * u)
 
 
+@njit
+def driven(new, u, c, wind, t):
+    for i in range(u.size):
+        new[i] = np.sin(u[i - 1] + 0.1 * t) * c[i] * wind[i]
+
+
+def repeating(c, steps):
+    c, u, new, wind = c.copy(), c / 2, np.empty(c.size), np.ones(c.size)
+    for t in range(3 * steps):
+        driven(new, u, c, wind, t)
+        u, new = new, u
+        if t == 25:
+            wind.flat[3] = 0.5
+        if t == 40:
+            c *= 0.9
+    return np.sum(u * u)
+
+
 def numpy_only(c, steps):
     u, total, t = c * 0.5, 0.0, 0
     while t < steps:
@@ -160,4 +178,4 @@ def around_compiled_loops(c, steps):
     return total
 
 
-PYTHON = [calling, numpy_only, with_effects, around_compiled_loops]
+PYTHON = [calling, numpy_only, with_effects, around_compiled_loops, repeating]

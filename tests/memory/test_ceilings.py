@@ -34,7 +34,7 @@ def least_for(f, *args):
     [programs.rotating, programs.until_done, programs.calling, programs.with_effects]
     + [
         pytest.param(f, marks=pytest.mark.slow)
-        for f in programs.COMPILED[1:] + programs.PYTHON[1::2]
+        for f in programs.COMPILED[1:] + programs.PYTHON[1::2] + [programs.repeating]
         if f is not programs.until_done
     ],
     ids=name,

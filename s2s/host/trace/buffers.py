@@ -37,6 +37,7 @@ class Buffers:
         self.followed: dict[Any, Buffer] = {}
         self.parts: dict[Any, Buffer] = {}  # copies of small parts of inactive allocations
         self.dropped: dict[tuple[int, int], int] = {}  # when each allocation that went cold was last used
+        self.repeats: dict[Any, Any] = {}
         self.wait = 0
         self._due = 0
 

@@ -93,6 +93,7 @@ class Operation:
     slots: tuple[Slot, ...] = ()  # the active scalars that it reads
     written: tuple[Buffer, ...] = ()
     results: tuple[Buffer | Slot | None, ...] = ()  # for each leaf of its result
+    pattern: Any = None  # the same for calls that differ only in their numbers, if they can take the short way
     draws: Any = None  # the state of Numba's streams, if it does not follow from the operation before
     steps: list[Any] | None = field(default=None)  # steps on scalars alone, which stay as they are
 

@@ -20,6 +20,7 @@ from s2s.host.reverse import Reverse
 from s2s.host.table import Slot
 from s2s.host.trace import storage
 from s2s.host.trace.operations import Buffer, Matrix, Operation, Stream, View, parts
+from s2s.host.trace.repeats import MOST, Repeat
 from s2s.runtime.census import bytes_held
 from s2s.runtime.tape import Tape
 from s2s.runtime.tape_type import CompiledTape
@@ -86,6 +87,7 @@ class Stretch(Run):
         self.bytes: dict[Buffer, Any] = {}
         self.own: set[Buffer] = set()  # those of `bytes` that no snapshot shares
         self.generators: dict[int, Any] = {}
+        self.repeats: dict[Any, tuple[Repeat, dict[Buffer, Any]]] = {}
         if not self.records:
             self.shadows = weakref.WeakValueDictionary(self.lasting)
         if not self.reusable:
@@ -95,7 +97,7 @@ class Stretch(Run):
                 self.reverse()
         finally:
             self.scratch.close()
-            del self.level, self.scratch, self.pending, self.bytes, self.generators
+            del self.level, self.scratch, self.pending, self.bytes, self.generators, self.repeats
 
     def snapshot(self) -> tuple[int, Any]:
         if self.capture is not None:
@@ -107,6 +109,7 @@ class Stretch(Run):
 
     def restore(self, snapshot: Kept) -> None:
         content, draws = snapshot.content
+        self.repeats = {}
         self.bytes, self.own = {buffer: raw for buffer, raw in content.items() if buffer.used >= snapshot.block}, set()
         if draws is not None:
             draws.restore()
@@ -116,6 +119,9 @@ class Stretch(Run):
         if operation.steps is not None:
             return 0, Record(operation.steps, {}, [], [])
         self.tally.repeated += 1
+        if (known := self.repeats.get(operation.pattern)) and self._still_has(known[1], operation):
+            size, steps = known[0].run(operation.args[1])
+            return size, Record(steps, known[0].given, [], [])
         level.memory, level.devices, level.tape, level.shadows = Memory(), DeviceMemory(), [], []
         level.scalars, level.large_gradients = {id(slot.value): slot for slot in operation.slots}, 0
         for buffer in operation.written:
@@ -131,6 +137,12 @@ class Stretch(Run):
         if operation.blank:
             storage.clear(result)
         live = [*self.arrays.values(), *record.given.values()]
+        if operation.pattern is not None and level.again is not None:
+            raws = {buffer: self._raw(buffer) for buffer in self.arrays}
+            self.repeats[operation.pattern] = Repeat(operation, level.again[1], (), record.given, live), raws
+            if len(self.repeats) > MOST:
+                del self.repeats[next(iter(self.repeats))]
+        level.again = None
         for leaf, first in zip(parts(result), operation.results, strict=False):
             if isinstance(first, Slot):
                 record.slots.append((level.scalars[id(leaf)], first))
@@ -158,6 +170,10 @@ class Stretch(Run):
             slot.shadow = later.shadow
         for step, args in reversed(record.steps):
             step(self.level, *args)
+
+    def _still_has(self, raws: dict[Buffer, Any], operation: Operation) -> bool:
+        same = all(self.bytes.get(buffer, buffer.origin) is raw for buffer, raw in raws.items())
+        return same and self.own.issuperset(operation.written)
 
     def _raw(self, buffer: Buffer) -> Any:
         if buffer in self.bytes:

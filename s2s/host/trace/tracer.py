@@ -10,20 +10,21 @@ import numpy as np
 
 from s2s import cuda_adapter
 from s2s.backends.loader import jit_disabled
-from s2s.checkpoint.budget import Budget
+from s2s.checkpoint.budget import Budget, Needs
 from s2s.checkpoint.effects import Draws
 from s2s.errors import Error, Span
-from s2s.host import arrays, calls, operators
+from s2s.host import arrays, calls, compiled, operators
 from s2s.host.calls import UNTRACED
 from s2s.host.origin import located
 from s2s.host.reach import touches
 from s2s.host.reverse import Reverse
 from s2s.host.syntax import Hooks
 from s2s.host.table import Args, Kwargs
-from s2s.host.trace import operations, storage
+from s2s.host.trace import operations, repeats, storage
 from s2s.host.trace.buffers import Buffers, Encoder
 from s2s.host.trace.operations import READING, WRITING, Buffer, Kind, Operation, Untraceable, is_array, parts
 from s2s.host.trace.replay import Record, Stretch, forget_copies, saved_in, size_of
+from s2s.numba_internals import is_jitted
 
 _WORTH_MAKING = 64  # bytes of an inactive result, below which a copy is smaller than the operation
 _WORTH_DRAWING = 2048  # likewise, with a generator's state
@@ -48,6 +49,8 @@ class Tracer:
     def call(self, function: Any, args: Args, kwargs: Kwargs) -> Any:
         if self.inside:
             return UNTRACED
+        if self.buffers is not None and self.buffers.repeats and not kwargs and self._repeated(function, args):
+            return None
         function, args = operations.unbound(function, args)
         kind = operations.kind_of(function, args, kwargs)
         return UNTRACED if kind is None else self.run(_call, (function,), args, kwargs, kind)
@@ -72,6 +75,7 @@ class Tracer:
             for region, _ in regions:
                 region.written = False
             self.inside, level.large_gradients, level.steady, cleared = True, 0, encoder.steady, len(level.shadows)
+            level.again = None
             try:
                 with stretch.nested() as within:
                     result = action(level, *head, args, kwargs)
@@ -83,13 +87,47 @@ class Tracer:
                     self._close()
                 raise
             finally:
-                self.inside, level.steady = False, {}
+                self.inside, level.steady, again, level.again = False, {}, level.again, None
                 forget_copies(level)
                 for region, before in regions:
                     region.written |= before
+            alone = len(level.tape) == self.mark + 1 and again and again[0] == len(args) and is_jitted(head[0])
             if self._commit(operation, kind, encoder, result, written, within):
                 del level.shadows[cleared:made]
+                if alone and not kind.draws and repeats.is_repeatable(operation):
+                    self._remember(operation, again[1], args, encoder)
         return result
+
+    def _remember(self, operation: Operation, again: Any, args: Args, encoder: Encoder) -> None:
+        known, operation.pattern = encoder.buffers.repeats, object()
+        if len(known) >= repeats.MOST:
+            del known[next(iter(known))]
+        live = [*encoder.known, *encoder.given.values(), *encoder.steady.values()]
+        key = repeats.key_of(operation.args[0], args, self.level.scalars)
+        known[key] = repeats.Repeat(operation, again, args, encoder.given, live)
+
+    def _repeated(self, function: Any, args: Args) -> bool:
+        """Take a call the short way, if it is one that has gone the long way."""
+        buffers: Any = self.buffers
+        repeat = buffers.repeats.get(repeats.key_of(function, args, self.level.scalars))
+        if repeat is None or self._open() is not buffers or not repeat.holds():
+            return False
+        stretch = buffers.stretch
+        with stretch.running():
+            stretch.before(self._remaining(stretch))
+            try:
+                size, steps = repeat.run(args)
+            except Exception:
+                compiled.cut_short(self.level, function, args)
+                self._close()
+                raise
+            for view in repeat.operation.args[1]:
+                if type(view) is operations.View:
+                    buffer: Any = view.buffer
+                    buffers.wait = max(buffers.wait, (stretch.blocks - buffer.used) * buffer.changed)
+                    buffer.used = stretch.blocks
+            self._add(stretch, repeat.with_numbers(args), size, Record(steps, repeat.given, [], []), Needs())
+        return True
 
     def finish(self) -> None:
         """The function has returned."""
