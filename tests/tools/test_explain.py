@@ -29,6 +29,21 @@ def test_an_overwritten_value_is_saved(model):
     assert pickle.loads(pickle.dumps(found)).saved_bytes == 4000
 
 
+def test_a_copy_counts_as_saved(model):
+    module = model("""
+        @njit
+        def f(x):
+            total = 0.0
+            for i in range(x.size):
+                for j in range(x.size):
+                    total += math.sin(x[i] * x[j])
+            x[:] = total
+            return math.log(total)
+    """)
+    found = s2s.explain(module.f, np.ones(50))
+    assert found.saved_bytes == 400 and "a copy of `x`: 400 bytes" in notes(found, "for i in")
+
+
 def test_activity_and_recomputation(model):
     module = model("""
         @njit

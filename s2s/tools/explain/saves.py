@@ -46,7 +46,14 @@ class Saved:
 
 
 def _is_holder(var: Any) -> bool:
-    return isinstance(var, Var) and (var.type is runtime.TAPE or is_array(var.type) and var.name.startswith("saved_"))
+    if not isinstance(var, Var):
+        return False
+    return var.type is runtime.TAPE or (is_array(var.type) and (var.name.startswith("saved_") or _is_copy(var)))
+
+
+def _is_copy(array: Var) -> bool:
+    """See `optimize.snapshots`."""
+    return array.temporary and array.name.endswith("_copy")
 
 
 def _saves(function: Function, called_at: Span | None) -> Iterator[Saved]:
@@ -57,7 +64,13 @@ def _saves(function: Function, called_at: Span | None) -> Iterator[Saved]:
         if ops.is_op(applied, ops.EMPTY, ops.ZEROS) and _is_holder(holder := targets(statement)[0]):
             own = (s for s in statements if isinstance(s, Store) and s.array is holder)
             store = next(own, None) or stores.get(holder.name)
-            if store is not None and is_numeric_array(holder.type):
+            if _is_copy(holder) and ops.is_op(applied, ops.ZEROS):  # the shadow of a copy
+                continue
+            if _is_copy(holder):
+                what, size = f"a copy of `{holder.name.removesuffix('_copy')}`", size_in_bytes(holder.type.dtype)
+                reason = "this loop reads it many times, and it is overwritten later"
+                yield Saved(statement, holder, statement.at.span or called_at, what, reason, size, (holder,))
+            elif store is not None and is_numeric_array(holder.type):
                 what, at = described(store.value, defined), store.at if store.at.note else statement.at
                 size = size_in_bytes(holder.type.dtype)
                 yield Saved(statement, holder, at.span or called_at, what, at.note, size, (holder,))
