@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-WORKLOADS = Path(__file__).with_name("workloads")
+WORKLOADS = Path(__file__).with_name("workloads") / "programs"
 WITHOUT_S2S = """
 import importlib, sys
 sys.modules["s2s"] = None
