@@ -84,6 +84,7 @@ def _at_least(function: Any, rank: int, cx: Lowerer, *arrays: Value) -> Value:
     return views[0] if len(views) == 1 else Tuple(views)
 
 
+_function: Any
 for _function in (np.transpose, np.swapaxes, np.moveaxis, np.expand_dims, np.flip, np.fliplr, np.flipud, np.rot90):
     handles(_function)(functools.partial(view_function, _function))
 for _rank, _function in enumerate((np.atleast_1d, np.atleast_2d, np.atleast_3d), 1):

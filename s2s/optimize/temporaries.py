@@ -144,7 +144,7 @@ class _Fuser:
         """Whether the nest only loads the array, in the order in which it was filled."""
         own = [nest.indices[depth] for depth in axes]
         for statement in nest.statements:
-            if (statement is refill and list(statement.index) == own) or array not in reads(statement):
+            if (refill and statement is refill and list(refill.index) == own) or array not in reads(statement):
                 continue
             if not (isinstance(statement, Assign) and ops.is_op(statement.value, ops.LOAD) and statement in nest.body):
                 return False
