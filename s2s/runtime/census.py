@@ -12,6 +12,7 @@ import llvmlite.binding as llvm
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
+from numpy.lib.array_utils import byte_bounds
 
 from s2s.runtime import allocator, guard, native
 from s2s.runtime import tape_storage as storage
@@ -36,8 +37,8 @@ def bytes_held(values: Iterable[Any], live: Iterable[np.ndarray]) -> int:
         value = pending.pop()
         if isinstance(value, np.ndarray):
             whole = value.base if isinstance(value.base, np.ndarray) else value
-            start = address(whole)
-            arrays[start] = max(whole.nbytes, arrays.get(start, 0))
+            start, end = (at := address(whole), at + whole.nbytes) if whole.flags.forc else byte_bounds(whole)
+            arrays[start] = max(end - start, arrays.get(start, 0))
         elif isinstance(value, CompiledTape):
             total += _of_compiled(value, arrays)
         elif isinstance(value, (Tape, list, tuple)):

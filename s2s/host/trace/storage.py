@@ -17,6 +17,8 @@ from s2s.host.memory import address
 _compare = (ctypes.cdll.msvcrt if sys.platform == "win32" else ctypes.CDLL(None)).memcmp
 _compare.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t]
 
+cuda: Any = None  # once it is needed. The simulator looks for it among a kernel's globals.
+
 
 class Place(NamedTuple):
     """An allocation. `key` stands for it for as long as `owner()` is not None."""
@@ -134,6 +136,7 @@ def differ_on_device(a: Any, b: Any) -> bool:
 
 @functools.cache
 def comparing_kernel() -> Any:
+    global cuda
     cuda = cuda_adapter.module()
 
     @cuda.jit

@@ -251,8 +251,7 @@ class Tracer:
                     operation = Operation(_call, (), steps=steps)
                 self._add(self.buffers.stretch, operation, 0, Record(steps, {}, [], []), within)
         else:
-            shadows = [region.shadow for region in self.level.memory.regions if region.shadow is not None]
-            size = size_of(steps, shadows if len(shadows) < _LONG else [])
+            size = size_of(steps, [])
             self.obstacles += size + (self.buffers.stretch.base if self.buffers else 0)
             self.obstacle = self.untraced or self.obstacle
             self._close()
