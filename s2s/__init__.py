@@ -50,7 +50,10 @@ else:
         """The compiler and Numba's registries take a second to load, which a mere import should not pay."""
         if name not in __all__:
             raise AttributeError(f"module 's2s' has no attribute {name!r}", name=name, obj=__import__(__name__))
-        from s2s import _public, numba_internals
+        from s2s import collector
+
+        with collector.paused():
+            from s2s import _public, numba_internals
 
         globals().update({each: getattr(_public, each) for each in __all__})
         numba_internals.notice_new_overloads()

@@ -75,7 +75,7 @@ class _Cache(caching.NullCache):
         versions = (v for value in self._namespace.values() for v in getattr(value, "overloads", {}).values())
         for kind in {kind for v in versions for kind in getattr(v.type_annotation, "typemap", {}).values()}:
             for template in (*getattr(kind, "templates", ()), getattr(kind, "template", None)):
-                home = getattr(getattr(template, "_overload_func", None), "__module__", "numba")
+                home = getattr(getattr(template, "_overload_func", None), "__module__", None) or "numba"
                 if home.partition(".")[0] not in ("numba", "s2s"):
                     return True
         return False

@@ -9,7 +9,7 @@ from typing import Any
 
 from numba.core.compiler_lock import global_compiler_lock
 
-from s2s import cuda_adapter
+from s2s import collector, cuda_adapter
 from s2s.analysis.decisions import Decisions
 from s2s.backends.cpu import Vectors, schedule
 from s2s.backends.loader import jit_disabled
@@ -79,7 +79,7 @@ class Primal:
 @contextlib.contextmanager
 def compiling() -> Iterator[None]:
     """Numba's typing context is for one thread at a time."""
-    with global_compiler_lock, room_to_compile():
+    with global_compiler_lock, collector.paused(), room_to_compile():
         yield
 
 
