@@ -13,6 +13,7 @@ from numba import _dispatcher, _helperlib
 from numba.core import analysis, bytecode, cgutils, interpreter, ir
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.environment import Environment
+from numba.core.extending import _Intrinsic
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.experimental.jitclass import _box, base, boxing
 
@@ -25,6 +26,10 @@ _STREAM_BYTES = 2512  # a position, 624 words, and a normal draw that is kept fo
 
 def is_jitted(function: Any) -> bool:
     return isinstance(function, CPUDispatcher)
+
+
+def is_intrinsic(function: Any) -> bool:
+    return isinstance(function, _Intrinsic)
 
 
 def fingerprint(args: tuple[Any, ...]) -> Hashable:

@@ -71,7 +71,7 @@ def autodiff(mode: Mode, f: Any, *args: Any) -> tuple[Any, Any]:
 def _refuse_typed(root: Place) -> None:
     for held in (place.primal for place in places(root)):
         if typed.is_typed(held) and trees.holds_floats(held):
-            cause = f"a {type(held).__name__} of Numba's is in `Duplicated`, and can have no shadow there"
+            cause = f"a {type(held).__name__} of Numba's holds floats, and `autodiff` can give it no shadow"
             raise Error(cause, "Use s2s.grad or s2s.vjp, or pass it on its own in `Const`.")
 
 

@@ -35,6 +35,7 @@ from s2s.ir import ops
 from s2s.ir.builder import NOTHING, constant, integer
 from s2s.ir.nodes import Atom, Const, Form, If, Op, Raise, Var
 from s2s.ir.types import NONE, Type, context, converts, is_array, is_reference
+from s2s.numba_internals import is_intrinsic
 
 _WRITERS = {"copyto", "fill", "fill_diagonal", "itemset", "nan_to_num", "partition", "place", "put", "put_along_axis",
             "putmask", "shuffle", "sort", "at"}  # fmt: skip
@@ -169,7 +170,14 @@ def _as_written(
             raise refusal
         _untyped(cx, name, atoms)
     op = replace(_function_op(function, name, len(args), kwargs), keywords=tuple(kwargs), refusal=refusal)
+    if refusal is None and is_intrinsic(function):
+        op = replace(op, refusal=_native(cx, callee.name or name))
     return _result(cx, op, atoms, found.return_type)
+
+
+def _native(cx: Lowerer, name: str) -> Error:
+    cause = f"`{name}` is a native function, and active data reaches it"
+    return Error(cause, "Give it a derivative with s2s.defvjp.", cx.at.span)
 
 
 def call_value(cx: Lowerer, callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
@@ -177,8 +185,7 @@ def call_value(cx: Lowerer, callee: Value, args: Sequence[Value], kwargs: Mappin
     cause = f"s2s cannot tell which function this {describe(callee)} is"
     refusal = Error(cause, "Name the function in the code, or pass it as a jitted argument of its own.", cx.at.span)
     if isinstance(callee, Const):
-        cause = f"`{callee.name or 'this'}` is a native function, and active data reaches it"
-        refusal = Error(cause, "Give it a derivative with s2s.defvjp.", cx.at.span)
+        refusal = _native(cx, callee.name or "this")
     atoms = [packed(cx, arg) for arg in (callee, *args)]
     found = None if kwargs else resolve(callee.type, atoms[1:], ())
     if found is None and isinstance(callee, Const):

@@ -9,6 +9,7 @@ from typing import Any
 
 from s2s.analysis.aliases import Aliases, references
 from s2s.analysis.effects import Effects
+from s2s.ir import ops
 from s2s.ir.nodes import Assign, Block, Call, For, Function, If, Program, Stmt, Symbol
 from s2s.ir.walk import assignments, blocks, callees, reachable, recursive, rename, rewrite, substitute, walk
 from s2s.optimize.simplify import size
@@ -65,9 +66,18 @@ def _knows_more_apart(callee: Function, call: Call, aliases: Aliases) -> bool:
     )
 
 
+def _called_from(statement: Any, call: Call) -> list[Stmt] | None:
+    """A refusal keeps the chain of calls that leads to it."""
+    applied = ops.applied(statement)
+    if applied is None or applied.op.refusal is None:
+        return None
+    op = replace(applied.op, refusal=applied.op.refusal.called_from(call.at.span))
+    return [replace(statement, value=replace(applied, op=op))]
+
+
 def _expanded(call: Call, callee: Function) -> list[Stmt]:
     names = {var: var.fresh() for var in (*callee.params, *assignments(callee.body))}
-    body = rename(callee.body, names)
+    body = rewrite(rename(callee.body, names), lambda statement: _called_from(statement, call))
     if callee.at.span is None:  # one of ours, whose statements take the line of the call
         body = rewrite(body, lambda s: [replace(s, at=replace(s.at, span=call.at.span))])
     return [

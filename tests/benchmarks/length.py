@@ -48,8 +48,9 @@ ARGS = (np.linspace(0.1, 0.8, 8), np.ones(8), *[0.1] * 33)
 def function_of(shape, length):
     """A jitted function of 35 parameters, with a body of about this many lines."""
     lines, kinds = [], itertools.cycle(MIXTURE if shape == "mixture" else [shape])
-    for k in itertools.takewhile(lambda _: len(lines) < length, itertools.count()):
-        lines += SHAPES[next(kinds)](k)
+    count = itertools.count()
+    while len(lines) < length:
+        lines += SHAPES[next(kinds)](next(count))
     text = HEAD + "".join(f"    {line}\n" for line in [*lines, "return s + y[0]"])
     file, namespace = f"<{shape} of {length} lines>", {}
     linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)

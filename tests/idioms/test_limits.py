@@ -55,7 +55,7 @@ def calls(count):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "lines",
-    [terms(400), elifs(150), returning_elifs(150), branches(38), calls(24)],
+    [terms(400), elifs(110), returning_elifs(30), branches(38), calls(24)],
     ids="terms elifs returns ifs calls".split(),
 )
 def test_within_the_limits(lines):

@@ -91,7 +91,7 @@ def given_twice(x):
 
 CASES = {
     through_ctypes: r"`cbrt` is a native function.*called from.*innermost\(x\[0\]\).*called from.*middle\(x\).*defvjp",
-    through_an_intrinsic: r"has no derivative.*times\(x\[0\], x\[1\]\).*defvjp",
+    through_an_intrinsic: r"`times` is a native function.*times\(x\[0\], x\[1\]\).*defvjp",
     through_objmode: r"`with objmode` block.*defvjp",
     through_try: r"`try` block.*defvjp",
     through_a_generator: r"generator.*array",

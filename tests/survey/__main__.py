@@ -23,7 +23,7 @@ def main(prefixes):
         verdict, detail = judge(path)
         package = path.split(":")[0].split(".")[0]
         tallies[_DISTRIBUTIONS.get(package, package)][verdict] += 1
-        print(f"{verdict:8}{path}", *detail.splitlines()[:12], sep="\n    ", file=sys.stderr, flush=True)
+        print(f"{verdict:9}{path}", *detail.splitlines()[:12], sep="\n    ", file=sys.stderr, flush=True)
     if not tallies:
         sys.exit("No function of the survey starts with that.")
     total = sum(tallies.values(), Counter())

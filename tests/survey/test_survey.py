@@ -4,6 +4,7 @@ import importlib.util
 
 import pytest
 
+import s2s
 from tests.survey.functions import FUNCTIONS
 from tests.survey.harness import RIGHT, WRONG, judge
 
@@ -37,6 +38,4 @@ def test_the_survey_can_fail(monkeypatch):
 
 
 def half_hidden(x):
-    import s2s
-
     return x * s2s.stop_gradient(x)

@@ -53,6 +53,12 @@ def _op(value: Any) -> str | None:
     return value.op if isinstance(value, ir.Expr) else None
 
 
+def _literal(value: Any) -> Any:
+    if isinstance(value, frozenset):
+        return ast.Set(list(map(_literal, value)))
+    return ast.Tuple(list(map(_literal, value)), ast.Load()) if isinstance(value, tuple) else ast.Constant(value)
+
+
 class Blocks:
     def __init__(self, blocks: Iterable[Any], function: Any, inner: Callable[[CodeType, str], ast.FunctionDef]) -> None:
         self.function, self.inner = function, inner
@@ -162,10 +168,11 @@ class Blocks:
         node = self.inner(made.code, self.name(target.name))
         if made.closure is not None:
             self.value(made.closure)  # the inner function names its cells itself
-        defaults = made.defaults if isinstance(made.defaults, tuple) else None
-        if defaults is None and made.defaults is not None:
+        defaults = made.defaults or ()
+        given = ast.Tuple(list(map(self.value, defaults))) if isinstance(defaults, tuple) else self.value(defaults)
+        if not isinstance(given, ast.Tuple):
             raise Unrecoverable("the defaults of an inner function")
-        node.args.defaults = list(map(self.value, defaults or ()))
+        node.args.defaults = given.elts
         return node
 
     def subscript(self, owner: Any, index: Any, context: Any) -> ast.Subscript:
@@ -193,7 +200,7 @@ class Blocks:
         if isinstance(e, ir.Var):
             return value(e)
         if isinstance(e, ir.Const):
-            return ast.Constant(e.value)
+            return _literal(e.value)
         if isinstance(e, (ir.Global, ir.FreeVar)):
             return self.builtin(e) if isinstance(e, ir.Global) else load(e.name)
         match _op(e):
