@@ -224,6 +224,7 @@ class Run:
             self.shown.reverse(self.blocks - end, self.blocks)
         with self.nested():
             size, record = self.replay(block)
+        self.budget.make_room(size)  # from the loops within the block
         self.budget.peak = max(self.budget.peak, self.budget.held + size)
         return size, record
 

@@ -40,12 +40,13 @@ def least_for(f, *args):
     ids=name,
 )
 def test_a_ceiling_changes_neither_the_gradient_nor_the_effects(f, interpreted, budgets):
-    least = compare(f, (C, 16), factors=(1, 4))
+    steps = 40 if f is programs.noisy else 16  # it must save more than the random streams' state
+    least = compare(f, (C, steps), factors=(1, 4))
     assert all(budget.held == 0 for budget in budgets)
-    assert budgets[1].peak <= 1.5 * least and budgets[2].peak <= 4 * least
+    assert budgets[1].peak <= least and budgets[2].peak <= 4 * least
     assert sum(tally.repeated for tally in budgets[1].tallies.values()) > 0
     with pytest.raises(s2s.Error, match="smallest that works"):
-        outcome(f, (C, 16), 0, memory=least - 1)
+        outcome(f, (C, steps), 0, memory=least - 1)
 
 
 @pytest.mark.slow
