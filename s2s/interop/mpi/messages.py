@@ -91,6 +91,18 @@ class _Joiner(pickle.Unpickler):
         return self.leaves[place]
 
 
+def _split(value: Any, levels: list[Level]) -> tuple[bytes, list[Any]]:
+    file = io.BytesIO()
+    splitter = _Splitter(file, levels)
+    splitter.dump(value)
+    if any(id(leaf) not in splitter.places and splitter.is_leaf(leaf) for leaf in reachable([value])):
+        raise Error(
+            f"a {type(value).__name__} holds active data that its pickle does not hold as it is",
+            "Send its arrays and numbers, in a tuple or a dict.",
+        )
+    return file.getvalue(), splitter.leaves
+
+
 def _link(level: Level, rank: int) -> Ranks:
     if isinstance(level, Linear):
         raise Error(
@@ -104,17 +116,9 @@ def _link(level: Level, rank: int) -> Ranks:
 
 def sealed(level: Level | None, value: Any, rank: int) -> bytes:
     """Record that a value is sent to a rank of COMM_WORLD, and give the message."""
-    file, layers = io.BytesIO(), []
-    splitter = _Splitter(file, stack(level))
-    splitter.dump(value)
-    leaves = splitter.leaves
-    if level is not None and not is_float(value):
-        if any(id(leaf) not in splitter.places and splitter.is_leaf(leaf) for leaf in reachable([value])):
-            raise Error(
-                f"a {type(value).__name__} holds active data that its pickle does not hold as it is",
-                "Send its arrays and numbers, in a tuple or a dict.",
-            )
-    for each in splitter.levels:
+    levels, layers = stack(level), []
+    holes, leaves = _split(value, levels) if levels and not is_float(value) else (None, [value])
+    for each in levels:
         found = {k: shadow for k, leaf in enumerate(leaves) if (shadow := each.find(leaf)) is not None}
         layer = _Layer(len(leaves), list(found), None if isinstance(each, Forward) else next(_numbers))
         layers.append(layer)
@@ -124,7 +128,7 @@ def sealed(level: Level | None, value: Any, rank: int) -> bytes:
                 each.record(_receive_adjoints, rank, layer.number, list(found.values()))
             else:
                 leaves += map(tangent_in, found.values())
-    body = pickle.dumps((file.getvalue(), leaves, layers), pickle.HIGHEST_PROTOCOL)
+    body = pickle.dumps((holes, leaves, layers), pickle.HIGHEST_PROTOCOL)
     return _SEAL + (value.nbytes if isinstance(value, np.ndarray) else len(body)).to_bytes(8) + body
 
 
@@ -146,7 +150,7 @@ def opened(level: Level | None, message: bytes | bytearray, rank: int) -> Any:
             elif isinstance(each, Forward):
                 for k, tangent in zip(layer.active, leaves[layer.size :], strict=False):
                     each.assign(leaves[k], 0.0 if tangent is None else tangent)
-    return _Joiner(holes, leaves).load()
+    return leaves[0] if holes is None else _Joiner(holes, leaves).load()
 
 
 def _send_adjoints(level: Reverse, rank: int, number: int, shadows: list[Shadow]) -> None:
