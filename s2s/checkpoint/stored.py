@@ -18,7 +18,7 @@ def described(place: tuple[str, int], versions: Sequence[Any], refusal: Any = No
         sweeps, forward, reverse, kept, inner = versions[split]
         return Steps(loop, list(map(machine_code, sweeps, (forward, reverse))), kept, inner)
 
-    error = refusal and Error(*refusal[:2], Span(*refusal[2]))
+    error = refusal and Error(refusal[0], refusal[1], Span(*refusal[2]))
     interpreted = not hasattr(versions[0][0][0], "compile")
     loop = Loop(span=Span(*place), refusal=error, interpreted=interpreted, steps=steps, **fields)
     return loop

@@ -217,8 +217,8 @@ def record(
     repeats = budget is not None and direct and not (ir.results or piece.watch or piece.bounded or piece.remake is None)
     written = {piece.places[k] for k in piece.sweeps.written}
     flags = tuple(k in piece.sweeps.active for k in positions)
-    own, changes = tuple(map(made.get, positions)), tuple(k in written for k in range(size))  # type: ignore[arg-type]
-    return Recorded(result, flags, own, changes, pull, again if repeats else None)
+    outputs, changes = tuple(map(made.get, positions)), tuple(k in written for k in range(size))  # type: ignore[arg-type]
+    return Recorded(result, flags, outputs, changes, pull, again if repeats else None)
 
 
 def _replaced(node: Any, copies: Mapping[int, Any], places: Iterator[int]) -> Any:
