@@ -14,15 +14,16 @@ from s2s.api.in_compiled_code import Compilable, compilable, makes_gradient
 from s2s.checkpoint.budget import Budget
 from s2s.compiler import arguments
 from s2s.compiler.recipes import GradientRecipe
-from s2s.compiler.specialised import Gradients
+from s2s.compiler.specialised import STALE, Gradients
 from s2s.errors import Error, Span
 from s2s.host import packing
 from s2s.host.arithmetic import is_float
 from s2s.host.derivatives import is_nested, value_and_gradient
 from s2s.host.forwarding import innermost_call
 from s2s.host.kernels import first_built
+from s2s.host.level import current
 from s2s.host.table import starts_level, transparent
-from s2s.numba_internals import is_jitted
+from s2s.numba_internals import fingerprint, is_jitted
 from s2s.rules.custom import RULES
 
 
@@ -41,11 +42,19 @@ class Derivative(Compilable):
         self._variadic = self._jitted and arguments.is_variadic(function)
         self._arity = _arity(function) if self._jitted and not self._variadic else -1
         self._compiled: dict[int, Gradients] = {}
+        self._entries: dict[Any, Any] = {}  # by the fingerprint of a value for each parameter
         name = getattr(function, "__name__", type(function).__name__)
         self.__name__ = f"{'value_and_grad' if with_value else 'grad'}_{name}"
 
     @starts_level
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._entries and not kwargs and current() is None and id(self._function) not in RULES:  # the usual case
+            try:
+                entry = self._entries.get(fingerprint(args))
+            except (ValueError, TypeError):  # no Numba type; the long way says why
+                entry = None
+            if entry is not None and (result := entry(*args)) is not STALE:
+                return result if self._with_value else (result[1], result[0][1]) if self._has_aux else result[1]
         if not self._jitted or id(self._function) in RULES or is_nested(args, kwargs):
             result = self._recorded(args, kwargs)
         else:
@@ -54,6 +63,8 @@ class Derivative(Compilable):
             gradients = self._compiled.get(count) or self._for_count(count, len(values))
             try:
                 result = self._within(gradients, values) if self._bounded else gradients(values)
+                if values is args and not self._bounded:
+                    self._entries = gradients.entries
             except Error:
                 if not packing.takes_containers(self._function, values):
                     raise

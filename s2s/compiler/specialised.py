@@ -25,7 +25,7 @@ from s2s.errors import Error, Span
 from s2s.ir.types import is_reference
 
 Entry = Callable[..., tuple[Any, Any]]
-_STALE: Any = object()
+STALE: Any = object()
 _TABLES: weakref.WeakKeyDictionary[Any, dict[Hashable, dict[Hashable, Entry]]] = weakref.WeakKeyDictionary()
 
 
@@ -42,8 +42,8 @@ class Gradients:
         except (ValueError, TypeError):
             key = arguments.types_of(self.dispatcher, args)
         entry = self.entries.get(key)
-        result = _STALE if entry is None else entry(*args)
-        if result is _STALE:
+        result = STALE if entry is None else entry(*args)
+        if result is STALE:
             entry = self.entries[key] = self._compile(args)
             result = entry(*args)
         return result
@@ -53,8 +53,8 @@ class Gradients:
         key = numba_internals.fingerprint(args), budget.progress is not None
         entry = self.entries.get(key)
         with budget.spending():
-            result = _STALE if entry is None else entry(*args)
-            if result is _STALE:
+            result = STALE if entry is None else entry(*args)
+            if result is STALE:
                 entry = self.entries[key] = self._compile(args, budget)
                 result = entry(*args)
         return result
@@ -78,7 +78,7 @@ class Gradients:
         hold = primal.assumptions.hold
         if not (primal.assumptions.readers or primal.assumptions.contents):
             return entry
-        return lambda *args: entry(*args) if hold() else _STALE
+        return lambda *args: entry(*args) if hold() else STALE
 
     def _watched(self, entry: Entry, watch: Watch | None) -> Entry:
         dispatcher, options = weakref.ref(self.dispatcher), (self.argnums, self.has_aux, self.mode)

@@ -41,6 +41,8 @@ ZERO, ONE, TRUE, FALSE, NOTHING = integer(0), integer(1), Const(True, BOOL), Con
 @functools.cache
 def scalar_result(function: Any, *kinds: Type) -> Type | None:
     """The type of a call on scalars, or None where Numba does not compile it."""
+    if function in (min, max) and len(kinds) == 2 and kinds[0] is kinds[1] and kinds[0] in (INT, FLOAT):
+        return kinds[0]  # asked, Numba would compile it
     try:
         found = context().resolve_function_type(context().resolve_value_type(function), kinds, {})
     except Exception:  # Numba raises several kinds here, and all of them mean the same

@@ -68,6 +68,7 @@ EXTENT = Op(Form.SPECIAL, "extent")  # (array, Const(axis))
 EMPTY = Op(Form.SPECIAL, "empty")  # (Const(type), *extents)
 ZEROS = Op(Form.SPECIAL, "zeros")
 FILL = Op(Form.METHOD, "fill", writes=True)  # (array, value)
+CLEAR = Op(Form.CALL, runtime.clear, writes=True)  # (contiguous array,): in tuned code only
 GLOBAL = Op(Form.SPECIAL, "global")  # (Const(array),): a constant of the user's, which nothing can overwrite
 PICK_VIEW = Op(Form.SPECIAL, "pick", view=True)  # (index, *arrays)
 CONVERT = Op(Form.CALL, runtime.convert, view=True)  # (array, Const(type))

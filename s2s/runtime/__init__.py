@@ -3,6 +3,7 @@
 from s2s.runtime.arithmetic import add_any_order, detach, guarded, nonzero, product, scale, select, unsigned
 from s2s.runtime.atomics import atomic_add, atomic_replace, atomic_take
 from s2s.runtime.captures import captured
+from s2s.runtime.extremes import first_largest, first_smallest
 from s2s.runtime.linear_algebra import scaled_dot, solved
 from s2s.runtime.loops import described_loop, reverse_loop, run_loop, under_ceiling
 from s2s.runtime.pool import clear, scratch, scratch_zeros
@@ -41,6 +42,8 @@ __all__ = [
     "fetch",
     "first_cell",
     "first_lanes",
+    "first_largest",
+    "first_smallest",
     "gather",
     "guarded",
     "hold",

@@ -66,3 +66,14 @@ def test_loads_and_stores_touch_only_the_lanes_of_the_mask(jit, layout):
     out = np.zeros(8)
     assert move(a, np.array([7, 7, -1, 0, 7]), out) == (10 + 11 + 6 + 7 + 8, False)
     np.testing.assert_array_equal(out, [3, 10 - 5, 11 - 11, 0, 0, 8 - 29, 0, 0 + 1 + 2 + 4])
+
+
+@pytest.mark.parametrize(("ours", "numpy"), [(runtime.first_largest, np.argmax), (runtime.first_smallest, np.argmin)])
+def test_the_first_extreme_is_numpy_s(ours, numpy):
+    search, rng = njit(lambda x: ours(x)), np.random.default_rng(0)
+    for size in (1, 7, 8, 9, 100):
+        for choices in (SPECIAL, SPECIAL[:-1], [0.0] * 30 + [1.0, -1.0, np.nan], rng.normal(size=200)):
+            x = rng.choice(choices, size)
+            assert search(x) == numpy(x)
+    with pytest.raises(ValueError, match="empty sequence"):
+        search(np.empty(0))

@@ -14,6 +14,7 @@ from s2s.backends.cpu.hints import help_vectoriser
 from s2s.backends.cpu.lanes import Lanes
 from s2s.backends.cpu.scatters import delay_scatters
 from s2s.backends.cpu.slabs import save_in_slabs
+from s2s.backends.cpu.splitting import split_at_bounds
 from s2s.backends.cpu.sums import Sums
 from s2s.ir.nodes import For, Function, Program, Symbol
 from s2s.ir.walk import reachable, walk
@@ -49,6 +50,9 @@ def schedule(
     program = simplify(outlined) if outlined.keys() != program.keys() else outlined
 
     effects = Effects(program)
+    if vectors != "never":
+        split = _each(program, split_at_bounds)
+        program = {s: f if f is program[s] else simplify_function(f, effects) for s, f in split.items()}
     program = normalized(_each(program, lambda function: delay_scatters(function, effects, stencils=False)))
     decisions = Decisions(program)
     elementary, sums = Elementary(decisions), Sums(program, decisions)

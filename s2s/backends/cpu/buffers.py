@@ -10,16 +10,13 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from s2s import runtime
 from s2s.analysis.effects import Effects
 from s2s.analysis.integers import Integers
 from s2s.ir import ops
 from s2s.ir.builder import Builder
-from s2s.ir.nodes import Apply, For, Form, Function, Op, Stmt, While
+from s2s.ir.nodes import Apply, For, Function, Stmt, While
 from s2s.ir.types import NONE, is_array
 from s2s.ir.walk import assignments, reads, rewrite
-
-_CLEAR = Op(Form.CALL, runtime.clear, writes=True)
 
 
 def reuse_buffers(function: Function, effects: Effects) -> Function:
@@ -41,7 +38,7 @@ def reuse_buffers(function: Function, effects: Effects) -> Function:
                     outer.at = body.at = statement.at
                     outer.assign(array, Apply(ops.EMPTY, applied.args))
                     if applied.op is ops.ZEROS:
-                        body.apply(_CLEAR, (array,), NONE)
+                        body.apply(ops.CLEAR, (array,), NONE)
                     continue
             body.add(statement)
         return [*outer.statements, replace(loop, body=tuple(body.statements))]

@@ -2,7 +2,8 @@
 
     total += a[i - 1]    =>    total = add_any_order(total, a[unsigned(i - 1)])
 
-A division's check also becomes a plain `raise` here, so that a traceback shows the generated line.
+A division's check also becomes a plain `raise` here, so that a traceback shows the generated line. A few calls that
+Numba would have to compile become helpers that it need not.
 """
 
 from __future__ import annotations
@@ -19,10 +20,15 @@ from s2s.analysis.integers import Integers
 from s2s.backends.cpu.sums import Sums, sum_steps
 from s2s.ir import ops
 from s2s.ir.builder import ZERO, Builder, constant
-from s2s.ir.nodes import Apply, For, Function, If, Raise, Stmt, Store, Var
+from s2s.ir.nodes import Apply, For, Form, Function, If, Op, Raise, Stmt, Store, Var
 from s2s.ir.types import INT
 from s2s.ir.walk import COMPOUND, rewrite
+from s2s.runtime.extremes import is_searchable
 
+_SEARCHES = {
+    numpy: Op(Form.CALL, ours, reads=True, raises=True)
+    for numpy, ours in ((np.argmax, runtime.first_largest), (np.argmin, runtime.first_smallest))
+}
 _MINUS = (operator.sub, np.subtract)
 _ANY_ORDER, _UNSIGNED = ops.pure(runtime.add_any_order), ops.pure(runtime.unsigned)
 
@@ -55,6 +61,13 @@ def help_vectoriser(function: Function, sums: Sums) -> Function:
             failure = Raise(constant(ZeroDivisionError), (constant("division by zero"),), b.at)
             b.add(If(b.scalar(ops.EQ, applied.args[0], ZERO), (failure,), (), b.at))
             b.assign(statement.target, applied.args[0])
+        elif applied.op in (ops.MIN, ops.MAX) and [arg.type for arg in applied.args] == [INT, INT]:
+            low, high = applied.args[:: 1 if applied.op == ops.MIN else -1]
+            b.assign(statement.target, Apply(ops.SELECT, (b.scalar(ops.LT, low, high), *applied.args)))
+        elif applied.op.target in _SEARCHES and len(applied.args) == 1 and is_searchable(applied.args[0].type):
+            b.assign(statement.target, Apply(_SEARCHES[applied.op.target], applied.args))
+        elif applied.op is ops.FILL and ops.is_literal(applied.args[1], 0) and applied.args[0].type.layout != "A":
+            b.assign(statement.target, Apply(ops.CLEAR, applied.args[:1]))
         elif statement in loose:
             left, right = (b.cast(arg, statement.target.type) for arg in applied.args)
             b.assign(

@@ -15,6 +15,7 @@ from s2s.backends.cpu.elementary import Elementary
 from s2s.backends.cpu.lanes import costs
 from s2s.backends.cpu.lanes.variation import Variation, variation
 from s2s.backends.cpu.lanes.widen import widen
+from s2s.backends.cpu.splitting import LEFT_OVER
 from s2s.backends.cpu.sums import Sums
 from s2s.ir import ops
 from s2s.ir.builder import ONE
@@ -65,6 +66,8 @@ class Lanes:
             return costs.branch_price(statement, loop, lambda inner: self._price(inner, loop))
         if not isinstance(statement, (For, While)):
             return costs.scalar_price(statement)
+        if getattr(statement, "label", None) is LEFT_OVER:
+            return 0
         inside = list(walk(statement.body))
         price = costs.trips(statement) * (
             1 + costs.block_price(statement, statement.body, lambda s: self._price(s, statement))

@@ -22,6 +22,7 @@ from numba import types
 from s2s import runtime
 from s2s.analysis.integers import Integers
 from s2s.backends.cpu.lanes.variation import Variation
+from s2s.backends.cpu.splitting import WHOLE_VECTORS
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, constant, integer, number, type_constant
 from s2s.ir.nodes import Apply, Assign, Atom, Block, Const, For, Form, If, Op, Raise, Stmt, Store, Var
@@ -41,6 +42,8 @@ _ALL = integer(LANES)
 def widen(found: Variation, integers: Integers, with_remainder: bool) -> list[Stmt]:
     """`with_remainder` leaves the last few iterations to a copy of the scalar loop, in place of a mask."""
     loop, b = found.loop, Builder(found.loop.at)
+    whole = loop.label is WHOLE_VECTORS and not found.arrays
+    with_remainder &= not whole
     trips = b.apply(ops.TRIPS, (loop.start, loop.stop, loop.step), INT, "n")
     covered = (
         b.scalar(ops.SUB, trips, b.scalar(ops.pure(operator.and_), trips, integer(LANES - 1)))
@@ -53,7 +56,7 @@ def widen(found: Variation, integers: Integers, with_remainder: bool) -> list[St
         b.assign(total, widener.spread(number(0, cell.type)))
     first = Var("first", INT)
     with b.nested() as body:
-        count = _ALL if with_remainder else b.scalar(ops.MIN, b.scalar(ops.SUB, trips, first), widener.width)
+        count = _ALL if with_remainder or whole else b.scalar(ops.MIN, b.scalar(ops.SUB, trips, first), widener.width)
         active = b.apply(ops.pure(runtime.first_lanes), (count,), MASK, "active")
         widener.ramps[loop.index] = b.scalar(ops.ADD, loop.start, b.scalar(ops.MUL, first, loop.step)), loop.step
         widener.block(loop.body, active, list(found.sums))
