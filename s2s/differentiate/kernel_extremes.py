@@ -19,7 +19,7 @@ from s2s.errors import Error
 from s2s.ir import kernels, ops
 from s2s.ir.builder import Builder
 from s2s.ir.kernels import Kernel
-from s2s.ir.nodes import Apply, Block, For, If, Stmt, Var, While
+from s2s.ir.nodes import Apply, Block, Const, For, If, Stmt, Store, Var, While
 from s2s.ir.types import BOOL, array_type, is_float
 from s2s.ir.walk import blocks, definitions, reads, rewrite, walk
 from s2s.optimize.dead_code import needed
@@ -42,7 +42,7 @@ def with_decided_extremes(kernel: Kernel, active: Collection[Var]) -> Kernel:
     _check(kernel, extremes)
     rehearsing = Var("rehearsing", BOOL)
     roles: dict[Var, kernels.Role] = {rehearsing: kernels.Rehearsing()}
-    bests: dict[Var, Var] = {}
+    bests: dict[tuple[Var, float], Var] = {}
 
     def mirror(b: Builder, array: Var, start: float) -> Any:
         """The same view of the array's `Best`."""
@@ -51,7 +51,7 @@ def with_decided_extremes(kernel: Kernel, active: Collection[Var]) -> Kernel:
             return b.apply(view.op, (mirror(b, view.args[0], start), *view.args[1:]), array.type.copy(layout="A"))
         levels = kernel.rank if array in kernel.shared else 0
         kind = array_type(array.type.dtype, array.type.ndim + levels)
-        best = bests.setdefault(array, Var(f"best_{array.name}", kind))
+        best = bests.setdefault((array, start), Var(f"{'top' if start < 0 else 'bottom'}_{array.name}", kind))
         roles[best] = kernels.Best(array, start, kernel.shared.get(array))
         block = [kernels.position(b, kernels.BLOCK, axis) for axis in range(levels)]
         return b.apply(ops.view(("i",) * levels), (best, *block), array.type) if levels else best
@@ -100,6 +100,7 @@ def _check(kernel: Kernel, extremes: dict[Any, Var]) -> None:
     index(function.body, None)
     for extreme, array in extremes.items():
         later = [s for s in stage if stage[s] >= stage[extreme] and _direction(s) != _direction(extreme)]
+        later = [s for s in later if not _elsewhere(s, extreme)]
         writes = any(find(array) in map(find, effects.of(s).writes) for s in later)
         rivals = [s for s in extremes if find(extremes[s]) is find(array)]
         loads = [s for s in later if find(array) in map(find, effects.of(s).reads) and _is_stored(s, function.body)]
@@ -109,6 +110,22 @@ def _check(kernel: Kernel, extremes: dict[Any, Var]) -> None:
         if any(getattr(s, "atomic", False) or (kernels.is_atomic(s) and not _direction(s)) for s in rests_on(extreme)):
             cause = f"what this atomic {_direction(extreme)} is given depends on the order in which threads run"
             raise Error(cause, "Take the extreme in a launch of its own.", extreme.at.span)
+
+
+def _elsewhere(a: Any, b: Any) -> bool:
+    """Whether constants show that two statements touch different elements of one array."""
+
+    def place(statement: Any) -> tuple[Any, ...]:
+        if kernels.is_atomic(statement):
+            array, _, index, _ = kernels.atomic_parts(statement.value)
+            return array, *index
+        if isinstance(statement, Store):
+            return statement.array, *statement.index
+        return statement.value.args if ops.is_op(ops.applied(statement), ops.LOAD) else (None,)
+
+    pairs = list(zip(place(a), place(b), strict=False))
+    constants = ((i.value, j.value) for i, j in pairs[1:] if isinstance(i, Const) and isinstance(j, Const))
+    return pairs[0][0] is pairs[0][1] and any(0 <= i != j >= 0 for i, j in constants)
 
 
 def _is_stored(load: Any, body: Block) -> bool:

@@ -15,7 +15,7 @@ from s2s.ir import ops
 from s2s.ir.builder import ZERO, Builder, integer
 from s2s.ir.nodes import Apply, Assign, Function, If, Stmt, Var
 from s2s.ir.types import INT, is_reference
-from s2s.ir.walk import cells, free_variables, map_operands, reads, rewrite, substitute, walk
+from s2s.ir.walk import assignments, cells, free_variables, map_operands, reads, rename, rewrite, substitute, walk
 from s2s.optimize.barriers import is_pure, with_recipes
 
 
@@ -59,7 +59,8 @@ def select_buffers(function: Function) -> Function:
         for array in candidates[var]:
             own = map_operands(statement, lambda expr, array=array: substitute(expr, {var: array}))  # type: ignore[misc]
             probe = with_recipes([Assign(var, array, b.at)], {v: s for v, s in recipes.items() if v not in known})
-            body = [*probe[:-1], *(change(own) or [own])]
+            fresh = {remade: remade.fresh() for remade in assignments(probe[:-1])}
+            body = list(rename([*probe[:-1], *(change(own) or [own])], fresh))
             if not known.issuperset(free_variables(probe)) or is_reference(getattr(statement, "target", ZERO).type):
                 raise Error(
                     f"`{var.name}` names now one array and now another, in a way that a kernel's adjoint cannot follow",

@@ -82,18 +82,19 @@ def _(rng, n):
 
 
 @cuda.jit
-def drain(level, low, flow):
+def drain(level, box, flow):
     i = cuda.grid(1)
     if i < flow.size:
         cuda.atomic.sub(level, i % 2, flow[i] ** 2)
-        cuda.atomic.min(low, 0, flow[i])
+        cuda.atomic.min(box, 0, flow[i])
+        cuda.atomic.max(box, 1, 2 * flow[i])
 
 
 @case(drain)
 def _(rng, n):
     flow = rng.uniform(0.5, 1.0, n)
-    flow[n // 2] = 0.25
-    return Launch(*cover(n, 4), (np.ones(2), np.ones(1), flow))
+    flow[n // 2], flow[1] = 0.25, 1.5
+    return Launch(*cover(n, 4), (np.ones(2), np.ones(2), flow))
 
 
 @cuda.jit
@@ -289,3 +290,45 @@ def histogram(sums, x, bins):
 def _(rng, n):
     blocks, threads = cover(n, 4)
     return Launch(blocks, threads, (np.zeros(2), rng.normal(size=4 * blocks), rng.integers(0, 2, 4 * blocks)))
+
+
+@cuda.jit
+def chosen_row(a, b):
+    """A name for one of two views, made behind a guard."""
+    i = cuda.grid(1)
+    if i >= a.shape[0]:
+        return
+    row, column = a[i], b[:, i]
+    source = row if i % 2 else a[0, :]
+    for k, z in enumerate(row):
+        column[k] = source[k - 1] * z
+
+
+@case(chosen_row)
+def _(rng, n):
+    return Launch(*cover(n, 4), (rng.normal(size=(n, 3)), np.zeros((3, n))))
+
+
+@cuda.jit
+def attract(p, force):
+    """Tiles that are refilled in a loop, and read behind a guard."""
+    tile, total = cuda.shared.array(4, p.dtype), cuda.local.array(1, float64)
+    i, t, n = cuda.grid(1), cuda.threadIdx.x, min(len(p), 6)
+    total[:] = 0
+    for base in range(0, n, cuda.blockDim.x):
+        if base + t < n:
+            tile[t] = p[base + t]
+        cuda.syncthreads()
+        if i < p.size:
+            for j in range(min(4, n - base)):
+                if base + j == i:
+                    continue
+                total[0] += math.sin(p[i] - tile[j])
+        cuda.syncthreads()
+    if i < p.size:
+        force[i] = total[0]
+
+
+@case(attract)
+def _(rng, n):
+    return Launch(*cover(n, 4), (rng.normal(size=n), np.zeros(n)))
