@@ -139,6 +139,8 @@ class KernelRoutine:
         if 0 in launch.blocks:
             return
         values = self.cast(given)
+        if not roles and not self.on_gpu:
+            return entry(*values, *launch.blocks, *launch.threads, launch.shared_bytes)
         supplied = {role: self._supply(param, role, launch, values) for param, role in roles.items()}
         if self._rehearses:
             with self.undone(launch, values):

@@ -7,12 +7,13 @@ import inspect
 import math
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from s2s import cuda_adapter, device_arrays
+from s2s import cuda_adapter, device_arrays, numba_internals
+from s2s.backends.loader import jit_disabled
 from s2s.compiler import arguments, launches
 from s2s.compiler.kernel_routines import KernelRoutine
 from s2s.cuda_adapter import Configuration
@@ -21,6 +22,7 @@ from s2s.errors import Error, Span
 from s2s.frontend.functions import signature_of
 
 _GROUP = 256
+_PLAIN = frozenset({np.ndarray, int, float, bool, np.float32, np.float64, np.int32, np.int64})
 
 
 class kernel:
@@ -96,6 +98,11 @@ class kernel:
         return f"<s2s kernel {self.py_func.__name__}>"
 
 
+def _plain_types(args: Sequence[Any]) -> Any:
+    """A key to the types of NumPy's own arrays and of numbers. None if there is anything else."""
+    return numba_internals.fingerprint(tuple(args)) if _PLAIN.issuperset(map(type, args)) else None
+
+
 def _dims(sizes: Sequence[int]) -> Any:
     return (*sizes, 1, 1)[:3]
 
@@ -116,6 +123,7 @@ class Launch:
     kernel: kernel
     rank: int | None
     configuration: Configuration
+    _last: list[Any] = field(default_factory=list, repr=False)  # what the latest call on CPU threads came to
 
     @property
     def py_func(self) -> Any:
@@ -127,7 +135,12 @@ class Launch:
 
     def prepared(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[KernelRoutine, Configuration, list[Any]]:
         """The routine for these arguments, and what to call it with."""
-        source, launch = self.kernel.source, self.configuration
+        for types, interpret, found, launch in self._last if not kwargs else ():
+            owners = [id(arg) if arg.base is None else 0 for arg in args if type(arg) is np.ndarray]
+            if 0 not in owners and len(set(owners)) == len(owners) and _plain_types(args) == types:
+                if interpret is jit_disabled() and found.assumptions.hold():
+                    return found.routine, launch, list(args)
+        source, launch, given = self.kernel.source, self.configuration, args
         args = launches.bound(source, args, kwargs)
         flat = arguments.leaves(args)
         devices = [leaf for leaf in flat if LIBRARY[type(leaf)]]
@@ -137,6 +150,8 @@ class Launch:
         found = launches.specialised(source, self.rank, launch, args, flat, bool(devices))
         if self.rank is not None and not devices and not found.routine.guarded:  # it knows nothing of groups
             launch = Configuration(_dims(launch.extents), (1, 1, 1))
+        if len(found.places) == len(given) and not found.routine.kernel.function.overlaps:
+            self._last[:] = [(types, jit_disabled(), found, launch)] if (types := _plain_types(given)) else []
         return found.routine, launch, [flat[place] for place in found.places]
 
     def _check_for_gpu(self, args: tuple[Any, ...]) -> None:

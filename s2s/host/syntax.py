@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import operator
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterator
@@ -194,6 +195,8 @@ class Hooks:
 
     def generator(self, generator: Any) -> Any:
         code = generator.gi_code
+        if _only_passes_on(generator):
+            return generator
         if HOOKS not in code.co_freevars and package_of(code.co_filename) is None and touches(self.level, (generator,)):
             raise self.level.refuse(
                 Error(
@@ -220,6 +223,14 @@ class Hooks:
 
     def context(self, manager: Any, pattern: Any) -> Any:
         return _Context(self, manager, pattern) if type(lookup(type(manager), "__exit__")) is FunctionType else manager
+
+
+def _only_passes_on(generator: Any) -> bool:
+    """Whether this is `(v for v in items)` over recorded items, which needed no hook when it was rewritten."""
+    frame = generator.gi_frame
+    if frame is None or not any(isinstance(part, _Items) for part in gc.get_referents(frame.f_locals.get(".0"))):
+        return False
+    return HOOKS not in generator.gi_code.co_freevars  # only rewritten code makes `_Items`
 
 
 class _Items:

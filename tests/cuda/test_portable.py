@@ -203,3 +203,11 @@ def test_a_kernel_that_only_adds_to_one_element(interpreted):
     d_w, d_power = s2s.grad(loss, (0, 1))(w, 2.0)
     outer = 2 * (9 + 0.5 * 5 + 3 * 16)
     np.testing.assert_allclose([*d_w, d_power], outer * np.array([5, 6 + 16, 2 * np.log(2) + 48 * np.log(4)]))
+
+
+def test_one_launch_serves_other_types_and_overlaps_in_turn(interpreted):
+    launch, x = spread.configure(ndrange=(1, 2)), np.array([[2.0, 3.0]])
+    launch(out := np.empty((1, 2)), x)
+    launch(single := np.empty((1, 2), np.float32), x)
+    launch(x, x)
+    np.testing.assert_array_equal([out, single, x], [[[4, 9]]] * 3)

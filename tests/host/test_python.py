@@ -619,3 +619,7 @@ def test_nothing_of_the_user_is_kept():
         np.testing.assert_allclose(pullback(1.0)[0], np.sin(X) + X * np.cos(X))
     finally:
         gc.enable()
+
+
+def test_a_generator_expression_that_only_passes_its_items_on():
+    np.testing.assert_array_equal(s2s.grad(lambda x: sum(v for v in x))(np.ones(2)), [1, 1])

@@ -96,10 +96,8 @@ class _Grid:
         guarded = (s for node in body if bounds and isinstance(node, If) and node.at.span is None for s in node.then)
         places: dict[tuple[Var, int, int], Site] = {}
         for statement in (*body, *guarded):
-            load: Any = ops.applied(statement) if ops.is_op(ops.applied(statement), ops.LOAD) else None
-            array, *index = (
-                (statement.array, *statement.index) if isinstance(statement, Store) else load.args if load else [0]
-            )
+            place: Any = (statement.array, *statement.index) if isinstance(statement, Store) else [None]
+            array, *index = statement.value.args if ops.is_op(ops.applied(statement), ops.LOAD) else place  # type: ignore[union-attr]
             for axis, atom in enumerate(index if array in kernel.given else ()):
                 if (where := kernels.position_of(defined.get(atom))) and where[0] == "grid":
                     places.setdefault((array, axis, where[1]), Site(statement.at.span))

@@ -41,6 +41,7 @@ def _configure(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
 
 @handles(_CUDA.to_device)
 def _to_device(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
+    cuda_adapter.available()
     source, stream, copy, target = _arguments(function, args, kwargs)
     if target is not None:
         if copy or cuda_adapter.simulated():

@@ -139,7 +139,7 @@ def _elementwise(level: Level, function: Any, args: Args, kwargs: Kwargs, partia
             ):
                 p = level.lower(p.copy)
             links.append(
-                Link(shadow, *[arithmetic.same] * 2)
+                Link(shadow, arithmetic.same, arithmetic.same)
                 if type(p) is int and p == 1
                 else Link(shadow, _times, _times_conjugate, (p,))
             )
