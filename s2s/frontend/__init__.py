@@ -14,6 +14,7 @@ from s2s.frontend import (  # noqa: F401
     records,
     statements,
     stencils,
+    streams,
     ufuncs,
     views,
 )

@@ -108,7 +108,7 @@ def _call_plainly(cx: Lowerer, callee: Value, args: Arguments, kwargs: Keywords)
         return functions.call_jitted(cx, callee, args, kwargs)
     given = [callee.owner, *args] if isinstance(callee, Method) else list(args)
     handler = (builtins.METHODS if isinstance(callee, Method) else builtins.FUNCTIONS).get(key)
-    if handler is not None and _accepts(handler, [cx, *given], kwargs):
+    if handler is not None and accepts(handler, [cx, *given], kwargs):
         result = handler(cx, *(opaque.present(cx, v) if key is not bool else v for v in given), **kwargs)
         if result is not NotImplemented:
             return result
@@ -118,7 +118,7 @@ def _call_plainly(cx: Lowerer, callee: Value, args: Arguments, kwargs: Keywords)
     implementation = IMPLEMENTATIONS.get(key)
     if implementation is not None and implementation.function is cx.frame.namespace.function and not is_ours(key):
         implementation = None  # inside its own definition, the name means Numba's function
-    if implementation is not None and _accepts(implementation.function, given, kwargs):
+    if implementation is not None and accepts(implementation.function, given, kwargs):
         mark, state = len(cx.statements), (list(cx.frames), cx.options)
         try:
             return _call_ours(cx, callee, implementation, [opaque.present(cx, v) for v in given], kwargs)
@@ -162,7 +162,7 @@ def _call_other(cx: Lowerer, callee: Const, args: Arguments, kwargs: Keywords, r
     return functions.call_overloaded(cx, callee, args, kwargs, refusal)
 
 
-def _accepts(function: Any, args: Sequence[Any], kwargs: Keywords) -> bool:
+def accepts(function: Any, args: Sequence[Any], kwargs: Keywords) -> bool:
     try:
         functions.signature_of(function).bind(*args, **kwargs)
     except TypeError:
