@@ -75,7 +75,7 @@ class TorchFunction:
             return None
         plan, sweeps = found[0], found[0].sweeps(self.function)
         holes = tuple([arg if type(arg) is Hole else None for arg in call.args])
-        is_dense = getattr(plan.result.type, "layout", "C") != "A"  # type: ignore[union-attr]
+        is_dense = getattr(plan.result.type, "layout", "C") != "A"
         return sweeps and Quick(
             self.function, holes, active, sweeps, plan.hold, result.numpy(force=True).dtype, is_dense
         )

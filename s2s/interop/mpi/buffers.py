@@ -55,7 +55,7 @@ def _parts(spec: Any) -> tuple[Any, int | None, int, MPI.Datatype | None]:
     buffer, *rest = spec
     kind = rest.pop() if rest and isinstance(rest[-1], (MPI.Datatype, str)) else None
     extent: Any = rest[0] if rest and isinstance(rest[0], (list, tuple)) else rest
-    count, start, *_ = (*extent, None, None)
+    count, start = (list(extent) + [None, None])[:2]
     return buffer, count, start or 0, MPI.Datatype.fromcode(kind) if isinstance(kind, str) else kind
 
 
