@@ -159,7 +159,9 @@ def bytecode_blocks(function: Any) -> tuple[dict[int, Any], Any]:
     graph = analysis.compute_cfg_from_blocks(blocks)
     blocks = {label: blocks[label] for label in graph.nodes()}
     for label in sorted(blocks, reverse=True):  # a long jump lands on a block of mere copies, which joins the next
-        *body, end = blocks[label].body if label in blocks else [None]
+        if label not in blocks:
+            continue
+        *body, end = blocks[label].body
         copies = isinstance(end, ir.Jump) and all(isinstance(getattr(s, "value", None), ir.Var) for s in body)
         if copies and end.target != label and len(list(graph.predecessors(end.target))) == 1:
             blocks[label].body[-1:] = blocks.pop(end.target).body
