@@ -23,18 +23,18 @@ Found = dict[Var, Stmt]
 """Arrays, each with a statement that reads it."""
 
 
-def passes_in(program: Program, effects: Effects) -> dict[Symbol, Passes]:
-    """Callees must come before their callers."""
+def passes_in(program: Program, effects: Effects, gathers: bool = True) -> dict[Symbol, Passes]:
+    """Callees must come before their callers. Without `gathers`, an index that is read from an array makes no pass."""
     known: dict[Symbol, Passes] = {}
     for symbol, function in program.items():
-        known[symbol] = Passes(function, effects, known)
+        known[symbol] = Passes(function, effects, known, gathers)
     return known
 
 
 class Passes:
-    def __init__(self, function: Function, effects: Effects, callees: Mapping[Symbol, Passes]) -> None:
+    def __init__(self, function: Function, effects: Effects, callees: Mapping[Symbol, Passes], gathers: bool) -> None:
         self.function, self.effects, self.callees = function, effects, dict(callees)
-        self._integers = Integers(function.body)
+        self._integers, self._gathers = Integers(function.body), gathers
         self._found: dict[Stmt, tuple[Found, Found]] = {}
 
     def repeated(self, statement: Stmt) -> Found:
@@ -78,7 +78,8 @@ class Passes:
             seen.add(var)
             if var in inside and var in self._integers.loops:
                 pending += variables([self._integers.loops[var].start])
-            if var in inside and isinstance(value := self._integers.defined.get(var), Apply):
+            value = self._integers.defined.get(var)
+            if var in inside and isinstance(value, Apply) and (self._gathers or not value.op.reads):
                 pending += variables([value])
             else:
                 found.add(var)

@@ -120,9 +120,11 @@ class Undo:
         pending = list(written)
         while pending:
             value = pending.pop()
-            if isinstance(value, np.ndarray) and value.flags.writeable:
-                self._copies.append((value, value.copy("K")))
-            elif isinstance(value, np.random.Generator):
+            if isinstance(value, np.ndarray):
+                if value.flags.writeable:
+                    self._copies.append((value, value.copy("K")))
+                continue
+            if isinstance(value, np.random.Generator):
                 self._copies.append((value, value.bit_generator.state))
             elif isinstance(value, CONTAINERS):
                 self._copies.append((value, value.copy()))
@@ -131,10 +133,12 @@ class Undo:
 
     @staticmethod
     def covers(written: Iterable[Any]) -> bool:
-        return all(
-            Undo.covers(_items(value)) if isinstance(value, (tuple, *CONTAINERS)) else isinstance(value, _COVERED)
-            for value in written
-        )
+        for value in written:
+            if not (
+                isinstance(value, _COVERED) or isinstance(value, (tuple, *CONTAINERS)) and Undo.covers(_items(value))
+            ):
+                return False
+        return True
 
     def printed(self) -> Lines | None:
         """The lines for the second call to skip."""

@@ -20,10 +20,20 @@ from s2s.frontend.values import Value, from_type
 from s2s.ir.nodes import Function, Var
 from s2s.ir.types import Type
 
+_APART: frozenset[frozenset[int]] = frozenset()
+
 
 def leaves(value: Any) -> list[Any]:
     """What nested tuples and namedtuples hold, depth first."""
-    return [leaf for item in value for leaf in leaves(item)] if isinstance(value, tuple) else [value]
+    if not isinstance(value, tuple):
+        return [value]
+    found = []
+    for item in value:
+        if isinstance(item, tuple):
+            found += leaves(item)
+        else:
+            found.append(item)
+    return found
 
 
 def bound(dispatcher: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -95,6 +105,18 @@ def with_copies(args: tuple[Any, ...], places: Collection[int]) -> tuple[Any, ..
         return node.copy("K") if node.flags.forc else node.repeat(2, -1)[..., ::2]
 
     return visit(args)
+
+
+def overlapping_arrays(flat: Sequence[Any]) -> frozenset[frozenset[int]]:
+    """`overlapping` for the arrays among some leaves. It is quick where each has its own owner, as most do."""
+    owners = set()
+    for leaf in flat:
+        if isinstance(leaf, np.ndarray):
+            owner = leaf if leaf.base is None else leaf.base
+            if id(owner) in owners or not (isinstance(owner, np.ndarray) and owner.flags.owndata):
+                return overlapping({k: leaf for k, leaf in enumerate(flat) if isinstance(leaf, np.ndarray)})
+            owners.add(id(owner))
+    return _APART
 
 
 def overlapping(values: Mapping[int, Any]) -> frozenset[frozenset[int]]:

@@ -1,10 +1,8 @@
-"""One call of a jitted function as an entry on the tape of host code."""
+"""The two sweeps of a jitted function that host code calls, in each variant that has been asked for."""
 
 from __future__ import annotations
 
 import functools
-import itertools
-import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,29 +18,19 @@ from s2s.checkpoint.effects import tapped
 from s2s.compiler import arguments
 from s2s.compiler.arguments import leaves
 from s2s.compiler.checkpointed import Checkpointed, checkpointed
+from s2s.compiler.copyable import Copyable, needed_later
 from s2s.compiler.overflow import Watch
 from s2s.compiler.pairs import Sweeps, pair_module
 from s2s.compiler.pipeline import Mode, Primal, compiling, lower
+from s2s.compiler.recorded import Plan, Recorded, result_of
 from s2s.compiler.routines import Routine, derived
 from s2s.compiler.specialised import compiled
 from s2s.differentiate.statements import has_tangent
 from s2s.errors import Error
-from s2s.frontend.values import Maybe, Tuple, Value
-from s2s.ir.nodes import Var
-from s2s.ir.types import is_array, is_number, numpy_class
+from s2s.ir.types import is_number
 from s2s.runtime import TAPE
 
-__all__ = ["Recorded", "leaves", "record"]
-
-
-@dataclass(frozen=True)
-class Recorded:
-    result: Any
-    active: tuple[bool, ...]  # for each leaf of the result
-    shadows: tuple[Any, ...]  # for each leaf of the result: the shadow of an active array
-    written: tuple[bool, ...]  # for each leaf of the arguments
-    pull: Callable[..., tuple[Any, ...]]  # from the result's scalar adjoints to the arguments', by leaf
-    again: Callable[..., Any] | None = None  # for a call with no result: the same with other numbers, as a new `pull`
+__all__ = ["leaves", "piece_for", "result_of", "variants_for"]
 
 
 @dataclass
@@ -56,6 +44,11 @@ class Piece:
     watch: Watch | None = None
     remake: Any = None  # gives the sweeps again, from other adjoints
     bounded: Piece | None = None
+    copied: Sequence[int] = ()  # the steady leaves that the reverse sweep needs
+
+    @functools.cached_property
+    def plan(self) -> Plan:
+        return Plan(self)
 
     def replaceable(self, flat: Sequence[Any], steady: Mapping[int, np.ndarray]) -> dict[int, np.ndarray]:
         """By leaf, the copies that can stand for arguments: the function neither writes those nor passes them on."""
@@ -71,20 +64,22 @@ class Piece:
     def checkpointed(self) -> Piece:
         if self.bounded is None:
             with compiling():
-                sweeps = self.remake(checkpointed(self.sweeps.adjoints, self.primal.root, Mode(), False))
+                adjoints = checkpointed(self.sweeps.adjoints, self.primal.root, Mode(), False)
+                sweeps = self.remake(mode=Mode(), adjoints=adjoints)
                 self.bounded = Piece(self.primal, sweeps, self.places, load(sweeps.module))
         return self.bounded
 
-    def forward(self, args: Sequence[Any], count: int, budget: Budget | None) -> tuple[Any, Any]:
+    def forward(self, args: Sequence[Any], budget: Budget | None) -> tuple[Any, Any]:
         """The results of the forward sweep, or `OVERFLOW` and the lines that it has printed."""
+        entry, count = self.entry(0), self.plan.outputs
+        if self.watch is not None:
+            out, printed = self.watch.run(entry, args)
+            return out if out is OVERFLOW else (out,) if count == 1 else out or (), printed
         if isinstance(self.sweeps.adjoints, Checkpointed):
-            self.entry(0)
             with under(budget):
                 return self.sweeps.adjoints.runner(self.run)(0, args, count), None
-        if self.watch is None:
-            return self.run(0, args, count), None
-        self.entry(0)
-        return self.watch.run(lambda *given: self.run(0, given, count), args)
+        out = entry(*args)
+        return (out,) if count == 1 else out or (), None
 
     def routine(self, which: int) -> Routine:
         """A sweep in a form that can be differentiated."""
@@ -108,135 +103,109 @@ class Piece:
         return [results] if count == 1 else list(results or ())
 
 
-_PIECES: weakref.WeakKeyDictionary[Any, dict[Hashable, Piece]] = weakref.WeakKeyDictionary()
+class Variants:
+    """The pieces of a function for one list of argument types, with the same leaves active and overlapping."""
 
-
-def piece_for(
-    function: Any, args: tuple[Any, ...], active: Sequence[bool], apart: bool = True, steady: tuple[int, ...] = ()
-) -> Piece:
-    """The leaves at the places `steady` are sure not to change between the sweeps."""
-    flat = leaves(args)
-    overlaps = arguments.overlapping({k: leaf for k, leaf in enumerate(flat) if isinstance(leaf, np.ndarray)})
-    is_routine = isinstance(function, Routine)
-    key = (is_routine or numba_internals.fingerprint(args), tuple(active), overlaps, apart, steady, jit_disabled())
-    table = _PIECES.setdefault(function, {})
-    if key not in table or not table[key].primal.assumptions.hold():
-        kinds = function.primal.kinds if is_routine else arguments.types_of(function, args)
-        places = arguments.dynamic_leaves(kinds)
+    def __init__(self, function: Any, args: tuple[Any, ...], active: Sequence[bool], overlaps: Any) -> None:
+        self.is_routine = isinstance(function, Routine)
+        kinds = function.primal.kinds if self.is_routine else arguments.types_of(function, args)
+        self.places = places = arguments.dynamic_leaves(kinds)
         with compiling():
-            primal = function.primal if is_routine else lower(function, kinds, Mode(apart=apart))
-            inputs = [k for k, place in enumerate(places) if active[place]]
-            for param in (primal.function.params[k] for k in inputs):
-                if not (has_tangent(param.type) or is_number(param.type)):
-                    cause = f"`{param.name}` is a {param.type}, which compiled code cannot be differentiated in"
-                    raise Error(cause, "Pass its numbers as an array or a tuple.", primal.function.at.span)
-            groups = frozenset(frozenset(map(places.index, group)) for group in overlaps)
-            results = enumerate(primal.function.results, len(places))
-            inputs += [k for k, atom in results if atom.type == TAPE]  # what reads it later may be active
-            unchanging = [places.index(k) for k in steady]
-            remake = functools.partial(pair_module, primal, inputs, Mode(), groups, apart, unchanging)
-            sweeps = remake()
-            watch = None if is_routine else Watch.of(primal, sweeps.adjoints)
-            table[key] = Piece(primal, sweeps, places, load(sweeps.module), watch=watch, remake=remake)
+            self.primal: Primal = function.primal if self.is_routine else lower(function, kinds, Mode(apart=True))
+        ir = self.primal.function
+        self.inputs = [k for k, place in enumerate(places) if active[place]]
+        for param in (ir.params[k] for k in self.inputs):
+            if not (has_tangent(param.type) or is_number(param.type)):
+                cause = f"`{param.name}` is a {param.type}, which compiled code cannot be differentiated in"
+                raise Error(cause, "Pass its numbers as an array or a tuple.", ir.at.span)
+        # What reads a tape later may be active.
+        self.inputs += [k for k, atom in enumerate(ir.results, len(places)) if atom.type == TAPE]
+        self.groups = frozenset(frozenset(map(places.index, group)) for group in overlaps)
+        self.hold, self.pieces = self.primal.assumptions.hold, dict[Hashable, Piece]()
+
+    @functools.cached_property
+    def copyable(self) -> Copyable:
+        with compiling():
+            return Copyable(self.primal, self.places, frozenset().union(*self.groups))
+
+    def piece(self, steady: tuple[int, ...] = (), closed: bool = False) -> Piece:
+        """The leaves at the places `steady` are sure not to change between the sweeps. `closed` is as in `Mode`."""
+        piece = self.pieces.get((steady, closed))
+        if piece is None:
+            primal, unchanging = self.primal, [self.places.index(place) for place in steady]
+            remake = functools.partial(
+                pair_module, primal, self.inputs, overlaps=self.groups, steady=unchanging, apart=True
+            )
+            with compiling():
+                sweeps = remake(mode=Mode(closed=closed))
+                watch = None if self.is_routine else Watch.of(primal, sweeps.adjoints)
+                piece = Piece(primal, sweeps, self.places, load(sweeps.module), watch=watch, remake=remake)
+                piece.copied = [self.places[k] for k in unchanging if needed_later(sweeps, k)]
+            self.pieces[steady, closed] = piece
+        return piece
+
+    def record(
+        self,
+        args: tuple[Any, ...],
+        flat: list[Any],
+        shadows: list[Any],
+        shadow_of: Callable[[Any], Any],
+        piece: Piece,
+        copies: Mapping[int, Any] | None = None,
+        budget: Budget | None = None,
+    ) -> Recorded:
+        """Run the forward sweep of one of the pieces, with `copies` in the place of some leaves.
+
+        `shadows` has, by leaf, those that are at hand. It is given the others that the sweeps take.
+        """
+        if budget is not None and piece.watch is not None:
+            piece = piece.checkpointed()
+        given, own, seen = _shadows_given(piece.plan, flat, shadows, shadow_of), args, flat
+        if copies:
+            seen = [copies.get(place, leaf) for place, leaf in enumerate(flat)]
+            own = _replaced(args, iter(seen))
+        out, printed = piece.forward((*own, *given) if given else own, budget)
+        if out is OVERFLOW:
+            with fallback_budget() as fallback, tapped(printed):
+                return self.record(args, flat, shadows, shadow_of, self.piece(), None, fallback)
+        return Recorded(piece, seen, shadows, out)
+
+    def record_through(
+        self, flat: list[Any], shadows: list[Any], shadow_of: Callable[[Any], Any], through: Callable[..., Any]
+    ) -> Recorded:
+        """The same in sight of an outer derivative: `through` is handed a `Routine` to call."""
+        piece = self.piece()
+        given = _shadows_given(piece.plan, flat, shadows, shadow_of)
+        out = through(piece.routine(0), *(flat[place] for place in self.places), *given)
+        return Recorded(piece, flat, shadows, out)
+
+
+def _shadows_given(plan: Plan, flat: list[Any], shadows: list[Any], shadow_of: Callable[[Any], Any]) -> list[Any]:
+    for place in plan.shadowed:
+        if shadows[place] is None:
+            shadows[place] = shadow_of(flat[place])
+    if not plan.given:
+        return plan.given
+    return [shadows[place] if place in plan.shadowed else shadow_of(flat[place]) for place in plan.given]
+
+
+_VARIANTS: weakref.WeakKeyDictionary[Any, dict[Hashable, Variants]] = weakref.WeakKeyDictionary()
+
+
+def variants_for(function: Any, args: tuple[Any, ...], active: Sequence[bool]) -> Variants:
+    """`args` has one value for each parameter, and `active` a flag for each leaf."""
+    overlaps = arguments.overlapping_arrays(leaves(args))
+    key = isinstance(function, Routine) or numba_internals.fingerprint(args), tuple(active), overlaps, jit_disabled()
+    table = _VARIANTS.setdefault(function, {})
+    if key not in table or not table[key].hold():
+        table[key] = Variants(function, args, active, overlaps)
     return table[key]
 
 
-def record(
-    function: Any,
-    args: tuple[Any, ...],
-    active: Sequence[bool],
-    shadow_of: Callable[[Any], Any],
-    apart: bool = True,
-    through: Callable[..., Any] | None = None,
-    budget: Budget | None = None,
-    steady: Mapping[int, np.ndarray] | None = None,
-) -> Recorded:
-    """Run the forward sweep. Without `apart`, nothing may overwrite the arguments or the result before the one pull.
-
-    An outer derivative sees a sweep if it gives `through`, here or to the pull: that is handed a `Routine` to call.
-    `steady` gives, by the identity of an array, a copy that will never change. What is read from that is not saved.
-    """
-    if not isinstance(function, Routine) and arguments.is_variadic(function):
-        args = arguments.bound(function, args, {})
-    piece, flat = piece_for(function, args, active, apart), leaves(args)
-    direct = through is None and not isinstance(function, Routine)
-    if direct and steady and (copies := piece.replaceable(flat, steady)):
-        piece, args = (
-            piece_for(function, args, active, apart, tuple(copies)),
-            _replaced(args, copies, itertools.count()),
-        )
-    if direct and budget is not None and piece.watch is not None:
-        piece = piece.checkpointed()
-    ir, pair, live = piece.primal.function, piece.sweeps.pair, sorted(piece.sweeps.active)
-    count, atoms = len(ir.params), (*ir.params, *ir.results)
-    values = [flat[place] for place in piece.places]
-    shadows = {k: shadow_of(values[k]) for k in live if k < count and is_array(atoms[k].type)}
-    carried = [k for k in live if k >= count and k in pair.flowing]
-    given = [shadows[k] if k in shadows else shadow_of(values[k]) for k in live if k < count and k in pair.flowing]
-    if direct:
-        out, printed = piece.forward((*args, *given), len(ir.results) + len(carried) + len(pair.saved), budget)
-        if out is OVERFLOW:
-            with fallback_budget() as own, tapped(printed):
-                return record(function, args, active, shadow_of, apart, None, own)
-    else:
-        out = list(through(piece.routine(0), *values, *given) if through else piece.routine(0)(*values, *given))
-    values += out[: len(ir.results)]
-    made = dict(zip(carried, out[len(ir.results) :], strict=False))
-    seeds = [k for k in live if k >= count and k not in pair.flowing]
-    made.update(
-        {
-            k: np.zeros(values[k].shape, values[k].dtype, "F" if atoms[k].type.layout == "F" else "C")
-            for k in seeds
-            if is_array(atoms[k].type)
-        }
-    )
-    values[:count] = map(leaves(args).__getitem__, piece.places) if steady else values[:count]
-    kept = [*(values[k] for k in pair.kept), *out[len(ir.results) + len(carried) :]]
-    result, positions = result_of(piece.primal.result, iter(enumerate(values[count:], count)))
-    scalars = [k for k in live if k < count and is_number(atoms[k].type)]
-    lock, size = threading.Lock(), len(flat)  # a tape has one cursor
-
-    def pull(adjoints: Sequence[Any], through: Callable[..., Any] | None = None, kept: Any = kept) -> tuple[Any, ...]:
-        known = {k: adjoint for k, adjoint in zip(positions, adjoints, strict=True) if adjoint is not None}
-
-        def typed(k: int, value: Any) -> Any:  # an outer derivative knows an active number by its identity
-            return value if through else numpy_class(atoms[k].type)(value)
-
-        given = (*shadows.values(), *(made[k] if k in made else typed(k, known.get(k, 0)) for k in seeds), *kept)
-        with lock:
-            found = through(piece.routine(1), *given) if through else piece.run(1, given, len(scalars))
-        by_leaf = {piece.places[k]: typed(k, value) for k, value in zip(scalars, found, strict=True)}
-        return tuple(by_leaf.get(k) for k in range(size))
-
-    def again(others: Sequence[Any]) -> tuple[Any, list[Any]]:
-        """Gives the pull, and what is saved. The arguments are numbers and the same arrays."""
-        now = [old if type(old) is np.ndarray else new for old, new in zip(args, others, strict=True)]
-        saved = piece.run(0, (*now, *given), len(pair.saved))
-        return functools.partial(pull, kept=[*(now[piece.places[k]] for k in pair.kept), *saved]), saved
-
-    repeats = budget is not None and direct and not (ir.results or piece.watch or piece.bounded or piece.remake is None)
-    written = {piece.places[k] for k in piece.sweeps.written}
-    flags = tuple(k in piece.sweeps.active for k in positions)
-    outputs, changes = tuple(map(made.get, positions)), tuple(k in written for k in range(size))  # type: ignore[arg-type]
-    return Recorded(result, flags, outputs, changes, pull, again if repeats else None)
+def piece_for(function: Any, args: tuple[Any, ...], active: Sequence[bool], steady: tuple[int, ...] = ()) -> Piece:
+    return variants_for(function, args, active).piece(steady)
 
 
-def _replaced(node: Any, copies: Mapping[int, Any], places: Iterator[int]) -> Any:
-    if isinstance(node, tuple):
-        return tuple.__new__(type(node), [_replaced(item, copies, places) for item in node])
-    return copies.get(next(places), node)
-
-
-def result_of(pattern: Value, values: Iterator[tuple[int, Any]]) -> tuple[Any, list[int | None]]:
-    """The result as a plain call gives it, and for each of its leaves the position in the IR function."""
-    if isinstance(pattern, Tuple):
-        parts = [result_of(item, values) for item in pattern.items]
-        items = [item for item, _ in parts]
-        return pattern.cls(*items) if pattern.fields else tuple(items), [k for _, own in parts for k in own]
-    if isinstance(pattern, Maybe):
-        present, inner = next(values)[1], result_of(pattern.value, values)
-        return inner if present else (None, [None])
-    if isinstance(pattern, Var):
-        position, value = next(values)
-        return value, [position]
-    return pattern.value, [None]
+def _replaced(node: tuple[Any, ...], flat: Iterator[Any]) -> Any:
+    items = [_replaced(item, flat) if isinstance(item, tuple) else next(flat) for item in node]
+    return tuple.__new__(type(node), items)

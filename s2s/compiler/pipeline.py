@@ -46,6 +46,7 @@ class Mode:
     tuned: bool = True  # scheduled for speed, as it runs; else in the plain form that is meant to be read
     save_all: bool = False  # saves every value and replays nothing: an oracle for tests
     apart: bool = False  # the caller may overwrite the arguments between the sweeps
+    closed: bool = False  # only the reverse sweep that is made with it will read a tape
     # A debugger is better served by scalars.
     vectors: Vectors = field(default_factory=lambda: "never" if jit_disabled() else "where faster")
     # Is shown the program and its roots when it is "lowered", "differentiated", "finished" and about to be
@@ -135,6 +136,6 @@ def finish(
     program = resimplify({symbol: lower_scales(f, trusted, mode.tuned) for symbol, f in program.items()})
     program = prune_signatures(program, roots)
     mode.watch("finished", program, roots)
-    program = schedule(program, roots, mode.vectors, mode.watch) if mode.tuned else program
+    program = schedule(program, roots, mode.vectors, mode.watch, mode.closed) if mode.tuned else program
     verify(program)
     return program

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numba
@@ -10,6 +11,7 @@ import numpy as np
 from numba.core.registry import CPUDispatcher
 
 from s2s.compiler import arguments, pieces
+from s2s.compiler.recorded import Recorded
 from s2s.compiler.routines import Routine
 from s2s.errors import Error
 from s2s.host import arithmetic, kernels, measures, packing, routines, twins
@@ -19,14 +21,20 @@ from s2s.host.level import Level
 from s2s.host.linear import Linear
 from s2s.host.memory import same_view
 from s2s.host.origin import located, name_of
-from s2s.host.reach import captured, touches
+from s2s.host.reach import captured, reachable, touches
 from s2s.host.reverse import Reverse
 from s2s.host.table import Args, Kwargs, Shadow, Slot, named, transparent
+from s2s.numba_internals import fingerprint
+
+_NUMBERS = frozenset({int, float, bool, complex, type(None), np.float64, np.float32, np.int64, np.int32, np.bool_})
+_NEW: Any = object()
 
 transparent(*named(numba, "jit njit vectorize guvectorize stencil cfunc typeof from_dtype"))
 
 
 def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
+    if level.familiar and not kwargs and (result := _call_familiar(level, function, args)) is not _NEW:  # type: ignore[arg-type]
+        return result
     if touches(level, tuple(captured(function.py_func))):
         raise level.refuse(
             Error(
@@ -46,6 +54,45 @@ def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
     except Exception:
         cut_short(level, function, args)
         raise
+
+
+def _call_familiar(level: Reverse, function: Any, args: Args) -> Any:
+    """The short way, for a call on numbers and arrays that is like one that this level has recorded before."""
+    known = level.familiar.get(function)
+    if known is None or level.budget is not None:
+        return _NEW
+    flat, inputs, active = arguments.leaves(args), list[Any](), []
+    for leaf in flat:
+        if type(leaf) is np.ndarray:
+            shadow: Any = level.memory.shadow(leaf)
+        elif type(leaf) in _NUMBERS:
+            shadow = level.scalars.get(id(leaf))
+        else:
+            return _NEW
+        inputs.append(shadow)
+        active.append(shadow is not None)
+    variants = known.calls.get((fingerprint(args), arguments.overlapping_arrays(flat), *active))
+    if variants is None or not variants.hold():
+        return _NEW
+    if known.constants is None:
+        known.constants = tuple(reachable(captured(function.py_func)))
+    if known.constants and touches(level, known.constants):
+        return _NEW
+    try:
+        return _taped(level, _run_freely(level, variants, args, flat, inputs), flat, inputs)
+    except Error as error:
+        raise level.refuse(error) from None
+    except Exception:
+        cut_short(level, function, args)
+        raise
+
+
+class _Familiar:
+    """What a level knows of a function: its calls by their types, and the globals that must not be active."""
+
+    def __init__(self) -> None:
+        self.calls: dict[Any, pieces.Variants] = {}
+        self.constants: Args | None = None
 
 
 def cut_short(level: Level, function: Any, args: Args) -> None:
@@ -97,35 +144,67 @@ KINDS += [(CPUDispatcher, _call), (Routine, _call_routine)]
 
 
 def _record(level: Reverse, function: Any, args: Args, inputs: list[Shadow | None]) -> Any:
-    active_inputs = [shadow is not None for shadow in inputs]
+    is_routine, active = isinstance(function, Routine), [shadow is not None for shadow in inputs]
+    variadic = not is_routine and arguments.is_variadic(function)
+    args = arguments.bound(function, args, {}) if variadic else args
+    variants, flat = pieces.variants_for(function, args, active), arguments.leaves(args)
     shadow_of = functools.partial(routines.shadow_of_memory, level)
-    recorded = pieces.record(
-        function, args, active_inputs, shadow_of, through=_through(level), budget=level.budget, steady=level.steady
-    )
-    mark_written(level, args, recorded.written)
-    results = pieces.leaves((recorded.result,))
+    if is_routine or level.below is not None:
+        recorded = variants.record_through(flat, list(inputs), shadow_of, level.lower)
+    elif level.gauge is not None and level.budget is None:
+        recorded = _run_freely(level, variants, args, flat, inputs)
+        if not (variadic or any(type(leaf) is np.ndarray and leaf.dtype.kind in "VO" for leaf in flat)):
+            key = fingerprint(args), arguments.overlapping_arrays(flat), *active
+            level.familiar.setdefault(function, _Familiar()).calls[key] = variants
+    else:
+        piece, shadows = variants.piece(), list(inputs)
+        copies = piece.replaceable(flat, level.steady) if level.steady else {}
+        piece = variants.piece(tuple(copies))
+        recorded = variants.record(args, flat, shadows, shadow_of, piece, copies, level.budget)
+        if level.budget is not None and not (piece.plan.results or piece.watch or piece.bounded):
+            seen = [copies.get(place, leaf) for place, leaf in enumerate(flat)]
+            given = [shadows[place] for place in piece.plan.given]
+            level.again = len(args), functools.partial(_again, piece, seen, shadows, given, _slots(piece, inputs))
+    return _taped(level, recorded, flat, inputs)
+
+
+def _run_freely(level: Reverse, variants: pieces.Variants, args: Args, flat: list[Any], inputs: list[Any]) -> Recorded:
+    """With no ceiling and no other derivative. What the call only reads is saved whole, and shared between calls."""
+    piece = variants.piece(variants.copyable.among(flat), not level.reusable)
+    copies = {place: level.save(flat[place]) for place in piece.copied} if piece.copied else None
+    return variants.record(args, flat, list(inputs), level.activate, piece, copies)
+
+
+def _taped(level: Reverse, recorded: Recorded, flat: list[Any], inputs: list[Any]) -> Any:
+    piece, result = recorded.piece, recorded.result
+    for place in piece.plan.written:
+        if isinstance(flat[place], np.ndarray) and (region := level.memory.region(flat[place])) is not None:
+            region.written = True
     outputs: list[Slot | None] = []
     moves = []
-    for result, active, given in zip(results, recorded.active, recorded.shadows, strict=True):
-        outputs.append(level.track(result) if active and given is None and is_float(result) else None)
-        if given is not None and not isinstance(given, np.ndarray):
-            level.track(result, given)  # a tape
-        elif given is not None and given.size and not _adopt(level, result, given):
-            moves.append((level.activate(result), given))
-    slots = [slot if isinstance(slot, Slot) else None for slot in inputs]
-    level.record(_pull, recorded.pull, slots, outputs, moves)
-    if recorded.again is not None:
-        level.again = len(args), functools.partial(_again, recorded.again, slots, outputs)
-    return recorded.result
+    if recorded.active:
+        for leaf, active, given in zip(arguments.leaves((result,)), recorded.active, recorded.shadows, strict=True):
+            outputs.append(level.track(leaf) if active and given is None and is_float(leaf) else None)
+            if given is not None and not isinstance(given, np.ndarray):
+                level.track(leaf, given)  # a tape
+            elif given is not None and given.size and not _adopt(level, leaf, given):
+                moves.append((level.activate(leaf), given))
+    recorded.result = None  # the tape must not keep it alive
+    level.record(_pull, recorded, _slots(piece, inputs) if piece.plan.scalars else (), outputs or (), moves or ())
+    return result
 
 
-def _again(again: Any, slots: list[Slot | None], outputs: list[Slot | None], args: Args) -> tuple[Any, list[Any]]:
-    pull, saved = again(args)
-    return (_pull, (pull, slots, outputs, ())), saved
+def _slots(piece: pieces.Piece, inputs: list[Any]) -> list[Slot | None]:
+    return [inputs[place] if isinstance(inputs[place], Slot) else None for place in piece.plan.scalars]
 
 
-def _through(level: Level) -> Any:
-    return None if level.below is None else level.lower
+def _again(
+    piece: pieces.Piece, first: list[Any], shadows: list[Any], given: list[Any], slots: list[Any], args: Args
+) -> tuple[Any, list[Any]]:
+    """A call with no result, on the same arrays and other numbers. Gives its step, and what it has saved."""
+    now = [old if type(old) is np.ndarray else new for old, new in zip(first, args, strict=True)]
+    saved = piece.run(0, (*now, *given), piece.plan.outputs)
+    return (_pull, (Recorded(piece, now, shadows, saved), slots, (), ())), saved
 
 
 def mark_written(level: Level, args: Args, written: Any) -> None:
@@ -146,13 +225,15 @@ def _adopt(level: Level, result: np.ndarray, shadow: np.ndarray) -> bool:
     return True
 
 
-def _pull(level: Reverse, pull: Any, inputs: list[Slot | None], outputs: list[Slot | None], moves: list[Any]) -> None:
+def _pull(level: Reverse, recorded: Recorded, inputs: Sequence[Any], outputs: Sequence[Any], moves: Any) -> None:
     for mine, theirs in moves:
         level.lower(arithmetic.accumulate, theirs, mine)
         level.lower(arithmetic.store, mine, ..., 0)
-    adjoints = pull([slot and slot.shadow for slot in outputs], _through(level))
+    seeds = outputs and [slot and slot.shadow for slot in outputs]
+    adjoints = recorded.pull(seeds, None if level.below is None else level.lower)
     for _, theirs in moves:
         level.lower(arithmetic.store, theirs, ..., 0)
-    for slot, adjoint in zip(inputs, adjoints, strict=True):
-        if slot is not None and adjoint is not None:
-            level.accumulate(slot, adjoint)
+    if inputs:
+        for slot, adjoint in zip(inputs, adjoints, strict=True):
+            if slot is not None and adjoint is not None:
+                level.accumulate(slot, adjoint)

@@ -60,6 +60,7 @@ class Level:
         self.unbuffered: dict[int, Any] = {}  # the `np.nditer` objects that are known to yield views
         self.exported = ""  # a call that has written active data to a file or to text
         self.doubt: Error | None = None  # a refusal that stands only if the function goes on to return
+        self.familiar: dict[Any, Any] = {}  # by jitted function, what makes its next call quicker
         self.peers = ALONE
         self.refusal: Error | None = None  # kept, so that the user's `except` cannot turn it into a silent zero
 
@@ -130,7 +131,7 @@ class Level:
         """Forget all activity. Code of this level that still runs, such as a generator, now runs as it is written."""
         self.memory, self.scalars, self.texts, self.arguments = Memory(), {}, {}, []
         self.devices = DeviceMemory()
-        self.unbuffered = {}
+        self.unbuffered, self.familiar = {}, {}
         self.mirrors = set()
         self.cell.cell_contents = Hooks(self.below or _IDLE)
 

@@ -30,7 +30,9 @@ class Reverse(Level):
         self.large_gradients = 0
         self.budget: Budget | None = None
         self.again: Any = None  # for a tracer: the number of arguments of the last compiled call, and its repeat
-        self.steady: dict[int, np.ndarray] = {}  # for the operation that a tracer is running: see `pieces.record`
+        self.steady: dict[
+            int, np.ndarray
+        ] = {}  # for the operation that a tracer is running: lasting copies, by identity
         self.gauge: Callable[[], None] | None = None  # is told when the tape has grown by an array or a call
         self.log: list[tuple[Any, ...]] | None = None  # for `source`: each compiled call's place, function and types
 

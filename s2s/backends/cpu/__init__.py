@@ -35,10 +35,11 @@ def schedule(
     roots: Sequence[Symbol],
     vectors: Vectors = "where faster",
     watch: Callable[..., None] | None = None,
+    closed: bool = False,
 ) -> dict[Symbol, Function]:
     if any(map(is_long, program.values())) and not any(map(_has_threads, program.values())):
         return dict(program)
-    program = simplify(_each(save_in_slabs(program, roots), dissolve_views))
+    program = simplify(_each(save_in_slabs(program, roots, closed), dissolve_views))
     if not any(isinstance(statement, For) for function in program.values() for statement in walk(function.body)):
         sums = Sums(program, Decisions({}))
         return tidy(_each(program, lambda function: help_vectoriser(function, sums)))

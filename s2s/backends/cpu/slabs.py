@@ -29,9 +29,11 @@ _SLABS = {
 _HOLD = Op(Form.CALL, runtime.hold, reads=True, external=True)
 
 
-def save_in_slabs(program: Program, roots: Sequence[Symbol]) -> Program:
-    """A tape that leaves the program keeps its plain form, since code from elsewhere may read it."""
-    if any(atom.type == TAPE for root in roots for atom in (*program[root].params, *program[root].results)):
+def save_in_slabs(program: Program, roots: Sequence[Symbol], closed: bool = False) -> Program:
+    """A tape that leaves the program keeps its plain form, unless it is `closed`: no code from elsewhere reads it."""
+    if not closed and any(
+        atom.type == TAPE for root in roots for atom in (*program[root].params, *program[root].results)
+    ):
         return program
     by_label: dict[object, list[Any]] = defaultdict(list)
     for function in program.values():

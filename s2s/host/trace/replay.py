@@ -14,6 +14,7 @@ from s2s.backends.loader import jit_disabled
 from s2s.checkpoint.budget import Budget
 from s2s.checkpoint.effects import Draws, unseen
 from s2s.checkpoint.schedule import Kept, Run
+from s2s.compiler.recorded import Recorded
 from s2s.host.devices import DeviceMemory
 from s2s.host.memory import Memory
 from s2s.host.reverse import Reverse
@@ -45,6 +46,8 @@ def saved_in(steps: list[Any]) -> list[Any]:
         kind = type(value)
         if kind is FunctionType:
             pending += [cell.cell_contents for cell in value.__closure__ or ()]
+        elif kind is Recorded:
+            pending += value.given, value.kept, value.shadows
         elif isinstance(value, (tuple, list, dict)):
             pending += value.values() if isinstance(value, dict) else value
         elif isinstance(value, (np.ndarray, Tape, CompiledTape)) or device_arrays.LIBRARY[kind]:
