@@ -133,6 +133,9 @@ def _call_plainly(cx: Lowerer, callee: Value, args: Arguments, kwargs: Keywords)
     return _call_other(cx, callee, args, kwargs, refusal)
 
 
+builtins.handles(map)(lambda cx, f, *values: iteration.mapped(cx, lambda items: call(cx, f, items, {}), *values))
+
+
 def _call_choice(cx: Lowerer, callee: Choice, position: int, args: Arguments, kwargs: Keywords) -> Value:
     def this() -> Value:
         return call(cx, callee.options[position], args, kwargs)

@@ -118,13 +118,31 @@ def _collected(function: Any, cx: Lowerer, values: Value, **options: Value) -> V
     if not (_is_bundled(cx, kind) or isinstance(values, (Bundle, Iteration))):
         return NotImplemented
     made = empty(cx, kind)
-    calls.inline_ours(cx, lists.containers.LIST_METHODS["extend"], [made, values], {})
+    calls.inline_ours(cx, lists.containers.append_each, [made, values], {})
     if function is sorted:
         opaque.method(cx, made, "sort", [], options)
     return made
 
 
 builtins.FUNCTIONS.update({f: functools.partial(_collected, f) for f in (list, typed.List, sorted)})
+
+
+def _listed(cx: Lowerer, args: Sequence[Value]) -> list[Value] | None:
+    """What `map`, `zip` and `enumerate` give exists only while it is lowered, so a list of its items stands for it."""
+    passing = [isinstance(arg, Iteration) and not arg.is_range and arg.array is None for arg in args]
+    return [_collected(list, cx, a) if p else a for a, p in zip(args, passing, strict=True)] if any(passing) else None
+
+
+@opaque.models_calls
+def _call_on_iterator(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    listed = _listed(cx, args) if function in (min, max, set) else None
+    return NotImplemented if listed is None else calls.call(cx, constant(function), listed, kwargs)
+
+
+@opaque.models_methods
+def _method_on_iterator(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs: Any) -> Value:
+    listed = None if isinstance(owner, Bundle) else _listed(cx, args)
+    return NotImplemented if listed is None else opaque.method(cx, owner, name, listed, kwargs)
 
 
 def _too_early(cx: Lowerer) -> NoReturn:

@@ -146,6 +146,14 @@ def zipped(cx: Lowerer, *values: Value) -> Value:
     return Iteration(bounds, lambda at: Tuple(tuple(part.item(at) for part in flat)), more=more if tests else None)
 
 
+def mapped(cx: Lowerer, function: Callable[[Sequence[Value]], Value], *values: Value) -> Value:
+    """`map`, with a function that lowers one call."""
+    nest = zipped(cx, *values)
+    if isinstance(nest, Tuple):
+        return NotImplemented
+    return Iteration(nest.ranges, lambda at: function(nest.item(at).items), more=nest.more)
+
+
 def indices(cx: Lowerer, *shape: Value) -> Iteration:
     """`np.ndindex(*shape)`."""
     extents = shape[0].items if len(shape) == 1 and isinstance(shape[0], Tuple) else shape

@@ -10,6 +10,7 @@ from typing import Any
 import gast
 
 from s2s.frontend.jumps import RESULT, RUNNING, structured
+from s2s.frontend.matching import without_match
 
 _SCOPES = (gast.FunctionDef, gast.Lambda, gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
 _READERS = {"np", "numpy", "math", "len", "int", "float", "abs", "min", "max"}
@@ -30,7 +31,7 @@ def parameters(node: Any) -> list[str]:
 @functools.lru_cache(maxsize=4096)
 def body_of(node: Any) -> Body:
     source = node.body if isinstance(node.body, list) else [gast.copy_location(gast.Return(node.body), node.body)]
-    statements = structured(source)
+    statements = structured(without_match(source))
     nodes = [n for statement in statements for n in _nodes(statement)]
     inner = [n for n in nodes if isinstance(n, _SCOPES)]
     captured = {n.id for scope in inner for n in gast.walk(scope) if isinstance(n, gast.Name)}

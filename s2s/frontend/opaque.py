@@ -132,7 +132,7 @@ def typing_of(atom: Any) -> Type:
 
 def resolve(callee: Type, args: Sequence[Atom], keywords: Sequence[str]) -> Any:
     """Numba's signature for a call, or None. The last arguments go by keyword."""
-    kinds = [typing_of(arg) for arg in args]
+    kinds = tuple(typing_of(arg) for arg in args)  # an intrinsic hashes them
     if isinstance(callee, types.FunctionType):  # Numba resolves a call of one only within type inference
         wanted = callee.signature.args
         fits = not keywords and len(args) == len(wanted) and all(map(converts, (arg.type for arg in args), wanted))

@@ -89,9 +89,14 @@ def _extend(items: Any, values: Any) -> Any:
         for i in range(len(values)):
             items.append(values[i])
     else:
-        for value in values:
-            items.append(value)
+        append_each(items, values)
     return items
+
+
+@inlined
+def append_each(items: Any, values: Any) -> None:
+    for value in values:
+        items.append(value)
 
 
 def _insert(items: Any, index: int, value: Any) -> None:

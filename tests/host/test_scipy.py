@@ -76,6 +76,7 @@ SPARSE = [
     lambda m, x: (((m + m.T) / 2 - 3 * m) @ x, (m @ m).toarray(), m.multiply(m.T) @ x, (m * x[0]).tocoo().toarray()),
     lambda m, x: (spsolve(m.tocsc(), x), spsolve((m + sparse.diags(x)).tocsr(), B)),
     lambda m, x: (m.tocsr()[1:, :3].toarray(), m.tocsr()[[0, 0, 3]][:, [1, 2]] @ x[:2], m.tocsc()[0, 2]),
+    lambda m, x: ((k := sparse.kron(sparse.eye(2), m)).T + k @ k + sparse.kron(m, sparse.eye(2))).toarray(),
     lambda m, x: (sparse.hstack([m, m]).T @ x, sparse.kron(m, m).toarray(), sparse.bmat([[m, None], [m, m]]).toarray()),
 ]
 

@@ -8,6 +8,7 @@ import numba
 import numpy as np
 from numba import cfunc, njit, objmode, prange, types
 from numba.extending import get_cython_function_address, intrinsic
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
 import s2s
 
@@ -92,3 +93,9 @@ def constant_callback(x):
 @njit
 def calls_with_rules(x):
     return ruled_cbrt(x[0]) * ruled_times(x[1], x[2]) + ruled_profile(x[3]) * by_python(x[4])
+
+
+@njit
+def intrinsic_that_needs_a_literal(x):
+    shape = to_fixed_tuple(np.array([2, 3]), 2)
+    return np.sum(x.reshape(shape)[1] ** 2)

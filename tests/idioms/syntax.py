@@ -302,3 +302,41 @@ def _literal_by_value(v, order):
 @njit
 def overload_by_literal(x):
     return _literal(x[0], 3) * _literal(x[1], 2)
+
+
+@njit
+def matched_values(x):
+    total = 0.0
+    for i in range(x.size):
+        match i - 1:
+            case 0:
+                continue
+            case -1 | 1:
+                total += x[i] ** 2
+            case k if x[k] > 1:
+                total *= x[k]
+            case _:
+                total -= x[i]
+    return total
+
+
+@njit
+def _cube(v):
+    return v**3
+
+
+@njit
+def lists_of_integers_from_iterators(x):
+    total, order = 0.0, list(range(x.size))
+    for i, j in sorted(zip(order[::-1], range(4))):  # noqa: B905
+        total = total * x[i] + x[j]
+    return total
+
+
+@njit
+def mapped_functions(x):
+    total = sum(list(map(lambda a, b: a * b, x, x[1:])))  # noqa: C417
+    for i, term in enumerate(map(_cube, x)):
+        total += term * i
+    count = len(set(map(_cube, range(3)))) + len(",".join(map(str, range(3))))
+    return total + sum(map(_cube, x[:2])) + count * max(map(_cube, x))

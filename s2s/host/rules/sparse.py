@@ -82,6 +82,29 @@ _moves("csr_row_index", 4, 6)
 _moves("csr_row_slice", 5, 7)
 _moves("csr_column_index2", 4, 6)
 _moves("csr_hstack", 5, 8)
+_moves("bsr_tocsr", 6, 9)
+_moves("bsr_transpose", 6, 9)
+_moves("bsr_sort_indices", 6, 6)
+
+
+@composite(*named(_sparsetools, "csr_tobsr"))
+def _to_blocks(m: int, n: int, r: int, c: int, ap: Any, aj: Any, ax: Any, bp: Any, bj: Any, bx: Any) -> None:
+    _sparsetools.csr_tobsr(m, n, r, c, ap, aj, np.ones(len(ax)), bp, bj, np.zeros(len(bx)))
+    rows, columns, keys = _rows(ap), aj[: ap[-1]], _rows(bp) * n + bj[: bp[-1]]
+    order = np.argsort(keys)
+    blocks = order[np.searchsorted(keys[order], rows // r * n + columns // c)]
+    np.add.at(bx, (blocks * r + rows % r) * c + columns % c, ax[: ap[-1]])
+
+
+@composite(*_methods("_binopt", (sparse.bsr_array,)))
+def _blockwise(self: Any, other: Any, op: str) -> Any:
+    return self.tocsr()._binopt(other.tocsr(), op).tobsr(self.blocksize)
+
+
+@composite(*_methods("_matmul_sparse", (sparse.bsr_array,)))
+def _block_product(self: Any, other: Any) -> Any:
+    width = other.blocksize[1] if other.format == "bsr" else 1
+    return (self.tocsr() @ other.tocsr()).tobsr((self.blocksize[0], width))
 
 
 @composite(*named(_sparsetools, "get_csr_submatrix"))
