@@ -163,7 +163,7 @@ def bytecode_blocks(function: Any) -> tuple[dict[int, Any], Any]:
             continue
         *body, end = blocks[label].body
         copies = isinstance(end, ir.Jump) and all(isinstance(getattr(s, "value", None), ir.Var) for s in body)
-        if copies and end.target != label and len(list(graph.predecessors(end.target))) == 1:
+        if copies and end is not None and end.target != label and len(list(graph.predecessors(end.target))) == 1:
             blocks[label].body[-1:] = blocks.pop(end.target).body
     return blocks, analysis.compute_cfg_from_blocks(blocks)
 

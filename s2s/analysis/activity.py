@@ -99,7 +99,7 @@ def _refusal(op: Op, statement: Stmt) -> Error:
     if op.refusal is not None:
         return op.refusal
     if op is kernels.ATOMIC:  # the passes know it by identity, so it can carry no refusal of its own
-        update = kernels.atomic_parts(statement.value)[1]  # type: ignore[union-attr]
+        update = kernels.atomic_parts(statement.value)[1]  # type: ignore[arg-type, union-attr]
         return Error(
             f"the old value that `atomic.{update}` gives is used, or it is no add, sub, min or max, and its array is "
             "active",

@@ -35,7 +35,7 @@ class Interleaving:
 
     def shared(self, footprint: Footprint) -> list[list[Access]]:
         """The accesses to memory that the loop writes and that outlives an iteration, by what may overlap."""
-        groups = []
+        groups: list[list[Access]] = []
         for root, accesses in footprint.grouped(lambda access: self.aliases.find(access.var)).items():
             if not footprint.inside.issuperset(self.aliases.members[root] or [root]):
                 by_origin = defaultdict(list)

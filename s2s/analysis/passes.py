@@ -49,7 +49,8 @@ class Passes:
             parts = [self._of(s) for inner in blocks(statement) for s in inner]
             once, again = ({var: s for part in parts for var, s in part[k].items()} for k in (0, 1))
             if isinstance(statement, Call) and (callee := self.callees.get(statement.function)):
-                once, again = ({statement.args[k]: statement for k in callee.over_parameters(r)} for r in (False, True))
+                arrays = ([statement.args[k] for k in callee.over_parameters(r)] for r in (False, True))
+                once, again = (Found((array, statement) for array in found) for found in arrays)
             elif isinstance(statement, While) or (isinstance(statement, For) and _is_long(statement)):
                 moving, own = self._moved_by(statement) if isinstance(statement, For) else (set(), {})
                 again.update({var: s for var, s in once.items() if s not in moving})

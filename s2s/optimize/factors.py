@@ -41,7 +41,7 @@ def gather_factors(function: Function) -> Function:
         merges = None in (left, right) or 1 not in (first, second) or factor == -1
         if not merges or (left is None and right is None) or not 1 / _MODERATE < abs(factor) < _MODERATE:
             return None
-        rest = left or right if None in (left, right) else b.apply(value.op, (left, right), kind)
+        rest = left or right if None in (left, right) else b.apply(value.op, filter(None, (left, right)), kind)
         forms[target] = factor, rest
         scaled = Apply(ops.NEG, (rest,)) if factor == -1 else Apply(ops.MUL, (number(factor, kind), rest))
         return [*b.statements, Assign(target, rest if factor == 1 else scaled, at)]

@@ -143,7 +143,7 @@ class _Fuser:
         footprint.inside.add(second.index)
         footprint.twins[second.index] = first.index
         in_first, threaded = set(walk(first.body)), first.parallel or second.parallel
-        contended, passes_data = set(), False
+        contended, passes_data = set[Stmt](), False
         for group in facts.shared(footprint):
             sides = {access.statement in in_first for access in group}
             if footprint.reach(group) == 0:

@@ -12,6 +12,7 @@ its saved values go in an array and its loops can be vectorised.
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from s2s.analysis.aliases import references
@@ -46,9 +47,7 @@ class _Outliner:
             carried = self._carried(statement) if isinstance(statement, (For, While)) else []
             if any(is_numeric_array(cell.type) for cell in carried):
                 now = {s.target for s in walk([statement]) if isinstance(s, Assign) and s.value in carried}
-                out.append(
-                    map_blocks(statement, lambda inner, now=now: self.block(inner, {*swapped, *references(now)}))
-                )  # type: ignore[misc]
+                out.append(map_blocks(statement, partial(self.block, swapped={*swapped, *references(now)})))
             elif isinstance(statement, For) and self._suits(statement, carried, swapped):
                 out.append(self._outlined(statement, carried))
             elif getattr(statement, "parallel", False):

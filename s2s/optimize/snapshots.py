@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from s2s.analysis.effects import Effects
@@ -59,9 +60,7 @@ class _Copier:
                 if getattr(statement, "parallel", False) or not wanted.keys() - arrays:
                     b.statements += rename([statement], copies)
                 else:
-                    b.statements += rename(
-                        [map_blocks(statement, lambda inner, a=arrays: visit(inner, done.union(a)))], copies
-                    )  # type: ignore[misc]
+                    b.statements += rename([map_blocks(statement, partial(visit, done=done.union(arrays)))], copies)
             return tuple(b.statements)
 
         body = visit(self.function.body, frozenset())
