@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numba import types
 
 from s2s.analysis.visible import visible
 from s2s.backends.loader import jit_disabled
@@ -37,6 +38,7 @@ class Watch:
         if len(places := arguments.dynamic_leaves(primal.kinds)) == len(owners):
             self.places = [places[k] for k in sorted(changed) if is_reference(primal.function.params[k].type)]
         self.plain = not (changed or self.seen.prints or self.seen.draws or self.seen.unknown)
+        self.nested = any(isinstance(kind, types.BaseTuple) for kind in primal.kinds)
         self.too_large: set[Any] = set()
 
     @staticmethod
@@ -66,7 +68,7 @@ class Watch:
         if self.places is None:
             written = arguments.leaves(tuple(args[k] for k in self.arguments))
         else:
-            flat = arguments.leaves(tuple(args))
+            flat = arguments.leaves(tuple(args)) if self.nested else args
             written = [flat[place] for place in self.places]
         if not Undo.covers(written):
             return None, Error(f"{cause}: it changes an argument that cannot be put back", remedy, self.span)

@@ -71,7 +71,7 @@ class Piece:
 
     def forward(self, args: Sequence[Any], budget: Budget | None) -> tuple[Any, Any]:
         """The results of the forward sweep, or `OVERFLOW` and the lines that it has printed."""
-        entry, count = self.entry(0), self.plan.outputs
+        entry, count = self.entries.get(0) or self.entry(0), self.plan.outputs
         if self.watch is not None:
             out, printed = self.watch.run(entry, args)
             return out if out is OVERFLOW else (out,) if count == 1 else out or (), printed
@@ -109,6 +109,7 @@ class Variants:
     def __init__(self, function: Any, args: tuple[Any, ...], active: Sequence[bool], overlaps: Any) -> None:
         self.is_routine = isinstance(function, Routine)
         kinds = function.primal.kinds if self.is_routine else arguments.types_of(function, args)
+        self.nested = any(isinstance(arg, tuple) for arg in args)
         self.places = places = arguments.dynamic_leaves(kinds)
         with compiling():
             self.primal: Primal = function.primal if self.is_routine else lower(function, kinds, Mode(apart=True))
@@ -162,8 +163,10 @@ class Variants:
             piece = piece.checkpointed()
         given, own, seen = _shadows_given(piece.plan, flat, shadows, shadow_of), args, flat
         if copies:
-            seen = [copies.get(place, leaf) for place, leaf in enumerate(flat)]
-            own = _replaced(args, iter(seen))
+            seen = flat.copy()
+            for place, copy in copies.items():
+                seen[place] = copy
+            own = _replaced(args, iter(seen)) if self.nested else seen
         out, printed = piece.forward((*own, *given) if given else own, budget)
         if out is OVERFLOW:
             with fallback_budget() as fallback, tapped(printed):

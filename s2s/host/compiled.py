@@ -14,19 +14,18 @@ from s2s.compiler import arguments, pieces
 from s2s.compiler.recorded import Recorded
 from s2s.compiler.routines import Routine
 from s2s.errors import Error
-from s2s.host import arithmetic, kernels, measures, packing, routines, twins
+from s2s.host import arithmetic, keeping, kernels, measures, packing, routines, twins
 from s2s.host.arithmetic import is_float
 from s2s.host.calls import KINDS
+from s2s.host.familiar import Familiar
 from s2s.host.level import Level
 from s2s.host.linear import Linear
 from s2s.host.memory import same_view
 from s2s.host.origin import located, name_of
-from s2s.host.reach import captured, reachable, touches
+from s2s.host.reach import captured, touches
 from s2s.host.reverse import Reverse
 from s2s.host.table import Args, Kwargs, Shadow, Slot, named, transparent
-from s2s.numba_internals import fingerprint
 
-_NUMBERS = frozenset({int, float, bool, complex, type(None), np.float64, np.float32, np.int64, np.int32, np.bool_})
 _NEW: Any = object()
 
 transparent(*named(numba, "jit njit vectorize guvectorize stencil cfunc typeof from_dtype"))
@@ -59,40 +58,17 @@ def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
 def _call_familiar(level: Reverse, function: Any, args: Args) -> Any:
     """The short way, for a call on numbers and arrays that is like one that this level has recorded before."""
     known = level.familiar.get(function)
-    if known is None or level.budget is not None:
+    found = None if known is None or level.budget is not None else known.recognise(level, args)
+    if found is None:
         return _NEW
-    flat, inputs, active = arguments.leaves(args), list[Any](), []
-    for leaf in flat:
-        if type(leaf) is np.ndarray:
-            shadow: Any = level.memory.shadow(leaf)
-        elif type(leaf) in _NUMBERS:
-            shadow = level.scalars.get(id(leaf))
-        else:
-            return _NEW
-        inputs.append(shadow)
-        active.append(shadow is not None)
-    variants = known.calls.get((fingerprint(args), arguments.overlapping_arrays(flat), *active))
-    if variants is None or not variants.hold():
-        return _NEW
-    if known.constants is None:
-        known.constants = tuple(reachable(captured(function.py_func)))
-    if known.constants and touches(level, known.constants):
-        return _NEW
+    variants, flat, inputs, regions = found
     try:
-        return _taped(level, _run_freely(level, variants, args, flat, inputs), flat, inputs)
+        return _taped(level, _run_freely(level, variants, args, flat, inputs), flat, inputs, regions)
     except Error as error:
         raise level.refuse(error) from None
     except Exception:
         cut_short(level, function, args)
         raise
-
-
-class _Familiar:
-    """What a level knows of a function: its calls by their types, and the globals that must not be active."""
-
-    def __init__(self) -> None:
-        self.calls: dict[Any, pieces.Variants] = {}
-        self.constants: Args | None = None
 
 
 def cut_short(level: Level, function: Any, args: Args) -> None:
@@ -153,9 +129,8 @@ def _record(level: Reverse, function: Any, args: Args, inputs: list[Shadow | Non
         recorded = variants.record_through(flat, list(inputs), shadow_of, level.lower)
     elif level.gauge is not None and level.budget is None:
         recorded = _run_freely(level, variants, args, flat, inputs)
-        if not (variadic or any(type(leaf) is np.ndarray and leaf.dtype.kind in "VO" for leaf in flat)):
-            key = fingerprint(args), arguments.overlapping_arrays(flat), *active
-            level.familiar.setdefault(function, _Familiar()).calls[key] = variants
+        if not variadic:
+            level.familiar.setdefault(function, Familiar(function)).remember(args, flat, active, variants)
     else:
         piece, shadows = variants.piece(), list(inputs)
         copies = piece.replaceable(flat, level.steady) if level.steady else {}
@@ -171,14 +146,18 @@ def _record(level: Reverse, function: Any, args: Args, inputs: list[Shadow | Non
 def _run_freely(level: Reverse, variants: pieces.Variants, args: Args, flat: list[Any], inputs: list[Any]) -> Recorded:
     """With no ceiling and no other derivative. What the call only reads is saved whole, and shared between calls."""
     piece = variants.piece(variants.copyable.among(flat), not level.reusable)
-    copies = {place: level.save(flat[place]) for place in piece.copied} if piece.copied else None
+    copies = {place: level.save(flat[place], keeping.pooled_copy) for place in piece.copied} if piece.copied else None
     return variants.record(args, flat, list(inputs), level.activate, piece, copies)
 
 
-def _taped(level: Reverse, recorded: Recorded, flat: list[Any], inputs: list[Any]) -> Any:
+def _taped(level: Reverse, recorded: Recorded, flat: list[Any], inputs: list[Any], regions: Sequence[Any] = ()) -> Any:
+    """`regions` are by leaf, as far as they are known."""
     piece, result = recorded.piece, recorded.result
     for place in piece.plan.written:
-        if isinstance(flat[place], np.ndarray) and (region := level.memory.region(flat[place])) is not None:
+        region = regions[place] if regions else None
+        if region is None and isinstance(flat[place], np.ndarray):
+            region = level.memory.region(flat[place])
+        if region is not None:
             region.written = True
     outputs: list[Slot | None] = []
     moves = []

@@ -37,9 +37,7 @@ class _Deferred(Watch):
     def fire(self) -> None:
         if self.muted:
             return
-        array = self.array
-        self.before = pooled(array.shape, array.dtype) if array.flags.c_contiguous else np.empty_like(array)
-        self.before[...] = array
+        self.before = pooled_copy(self.array)
         for values, k in self.holders:
             values[k] = self.before
 
@@ -86,6 +84,12 @@ def give_shadow(level: Reverse, array: np.ndarray) -> None:
         region.shadow = pooled((region.end - region.start,), np.uint8)
         region.shadow.fill(0)
         level.allocated(region)
+
+
+def pooled_copy(array: np.ndarray) -> np.ndarray:
+    copy = pooled(array.shape, array.dtype) if array.flags.c_contiguous else np.empty_like(array)
+    copy[...] = array
+    return copy
 
 
 def pooled(shape: Any, dtype: Any) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import sys
 import weakref
 from bisect import bisect_left, bisect_right
 from collections import deque
@@ -17,6 +18,9 @@ from s2s.errors import Error
 from s2s.numba_internals import lender_of
 
 _pointer_at = ctypes.c_size_t.from_address
+_compare = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)(
+    ("memcmp", ctypes.cdll.msvcrt if sys.platform == "win32" else ctypes.CDLL(None))
+)
 _DATA = object.__basicsize__  # NumPy's ABI puts the data pointer right after the object's header
 
 
@@ -67,6 +71,8 @@ def same_view(a: np.ndarray, b: np.ndarray) -> bool:
 def same_bits(a: np.ndarray, b: np.ndarray) -> bool:
     if a.shape != b.shape or a.dtype != b.dtype:
         return False
+    if a.nbytes > 4096 and a.strides == b.strides and a.flags.forc:
+        return not _compare(address(a), address(b), a.nbytes)
     if a.itemsize in (4, 8) and a.size > 1024 and not a.dtype.hasobject:
         return bool((a.view(f"i{a.itemsize}") == b.view(f"i{a.itemsize}")).all())
     return a.tobytes() == b.tobytes()
@@ -105,7 +111,20 @@ class Region:
     whole: np.ndarray | None = None  # the shadow as the owner sees it, where that is all there is to look up
 
     def view(self, array: np.ndarray) -> np.ndarray:
-        return np.ndarray(array.shape, array.dtype, self.shadow, address(array) - self.start, array.strides)
+        offset = _pointer_at(id(array) + _DATA).value - self.start
+        return np.ndarray(array.shape, array.dtype, self.shadow, offset, array.strides)
+
+    def shadow_of(self, array: np.ndarray) -> np.ndarray | None:
+        """For an array in this region that is about to be read."""
+        whole = self.whole
+        if whole is not None and self.owner() is array and whole.strides == array.strides:
+            return whole
+        for watch in self.watches:
+            if watch.before is None and overlap(watch.array, array):
+                watch.fire()
+        if self.shadow is None or not (array.dtype.kind == "f" or holds_floats(array.dtype)):
+            return None
+        return self.view(array)
 
 
 class Memory:
@@ -130,17 +149,7 @@ class Memory:
     def shadow(self, array: np.ndarray) -> np.ndarray | None:
         """The shadow of an array that is about to be read, if it is active."""
         region = self.region(array)
-        if region is None:
-            return None
-        whole = region.whole
-        if whole is not None and region.owner() is array and whole.strides == array.strides:
-            return whole
-        for watch in region.watches:
-            if watch.before is None and overlap(watch.array, array):
-                watch.fire()
-        if region.shadow is None or not (array.dtype.kind == "f" or holds_floats(array.dtype)):
-            return None
-        return region.view(array)
+        return None if region is None else region.shadow_of(array)
 
     def is_active(self, array: np.ndarray) -> bool:
         region = self.region(array)

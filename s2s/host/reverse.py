@@ -53,8 +53,8 @@ class Reverse(Level):
         if self.gauge is not None:
             self.gauge()
 
-    def save(self, value: Any) -> Any:
-        """A value as it is now. A large array that is read again and again is copied once."""
+    def save(self, value: Any, copy: Callable[[np.ndarray], np.ndarray] | None = None) -> Any:
+        """A value as it is now. A large array that is read again and again is copied once, by `copy` if given."""
         if not isinstance(value, np.ndarray):
             return value
         if value.nbytes < _WORTH_SHARING or self.below is not None:
@@ -62,7 +62,7 @@ class Reverse(Level):
         key = address(value), value.shape, value.strides
         snapshot = self.snapshots.get(key)
         if snapshot is None or snapshot.flat[0] != value.flat[0] or not same_bits(snapshot, value):
-            snapshot = self.snapshots[key] = value.copy("K")
+            snapshot = self.snapshots[key] = value.copy("K") if copy is None else copy(value)
         return snapshot
 
     def define(self, result: Any, links: Sequence[Link], private: bool = False) -> None:
