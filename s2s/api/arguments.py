@@ -9,6 +9,7 @@ from s2s.api import argnums as positions
 from s2s.checkpoint.sizes import parse_size
 from s2s.errors import Error, Span
 from s2s.host import trees
+from s2s.host.arithmetic import is_float
 from s2s.host.origin import located
 
 Size = int | float | str | None
@@ -22,6 +23,9 @@ def check_callable(function: Any) -> None:
 def chosen(function: Any, args: Any, argnums: Any) -> tuple[int, ...]:
     """The positions of the active arguments. None chooses every argument that holds floats."""
     check_callable(function)
+    if type(args) is tuple is type(argnums) and len(argnums) == 1 and type(k := argnums[0]) is int:  # the usual case
+        if 0 <= k < len(args) and is_float(args[k]):
+            return argnums
     if not isinstance(args, (tuple, list)):
         raise located(Error(f"the arguments are {trees.describe(args)}", "Pass them as a tuple, such as (x,)."))
     try:

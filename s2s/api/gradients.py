@@ -19,7 +19,7 @@ from s2s.errors import Error, Span
 from s2s.host import packing
 from s2s.host.arithmetic import is_float
 from s2s.host.derivatives import is_nested, value_and_gradient
-from s2s.host.forwarding import innermost_call
+from s2s.host.forwarding import does_more, innermost_call
 from s2s.host.kernels import first_built
 from s2s.host.level import current
 from s2s.host.table import starts_level, transparent
@@ -93,6 +93,8 @@ class Derivative(Compilable):
 
     def _forwarded(self, args: tuple[Any, ...], kwargs: dict[str, Any], active: tuple[int, ...]) -> Any:
         """The result, if the function only hands each active argument, once, to a jitted function."""
+        if does_more(self._function):
+            return None
         given = {id(marker): (marker, args[k]) for k in active for marker in [object()]}
         markers = dict(zip(active, given.values(), strict=True))
         standing = tuple(markers[k][0] if k in markers else arg for k, arg in enumerate(args))

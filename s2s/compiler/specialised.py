@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -29,12 +30,19 @@ STALE: Any = object()
 _TABLES: weakref.WeakKeyDictionary[Any, dict[Hashable, dict[Hashable, Entry]]] = weakref.WeakKeyDictionary()
 
 
+@functools.cache
+def _usual(disabled: bool) -> Mode:
+    """The defaults depend on whether compiling is disabled."""
+    return Mode()
+
+
 class Gradients:
     """Calling it with one value for each parameter gives `(result, gradient)`."""
 
     def __init__(self, dispatcher: Any, argnums: Argnums, has_aux: bool, mode: Mode | None = None) -> None:
-        self.dispatcher, self.argnums, self.has_aux, self.mode = dispatcher, argnums, has_aux, mode or Mode()
-        self.entries = _TABLES.setdefault(dispatcher, {}).setdefault((argnums, has_aux, self.mode, jit_disabled()), {})
+        disabled = jit_disabled()
+        self.dispatcher, self.argnums, self.has_aux, self.mode = dispatcher, argnums, has_aux, mode or _usual(disabled)
+        self.entries = _TABLES.setdefault(dispatcher, {}).setdefault((argnums, has_aux, self.mode, disabled), {})
 
     def __call__(self, args: tuple[Any, ...]) -> tuple[Any, Any]:
         try:

@@ -132,7 +132,7 @@ class Boundary:
                 shared = shared or any(p is not private and overlap(p.watch.array, watch.array) for p in self.arrays)
             if shared and (private.region.written or not same_bits(watch.before, watch.array)):  # type: ignore[arg-type]
                 raise self._overlap_refusal()
-        if self.level.devices.clashes(self.level):
+        if self.level.devices.originals and self.level.devices.clashes(self.level):
             raise self._overlap_refusal()
 
     def _overlap_refusal(self) -> Error:
@@ -146,7 +146,7 @@ class Boundary:
         for private in self.arrays:
             if private.region.written:
                 self.level.lower(operator.setitem, private.watch.array, ..., private.copy)
-        for each in self.level.devices.overwritten(self.level):
+        for each in self.level.devices.originals and self.level.devices.overwritten(self.level):
             self.level.lower(arithmetic.store, each.array, ..., each.copy)
         for original, copy, before in self.nodes:
             after = {key: self.restored(part) for key, part in _state(copy).items()}

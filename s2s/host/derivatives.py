@@ -36,7 +36,10 @@ class Pullback:
         return together(self.level, (), self._pull, cotangent)
 
     def _pull(self, cotangent: Any) -> tuple[Any, ...]:
-        seeds = [seed for _, seed in placed(trees.pairs(self.value, cotangent, "the cotangent", loose=True))]
+        if type(cotangent) is float and isinstance(self.value, float):
+            seeds = [cotangent]
+        else:
+            seeds = [seed for _, seed in placed(trees.pairs(self.value, cotangent, "the cotangent", loose=True))]
         level = self.level
         with self.lock, ceilings.spending(level):
             level.stand_on(current())
@@ -60,6 +63,8 @@ def placed(items: Iterator[Any]) -> list[Any]:
 def shadows_of(boundary: Boundary, value: Any) -> list[Shadow | None]:
     """The shadows of the float leaves of a result."""
     level, shadows = boundary.level, []
+    if isinstance(value, float):
+        return [level.find(value)]
     for leaf in placed(trees.leaves(value)):
         if is_float(leaf):
             shadows.append(level.find(leaf))
@@ -163,10 +168,10 @@ def is_nested(args: Args, kwargs: Kwargs) -> bool:
 
 
 def is_real_scalar(value: Any) -> bool:
-    if is_device(value):
-        return not value.ndim and value.dtype.kind != "c"
     if isinstance(value, (int, float)):
         return True
+    if is_device(value):
+        return not value.ndim and value.dtype.kind != "c"
     return isinstance(value, (np.number, np.ndarray)) and not value.ndim and value.dtype.kind != "c"
 
 

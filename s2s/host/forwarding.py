@@ -53,6 +53,11 @@ def _only_calls(code: CodeType) -> bool:
     return ending and all(name.startswith(_LOADS) for name in names[:-2])
 
 
+def does_more(function: Any) -> bool:
+    """Whether a function is plainly no such wrapper."""
+    return type(function) is FunctionType and not _only_calls(function.__code__)
+
+
 def innermost_call(function: Any, args: Args, kwargs: Kwargs) -> tuple[Any, Args, Kwargs]:
     """The call that this one comes down to. The arguments are only passed along, so they may be stand-ins."""
     for _ in range(8):

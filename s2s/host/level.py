@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import operator
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from types import CellType
 from typing import Any
 
@@ -34,13 +33,19 @@ def current() -> Level | None:
     return _current.level
 
 
-@contextmanager
-def within(level: Level | None) -> Iterator[None]:
-    outer, _current.level = _current.level, level
-    try:
-        yield
-    finally:
-        _current.level = outer
+class within:
+    """A context in which this level is the current one."""
+
+    __slots__ = ("level", "outer")
+
+    def __init__(self, level: Level | None) -> None:
+        self.level = level
+
+    def __enter__(self) -> None:
+        self.outer, _current.level = _current.level, self.level
+
+    def __exit__(self, *details: object) -> None:
+        _current.level = self.outer
 
 
 class Level:

@@ -26,22 +26,30 @@ def attempt(level: Reverse, function: Any, args: Args) -> Any:
     """The value of the call, or None if it needs two sweeps."""
     if level.below is not None or arguments.is_variadic(function):
         return None
-    floats = [[leaf for leaf in arguments.leaves((arg,)) if is_float(leaf)] for arg in args]
-    shadows = [[level.find(leaf) for leaf in leaves] for leaves in floats]
-    argnums = tuple(k for k, found in enumerate(shadows) if any(shadow is not None for shadow in found))
-    if level.log is not None:
-        level.log.append((located(Error("")).span, function, arguments.types_of(function, args), argnums))
-    if any(shadow is None for k in argnums for shadow in shadows[k]):
+    if level.log is None and not kernels.only_measures(function, args):
         return None
-    large = sum(np.size(leaf) for k in argnums for leaf in floats[k]) > _SMALL
-    if (large and level.large_gradients >= _MOST_LARGE_GRADIENTS) or not kernels.only_measures(function, args):
+    argnums, shadows, size, whole = list[int](), list[Any](), 0, True
+    for k, arg in enumerate(args):
+        floats = [leaf for leaf in arguments.leaves(arg) if is_float(leaf)]
+        found = [shadow for leaf in floats if (shadow := level.find(leaf)) is not None]
+        if found:
+            argnums.append(k)
+            shadows += found
+            whole = whole and len(found) == len(floats)
+            for leaf in floats:
+                size += getattr(leaf, "size", 1)
+    if level.log is not None:
+        level.log.append((located(Error("")).span, function, arguments.types_of(function, args), tuple(argnums)))
+        whole = whole and kernels.only_measures(function, args)
+    large = size > _SMALL
+    if not whole or (large and level.large_gradients >= _MOST_LARGE_GRADIENTS):
         return None
     level.large_gradients += large
-    fused = Gradients(function, argnums, False)
+    fused = Gradients(function, tuple(argnums), False)
     value, gradients = fused(args) if level.budget is None else fused.within(level.budget, args)
     parts = [part for part in arguments.leaves(gradients) if part is not None]
-    pairs = zip([shadow for k in argnums for shadow in shadows[k]], parts, strict=True)
-    level.define(value, [Link(shadow, scale, _times, (part,)) for shadow, part in pairs], private=True)  # type: ignore[arg-type]
+    links = [Link(shadow, scale, _times, (part,)) for shadow, part in zip(shadows, parts, strict=True)]
+    level.define(value, links, private=True)
     return value
 
 
@@ -60,14 +68,16 @@ def sweep(level: Reverse, inputs: list[Shadow]) -> list[Shadow]:
 
 
 def _handed_over(level: Reverse, inputs: list[Shadow]) -> dict[int, np.ndarray]:
-    if not all(step is pull_links and isinstance(args[0], Slot) for step, args in level.tape):
-        return {}
     places = {}
-    for link in (link for _, args in level.tape for link in args[1] if not isinstance(link.shadow, Slot)):
-        same = [k for k, s in enumerate(inputs) if isinstance(s, np.ndarray) and same_view(s, link.shadow)]
-        if link.pull is not _times or not same or link.saved[0].strides != link.shadow.strides:
+    for step, args in level.tape:
+        if step is not pull_links or not isinstance(args[0], Slot):
             return {}
-        places[id(link)] = same[0]
+        for link in args[1]:
+            if not isinstance(link.shadow, Slot):
+                same = [k for k, s in enumerate(inputs) if isinstance(s, np.ndarray) and same_view(s, link.shadow)]
+                if link.pull is not _times or not same or link.saved[0].strides != link.shadow.strides:
+                    return {}
+                places[id(link)] = same[0]
     totals: dict[int, np.ndarray] = {}
     with np.errstate(all="ignore"):
         while level.tape:

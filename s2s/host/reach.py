@@ -8,7 +8,7 @@ import math
 import sys
 import weakref
 from collections.abc import Iterable, Iterator
-from types import BuiltinFunctionType, CodeType, FunctionType, GeneratorType, ModuleType
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, GeneratorType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,6 +28,8 @@ _INERT = frozenset(
 _WRAPPED = ("py_func", "__wrapped__", "_dispatcher", "fn", "function", "_function")
 _HOLD_DATA = ("numba.cuda.simulator.cudadrv", "s2s.host.rules.")
 _DYNAMIC = frozenset({"globals", "modules", "eval", "exec", "import_module", "__import__", "getattr", "vars"})
+_HOLDERS = frozenset({tuple, list, dict, CellType})
+_MAY_HIDE = frozenset({FunctionType, ModuleType, type})
 _SCALARS = frozenset({float, complex, np.float64, np.float32, np.complex128, np.complex64})
 
 
@@ -64,10 +66,10 @@ def reachable(roots: Iterable[Any], patience: float = math.inf, wary: bool = Fal
     while stack:
         value = stack.pop()
         patience -= 1
-        if patience < 0 or (wary and _hides_globals(value)):
+        kind = type(value)
+        if patience < 0 or (wary and kind in _MAY_HIDE and _hides_globals(value)):
             yield None
             return
-        kind = type(value)
         if kind in _INERT:
             continue
         if kind in _SCALARS or issubclass(kind, np.inexact) or LIBRARY[kind]:
@@ -99,6 +101,8 @@ def objects(roots: Iterable[Any]) -> Iterator[Any]:
 
 
 def _parts(value: Any, kind: type) -> Iterable[Any]:
+    if kind in _HOLDERS:
+        return gc.get_referents(value)
     if issubclass(kind, np.ndarray):
         return [*(value.flat if value.dtype.kind == "O" else ()), *getattr(value, "__dict__", {}).values()]
     if kind is FunctionType:

@@ -94,6 +94,8 @@ class Reverse(Level):
 
     def sweep(self) -> None:
         """Run the tape backwards. One that is not reusable is freed as it goes."""
+        if not self.tape:
+            return
         tape = list(self.tape) if self.reusable else self.tape
         with np.errstate(all="ignore"):
             while tape:

@@ -68,6 +68,8 @@ def holds_floats(node: Any) -> bool:
 
 
 def mapped(function: Callable[[Any], Any], node: Any, above: tuple[int, ...] = ()) -> Any:
+    if type(node) is tuple and len(node) == 1 and type(node[0]) is np.ndarray:  # the usual arguments
+        return (function(node[0]),)
     parts = children(node)
     if parts is None:
         return function(node)

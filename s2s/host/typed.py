@@ -7,6 +7,7 @@ equals what the container holds, so a mirror that constant code has left behind 
 
 from __future__ import annotations
 
+import functools
 import weakref
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -30,7 +31,12 @@ _MIRRORS: weakref.WeakValueDictionary[int, Mirror] = weakref.WeakValueDictionary
 
 
 def is_typed(value: Any) -> bool:
-    return isinstance(value, (typed.List, typed.Dict, numba_internals.JITCLASS_INSTANCE))
+    return _is_typed_class(type(value))  # type: ignore[arg-type]
+
+
+@functools.lru_cache(maxsize=512)  # each mention of `typed.List` goes through the import system
+def _is_typed_class(kind: type) -> bool:
+    return issubclass(kind, (typed.List, typed.Dict, numba_internals.JITCLASS_INSTANCE))
 
 
 def type_of(container: Any) -> Type | None:
