@@ -14,7 +14,19 @@ from s2s.frontend import elementwise, indexing, opaque, scalars
 from s2s.frontend.bundles import LISTS
 from s2s.frontend.constants import MISSING
 from s2s.frontend.context import Lowerer
-from s2s.frontend.values import Bundle, Iteration, Lazy, Method, Tuple, Value, describe, is_array_like, is_scalar
+from s2s.frontend.values import (
+    Bundle,
+    Iteration,
+    Lazy,
+    Method,
+    Slice,
+    Tuple,
+    Value,
+    describe,
+    is_array_like,
+    is_scalar,
+    numba_type,
+)
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, constant
 from s2s.ir.nodes import Const, Form, Op
@@ -85,7 +97,7 @@ def get(cx: Lowerer, owner: Value, name: str) -> Value:
         return found
     if isinstance(owner, Bundle) and (name.startswith("_") or isinstance(owner.type, (*LISTS, types.DictType))):
         return Method(owner, name)
-    kind = getattr(owner, "type", None)
+    kind = numba_type(owner) if isinstance(owner, (Slice, Iteration)) else getattr(owner, "type", None)
     member = opaque.attribute_type(kind, name) if kind else None
     if isinstance(member, types.BoundFunction) or (isinstance(owner, Tuple) and name == "index"):
         return Method(owner, name)

@@ -107,6 +107,12 @@ def _finfo(cx: Lowerer, dtype: Value) -> Value:
     return Const(np.finfo(numpy_class(kind)), None) if is_float(kind) else NotImplemented
 
 
+@handles(np.iinfo)
+def _iinfo(cx: Lowerer, dtype: Value) -> Value:
+    kind = as_dtype(dtype)
+    return Const(np.iinfo(numpy_class(kind)), None) if is_integer(kind) else NotImplemented
+
+
 TAKES_LAZY.add(np.result_type)
 
 

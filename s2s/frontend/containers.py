@@ -16,10 +16,10 @@ from numba import typed, types
 from s2s.frontend import builtins, bundles, calls, dicts, indexing, iteration, lists, opaque
 from s2s.frontend.bundles import LISTS
 from s2s.frontend.context import Lowerer, Untyped, lowers
-from s2s.frontend.values import Bundle, Iteration, Refined, Tuple, Value, family, is_untyped, numba_type
+from s2s.frontend.values import Bundle, Closure, Iteration, Refined, Tuple, Value, family, is_untyped, numba_type
 from s2s.ir import ops
 from s2s.ir.builder import constant, type_constant
-from s2s.ir.nodes import Const, Form, Op
+from s2s.ir.nodes import Const, Form, Op, Var
 from s2s.ir.types import BOOL, INT, Type, unify
 
 _UNKNOWN = types.undefined
@@ -115,7 +115,7 @@ def _collected(function: Any, cx: Lowerer, values: Value, **options: Value) -> V
     if not isinstance(values, (Bundle, Iteration, Tuple)) and not isinstance(values.type, (*LISTS, types.Array)):
         return NotImplemented
     kind = (types.ListType if function is typed.List else types.List)(_item_type(cx, values))
-    if not (_is_bundled(cx, kind) or isinstance(values, (Bundle, Iteration))):
+    if not (_is_bundled(cx, kind) or isinstance(values, (Bundle, Iteration)) or "key" in options):
         return NotImplemented
     made = empty(cx, kind)
     calls.inline_ours(cx, lists.containers.append_each, [made, values], {})
@@ -135,7 +135,7 @@ def _listed(cx: Lowerer, args: Sequence[Value]) -> list[Value] | None:
 
 @opaque.models_calls
 def _call_on_iterator(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
-    listed = _listed(cx, args) if function in (min, max, set) else None
+    listed = _listed(cx, args) if function in (min, max, set, dict) else None
     return NotImplemented if listed is None else calls.call(cx, constant(function), listed, kwargs)
 
 
@@ -143,6 +143,14 @@ def _call_on_iterator(cx: Lowerer, function: Any, args: Sequence[Value], kwargs:
 def _method_on_iterator(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs: Any) -> Value:
     listed = None if isinstance(owner, Bundle) else _listed(cx, args)
     return NotImplemented if listed is None else opaque.method(cx, owner, name, listed, kwargs)
+
+
+@opaque.models_methods
+def _sort_by_key(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    """An inner function cannot be handed to Numba's own sort."""
+    if name == "sort" and isinstance(kwargs.get("key"), Closure) and isinstance(owner, Var):
+        return calls.inline_ours(cx, lists.containers.LIST_METHODS[name], [owner, *args], kwargs)
+    return NotImplemented
 
 
 def _too_early(cx: Lowerer) -> NoReturn:

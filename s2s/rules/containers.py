@@ -177,7 +177,7 @@ def _sort(items: Any, key: Any = None, reverse: bool = False) -> None:
                 i, j = i + (not right), j + right
         width *= 2
     for k in range(count):
-        items._set(k, old._get(order[k]))
+        items[k] = old[order[k]]
 
 
 def _sorted(items: Any, key: Any = None, reverse: bool = False) -> Any:

@@ -330,7 +330,9 @@ def lists_of_integers_from_iterators(x):
     total, order = 0.0, list(range(x.size))
     for i, j in sorted(zip(order[::-1], range(4))):  # noqa: B905
         total = total * x[i] + x[j]
-    return total
+    first, second = sorted(order, key=lambda k: -x[k])[:2]
+    bounds = range(1, 5).start + slice(2, 3).stop + dict(zip((1, 2), (3, 4)))[2]  # noqa: B905
+    return total + x[first] * x[second] ** 2 * bounds / np.iinfo(np.int8).max
 
 
 @njit
