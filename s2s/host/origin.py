@@ -20,11 +20,13 @@ _NUMERIC = ("numpy", "scipy", "numba", "llvmlite", "numba_cuda")
 @functools.lru_cache(maxsize=4096)
 def package_of(file: str) -> str | None:
     """The installed package that a file belongs to: "" for the foundations, which keep no data; None if the user's."""
+    if file.startswith(_OURS):
+        return ""
     for folder in _INSTALLED:
         if folder in file:
             name = file.rpartition(folder)[2].partition(os.sep)[0]
             return "" if name in _NUMERIC else name
-    return "" if file.startswith((_OURS, _STANDARD, "<frozen ", "<s2s ")) or file.endswith(".s2s.py") else None
+    return "" if file.startswith((_STANDARD, "<frozen ", "<s2s ")) or file.endswith(".s2s.py") else None
 
 
 def is_users_module(module: Any) -> bool:
