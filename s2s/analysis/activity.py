@@ -33,10 +33,10 @@ def flows(effects: Effects) -> dict[Symbol, Flow]:
             outputs = [j for j in floats if j >= len(function.params) or j in function.rule.declared()]
             return frozenset((k, j) for k in floats if k < len(function.params) for j in outputs if j != k)
         aliases = effects.apart(function)
-        onward = _graph(function, aliases, known)[0]
+        onward = graph(function, aliases, known)[0]
         atoms = [*enumerate((*function.params, *function.results)), (-1, _SINK)]
         nodes = [(k, aliases.find(atom)) for k, atom in atoms if atom is _SINK or _carries(atom)]
-        reached = {k: _closure([node], onward) for k, node in nodes if 0 <= k < len(function.params)}
+        reached = {k: closure([node], onward) for k, node in nodes if 0 <= k < len(function.params)}
         return frozenset((k, j) for k in reached for j, node in nodes if j != k and node in reached[k])
 
     return fixed_point(effects.program, frozenset(), summarise)
@@ -57,11 +57,11 @@ class Activity:
     ) -> None:
         """`inputs` and `outputs` are the active parameters and results. Memory among them is active in any case."""
         self._find = aliases.find
-        onward, backward = _graph(function, aliases, known)
+        onward, backward = graph(function, aliases, known)
         self._onward = onward
         memory = [aliases.find(var) for var in references((*inputs, *outputs))]
-        self._varied = _closure([*map(aliases.find, inputs), *memory], onward)
-        self._active = self._varied & _closure([*map(aliases.find, outputs), *memory, _SINK], backward)
+        self._varied = closure([*map(aliases.find, inputs), *memory], onward)
+        self._active = self._varied & closure([*map(aliases.find, outputs), *memory, _SINK], backward)
 
     def __contains__(self, atom: Any) -> bool:
         return _carries(atom) and self._find(atom) in self._active
@@ -71,7 +71,7 @@ class Activity:
 
     def downstream(self, sources: Iterable[Var]) -> Callable[[Var], bool]:
         """A test of whether a variable may depend on one of these."""
-        found = _closure(map(self._find, sources), self._onward)
+        found = closure(map(self._find, sources), self._onward)
         return lambda var: self._find(var) in found
 
     def exposed_by(self, call: Call, callee: Flow) -> bool:
@@ -140,7 +140,7 @@ def _edges(statement: Stmt, known: Mapping[Symbol, Flow]) -> Iterator[tuple[Any,
             yield from ((atoms[source], atoms[sink]) for source, sink in known[symbol])
 
 
-def _graph(function: Function, aliases: Aliases, known: Mapping[Symbol, Flow]) -> tuple[Any, Any]:
+def graph(function: Function, aliases: Aliases, known: Mapping[Symbol, Flow]) -> tuple[Any, Any]:
     onward, backward = defaultdict(list), defaultdict(list)
     for statement in walk(function.body):
         for source, sink in _edges(statement, known):
@@ -150,7 +150,7 @@ def _graph(function: Function, aliases: Aliases, known: Mapping[Symbol, Flow]) -
     return onward, backward
 
 
-def _closure(start: Iterable[Var], edges: Mapping[Var, list[Var]]) -> set[Var]:
+def closure(start: Iterable[Any], edges: Mapping[Any, list[Any]]) -> set[Any]:
     seen = set(start)
     pending = list(seen)
     while pending:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from s2s.analysis.bisection import refuse_bisection
 from s2s.compiler.boundary import refuse_containers, with_signature
 from s2s.compiler.pipeline import Mode, Primal, finish
 from s2s.differentiate.adjoint import Adjoints
@@ -42,6 +43,7 @@ def pair_module(
     function = primal.function
     atoms = (*function.params, *function.results)
     adjoints = adjoints or Adjoints(primal.program, mode.save_all, rerun=apart)
+    refuse_bisection(adjoints.effects, adjoints.flows, primal.root, inputs)
     reached = adjoints.reached(primal.root, inputs, overlaps)
     refuse_containers(primal, reached)
     active = frozenset(k for k in reached if has_tangent(atoms[k].type))

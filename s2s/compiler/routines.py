@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from s2s.analysis.bisection import refuse_bisection
 from s2s.backends.loader import load
 from s2s.compiler.boundary import refuse_containers
 from s2s.compiler.pipeline import Mode, Primal, compiling, finish
@@ -74,6 +75,7 @@ def tangent_of(
             raise Error(cause, "Pass its numbers as an array or a tuple.", function.at.span)
     tangents = Tangents(primal.program, directions)
     groups = (*overlaps, *(frozenset(map(function.params.index, group)) for group in function.overlaps or ()))
+    refuse_bisection(tangents.effects, tangents.flows, root, [k for k in inputs if k < count])
     active = tangents.reached(root, inputs, groups)
     refuse_containers(primal, tangents.varied(root, inputs, groups))
     symbol = tangents.tangent(TangentRequest(root, active, finite))

@@ -8,6 +8,7 @@ from typing import Any
 
 from s2s.analysis import activity
 from s2s.analysis.aliases import references
+from s2s.analysis.bisection import refuse_bisection
 from s2s.analysis.effects import Effects
 from s2s.differentiate.again import as_source
 from s2s.differentiate.custom import pair_by_rule
@@ -50,6 +51,7 @@ class Adjoints:
 
         The request's one active result is the real scalar to differentiate.
         """
+        refuse_bisection(self.effects, self.flows, request.function, wanted, request.active - {*wanted})
         sweeps = self._sweeps(request)
         facts, function = sweeps.facts, sweeps.facts.function
         start, seeds = Builder(), Builder(Site(None, derived=True))

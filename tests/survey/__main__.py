@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from importlib import metadata
 
 from tests.survey.functions import FUNCTIONS
-from tests.survey.harness import FAULT, REFUSED, RIGHT, STEPWISE, WRONG, judge
+from tests.survey.harness import FAULT, REFUSED, RIGHT, WRONG, judge
 
 _DISTRIBUTIONS = {"umap": "umap-learn", "numba_stats": "numba-stats"}
 
@@ -27,11 +27,9 @@ def main(prefixes):
     if not tallies:
         sys.exit("No function of the survey starts with that.")
     total = sum(tallies.values(), Counter())
-    print("| package | functions | right | refused | stepwise | wrong | other fault |\n| --- |" + " ---: |" * 6)
+    print("| package | functions | right | refused | wrong | other fault |\n| --- |" + " ---: |" * 5)
     for label, tally in [*((f"{name} {metadata.version(name)}", t) for name, t in tallies.items()), ("all", total)]:
-        print(
-            f"| {label} | {tally.total()} |", *(f"{tally[kind]} |" for kind in (RIGHT, REFUSED, STEPWISE, WRONG, FAULT))
-        )
+        print(f"| {label} | {tally.total()} |", *(f"{tally[kind]} |" for kind in (RIGHT, REFUSED, WRONG, FAULT)))
     return int(bool(total[WRONG] or total[FAULT] or total[RIGHT] < 0.9 * total.total()))
 
 

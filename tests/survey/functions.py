@@ -90,8 +90,6 @@ add("hapsira.core.elements", "coe2rv_many", u(3), *(value * u(3, low=0.8, high=1
 add("hapsira.core.propagation", "markley mikkola pimienta gooding danby recseries", 1.1, R0, V0, 0.9)
 add("hapsira.core.propagation.farnocchia", "farnocchia_rv", 1.1, R0, V0, 0.9)
 add("hapsira.core.iod", "izzo vallado", 1.1, R0, V0 * 1.2, 1.7, 0, True, True, 100, Fixed(1e-12))
-# Added once the call above had failed: so coarse a bisection that finite differences can stay on one of its steps.
-COARSE = {"hapsira.core.iod:vallado": (1.1, R0, V0 * 1.2, 1.7, 0, True, True, 100, Fixed(1e-2))}
 add("hapsira.core.perturbations", "J2_perturbation J3_perturbation", 0.0, np.concatenate([R0, V0]), 1.1, 0.01, 0.8)
 add("hapsira.core.flybys", "compute_flyby", R0, V0, 1.1, 0.7, 0.3)
 add("hapsira.core.maneuver", "hohmann", 1.1, (R0, V0), 2.0)

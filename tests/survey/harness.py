@@ -7,9 +7,9 @@ import warnings
 import numpy as np
 
 import s2s
-from tests.survey.functions import COARSE, FUNCTIONS, Fixed, Named
+from tests.survey.functions import FUNCTIONS, Fixed, Named
 
-RIGHT, REFUSED, STEPWISE, WRONG, FAULT = "right", "refused", "stepwise", "wrong", "fault"
+RIGHT, REFUSED, WRONG, FAULT = "right", "refused", "wrong", "fault"
 DIRECTIONS = 2
 _DOUBLE, _SINGLE = (1e-4, 1e-5), (1e-2, 5e-3)  # the step, and the tolerance relative to the sum of the terms
 
@@ -46,25 +46,18 @@ def _terms(left, right):
 
 
 def judge(path):
-    """A verdict, and what there is to say about it.
-
-    "stepwise" does not count as right. The derivative is that of the code that ran, but the code bisects, so it is not
-    the derivative of the function that the code approximates.
-    """
+    """A verdict, and what there is to say about it."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            verdict, detail = _compare(resolve(path), FUNCTIONS[path])
-            if verdict == WRONG and path in COARSE and _compare(resolve(path), COARSE[path], 1e-7)[0] == RIGHT:
-                return STEPWISE, detail
-            return verdict, detail
+            return _compare(resolve(path), FUNCTIONS[path])
         except s2s.Error as error:
             return REFUSED if error.span else FAULT, str(error)
         except Exception as error:
             return FAULT, f"{type(error).__name__}: {error}"
 
 
-def _compare(function, given, short_step=None):
+def _compare(function, given):
     places = [k for k, arg in enumerate(given) if floats(arg)]
     constants = [a.value if isinstance(a, Fixed) else resolve(a.path) if isinstance(a, Named) else a for a in given]
     point, rng = tuple(given[k] for k in places), np.random.default_rng(0)
@@ -83,7 +76,6 @@ def _compare(function, given, short_step=None):
     plain = call(*point)
     value, pullback = s2s.vjp(call, *point)
     step, tolerance = _SINGLE if _uses_float32(function, plain) else _DOUBLE
-    step = short_step or step
     for ours, theirs in zip(value, plain, strict=True):
         if not np.allclose(ours, theirs, rtol=tolerance, atol=tolerance * np.abs(theirs).max(initial=0)):
             return WRONG, f"the value is {ours}, but a plain call gives {theirs}"

@@ -1,0 +1,262 @@
+"""Finds a root that pure bisection gives to an active result. The derivative of its steps lacks the root's motion.
+
+while hi - lo > tol:            # refused: `a` only steers, so the slope in `a` would be zero
+    mid = (lo + hi) / 2
+    if f(mid, a) > 0: hi = mid
+    else: lo = mid
+return mid                      # but `mid - f(mid, a) / slope` has the motion, and `stop_gradient(mid)` wants none
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from numba import types
+
+from s2s.analysis.activity import Flow, closure, graph
+from s2s.analysis.aliases import references
+from s2s.analysis.effects import Effects
+from s2s.errors import Error, Span
+from s2s.ir import ops
+from s2s.ir.nodes import Apply, Assign, Block, Call, Const, For, Function, If, Loop, Stmt, Store, Symbol, Var
+from s2s.ir.types import holds_floats, is_float
+from s2s.ir.walk import blocks, variables, walk
+
+_FEWEST_STEPS = 30  # fewer leave steps so wide that the code is taken to mean them
+_REMEDY = (
+    "In the compiled code, end with a Newton step: `r = s2s.stop_gradient(root)`, then `r - f(r, args) / slope`. To "
+    "take that step in plain Python, give the search s2s.stop_gradient(args). Or give the solver a rule with "
+    "s2s.defvjp, and s2s.defjvp for forward mode."
+)
+
+Guards = frozenset[tuple[Any, bool]]
+"""Tests, each with the outcome under which an assignment happens."""
+
+
+class _Terms:
+    """What a function assigns to each variable, and the shapes of those expressions."""
+
+    def __init__(self, function: Function) -> None:
+        self.values: dict[Var, list[Any]] = defaultdict(list)
+        for s in walk(function.body):
+            if isinstance(s, Assign):
+                self.values[s.target].append(s.value)
+            elif isinstance(s, Call):
+                for target in s.targets:
+                    self.values[target].append(s)
+
+    def origin(self, atom: Any) -> Any:
+        """The atom that this is a copy or a cast of."""
+        while len(found := self.values.get(atom, ())) == 1:
+            if not isinstance(found[0], Var) and not ops.is_op(found[0], ops.CAST, ops.NONZERO):
+                break
+            atom = found[0] if isinstance(found[0], Var) else found[0].args[0]
+        return atom
+
+    def parts(self, atom: Any, *candidates: Any) -> tuple[Any, ...]:
+        found = self.values.get(self.origin(atom), ())
+        return tuple(map(self.origin, found[0].args)) if len(found) == 1 and ops.is_op(found[0], *candidates) else ()
+
+    def either_way(self, atom: Any, op: Any) -> list[tuple[Any, ...]]:
+        return [found, found[::-1]] if (found := self.parts(atom, op)) else []
+
+    def choice(self, atom: Any) -> tuple[Any, ...]:
+        """The test and values of a select, of `old + (new - old) * test`, or of `new * test + old * (not test)`."""
+        for old, step in self.either_way(atom, ops.ADD):
+            for change, test in self.either_way(step, ops.MUL):
+                if isinstance(test.type, types.Boolean):
+                    if (difference := self.parts(change, ops.SUB)) and difference[1] is old:
+                        return test, difference[0], old
+                    for kept, other in self.either_way(old, ops.MUL):
+                        if test in (*self.parts(other, ops.NOT), *self.parts(other, ops.SUB)[1:]):
+                            return test, change, kept
+        return self.parts(atom, ops.SELECT)
+
+    def weights(self, atom: Any, depth: int = 3) -> dict[Any, float]:
+        """The atom as a weighted sum of others."""
+        atom, scaled = self.origin(atom), []
+        if depth and not self.choice(atom):
+            if pair := self.parts(atom, ops.ADD, ops.SUB):
+                scaled = [(pair[0], 1.0), (pair[1], 1.0 if self.parts(atom, ops.ADD) else -1.0)]
+            elif (pair := self.parts(atom, ops.DIV)) and ops.is_literal(pair[1], 2):
+                scaled = [(pair[0], 0.5)]
+            else:
+                scaled = [(x, 0.5) for x, half in self.either_way(atom, ops.MUL) if ops.is_literal(half, 0.5)]
+        total: dict[Any, float] = defaultdict(float)
+        for part, factor in scaled:
+            for leaf, weight in self.weights(part, depth - 1).items():
+                total[leaf] += factor * weight
+        return total if scaled else {atom: 1.0}
+
+    def halved(self, var: Var) -> tuple[Var, ...]:
+        """The two variables that this is the midpoint of, if it is one."""
+        found = self.weights(var) if is_float(var.type) and self.origin(var) is var else {}
+        return tuple(found) if list(found.values()) == [0.5, 0.5] and len(variables(found)) == 2 else ()
+
+    def is_quotient(self, atom: Any, depth: int = 3) -> bool:
+        """Whether it divides by a variable, perhaps in one of its factors."""
+        if (pair := self.parts(atom, ops.DIV)) and isinstance(pair[1], Var):
+            return True
+        factors = self.parts(atom, ops.MUL, ops.NEG, ops.MIN, ops.MAX) or self.values.get(self.origin(atom), ())
+        return depth > 0 and any(isinstance(x, Var) and self.is_quotient(x, depth - 1) for x in factors)
+
+    def corrections(self, var: Var) -> Iterator[tuple[Any, Any]]:
+        """Each `x` and `step` where this is `x - step` for a quotient, or the secant `(x * g - y * f) / (g - f)`."""
+        for x, step in (*self.either_way(var, ops.ADD), *self.either_way(var, ops.SUB)[:1]):
+            if self.is_quotient(step):
+                yield x, step
+        if (pair := self.parts(var, ops.DIV)) and (values := self.parts(pair[1], ops.SUB)):
+            for product in self.parts(pair[0], ops.SUB):
+                yield from ((x, value) for x, value in self.either_way(product, ops.MUL) if value in values)
+
+    def compared(self, tests: Collection[Any]) -> list[Var]:
+        """The floats that decide these tests."""
+        inputs = {
+            var: variables(arg for value in values for arg in getattr(value, "args", (value,)))
+            for var, values in self.values.items()
+            if not holds_floats(var.type)
+        }
+        return [var for var in closure(variables(tests), inputs) if holds_floats(var.type)]
+
+
+@dataclass(frozen=True)
+class _Search:
+    span: Span | None
+    bracket: tuple[Var, ...]  # its ends and its midpoint
+    compared: list[Var]
+
+
+def _assigned(block: Block, guards: Guards = frozenset(), nested: bool = False) -> Iterator[tuple[Stmt, Guards, bool]]:
+    for s in block:
+        yield s, guards, nested
+        for side, inner in zip((True, False), blocks(s), strict=False):
+            within = guards | {(s.test, side)} if isinstance(s, If) else guards
+            yield from _assigned(inner, within, nested or isinstance(s, Loop))
+
+
+def _searches(function: Function) -> Iterator[_Search]:
+    terms = _Terms(function)
+    middles = {var: ends for var in list(terms.values) if (ends := terms.halved(var))}
+    for loop in walk(function.body) if middles else ():
+        if not isinstance(loop, Loop) or _is_short(loop):
+            continue
+        copies: dict[Var, list[tuple[Any, Guards]]] = defaultdict(list)
+        foreign, own = set(), []
+        for s, guards, nested in _assigned(loop.body):
+            if isinstance(s, Assign) and s.target in middles and not nested:
+                own.append(s.target)
+            elif isinstance(s, Assign) and (isinstance(s.value, Var) or terms.origin(s.target) is not s.target):
+                copies[s.target].append((s.value.args[0] if isinstance(s.value, Apply) else s.value, guards))
+            elif isinstance(s, Assign) and (choice := terms.choice(s.target)):
+                copies[s.target] += [(choice[1], guards | {(choice[0], True)}), (choice[2], guards)]
+            elif not nested:  # an inner loop may move a trial point back into the domain: that is still bisection
+                foreign.update(s.targets if isinstance(s, Call) else [s.target] if isinstance(s, Assign) else [])
+        sources = {var: [value for value, _ in found] for var, found in copies.items()}
+        for middle in own:
+            reach = [closure([end], sources) for end in middles[middle]]
+            if all(middle in found and not found & foreign for found in reach):
+                low, high = (_conditions(end, middle, copies, {}) or frozenset() for end in middles[middle])
+                tests = [test for test, _ in low ^ high]
+                yield _Search(loop.at.span, (middle, *middles[middle]), terms.compared(tests))
+
+
+def _conditions(var: Var, middle: Var, copies: Mapping[Var, Any], seen: dict[Var, Guards | None]) -> Guards | None:
+    """The guards of the copies that bring the midpoint to a variable, or None if none do."""
+    if var is middle:
+        return frozenset()
+    if var not in seen:
+        seen[var] = None
+        for value, guards in copies.get(var, ()):
+            if (further := _conditions(value, middle, copies, seen)) is not None:
+                seen[var] = (seen[var] or frozenset()) | guards | further
+    return seen[var]
+
+
+def _is_short(loop: Loop) -> bool:
+    if not isinstance(loop, For) or not all(isinstance(x, Const) for x in (loop.start, loop.stop, loop.step)):
+        return False
+    return not loop.step.value or len(range(loop.start.value, loop.stop.value, loop.step.value)) < _FEWEST_STEPS
+
+
+class _Roots:
+    """Graphs over a whole program. A node is a variable in a *use*: a function, with the parameters that vary."""
+
+    def __init__(self, effects: Effects, flows: Mapping[Symbol, Flow], searches: Mapping[Symbol, list[_Search]]):
+        self.effects, self.flows, self.searches = effects, flows, searches
+        self.feeds: dict[Any, list[Any]] = defaultdict(list)  # the second has a derivative in the first
+        self.becomes: dict[Any, list[Any]] = defaultdict(list)  # the second may hold the value of the first
+        self.corrections: list[tuple[Any, Any]] = []
+        self.found: list[tuple[Span | None, list[Any]]] = []
+        self._seen: set[Any] = set()
+
+    def visit(self, symbol: Symbol, inputs: frozenset[int]) -> list[Any]:
+        """Add a use of a function. Gives the nodes of its parameters and results."""
+        function, use = self.effects.program[symbol], (symbol, inputs)
+        aliases = self.effects.apart(function)
+
+        def node(atom: Any) -> Any:
+            return use, aliases.find(atom) if isinstance(atom, Var) else object()
+
+        signature = list(map(node, (*function.params, *function.results)))
+        if use in self._seen:
+            return signature
+        self._seen.add(use)
+        onward, terms = graph(function, aliases, self.flows)[0], _Terms(function)
+        varied = closure([signature[k][1] for k in inputs], onward)
+        for source, sinks in onward.items():
+            self.feeds[use, source] += [(use, sink) for sink in sinks]
+        for search in self.searches[symbol]:
+            if any(aliases.find(var) in varied for var in search.compared):
+                self.found.append((search.span, list(map(node, search.bracket))))
+        for s in walk(function.body):
+            if isinstance(s, Store):
+                self.becomes[node(s.value)].append(node(s.array))
+            elif isinstance(s, Assign):
+                loaded = s.value.args[:1] if ops.is_op(s.value, ops.LOAD, ops.CAST, ops.NONZERO) else ()
+                copied = [s.value] if isinstance(s.value, Var) else loaded
+                for source in copied or terms.choice(s.target)[1:] or terms.halved(s.target):
+                    self.becomes[node(source)].append(node(s.target))
+                steps = terms.corrections(s.target)
+                self.corrections += [(node(x), node(step)) for x, step in steps if node(step)[1] in varied]
+            elif isinstance(s, Call) and self.effects.program[s.function].rule is None:
+                inner = self.visit(s.function, frozenset(k for k, arg in enumerate(s.args) if node(arg)[1] in varied))
+                for k, (atom, there) in enumerate(zip((*s.args, *s.targets), inner, strict=True)):
+                    if k < len(s.args):
+                        self.becomes[node(atom)].append(there)
+                    if k >= len(s.args) or references([atom]):
+                        self.becomes[there].append(node(atom))
+                        self.feeds[there].append(node(atom))
+        return signature
+
+    def is_corrected(self, bracket: list[Any]) -> bool:
+        roots = closure(bracket, self.becomes)
+        moved = closure(roots, self.feeds)
+        return any(x in roots and step in moved for x, step in self.corrections)
+
+
+def refuse_bisection(
+    effects: Effects,
+    flows: Mapping[Symbol, Flow],
+    symbol: Symbol,
+    inputs: Collection[int],
+    outputs: Collection[int] | None = None,
+) -> None:
+    """Raise if the `inputs` steer a bisection whose root reaches the `outputs`. Both are positions.
+
+    By default the outputs are the results, and the parameters that the function writes.
+    """
+    searches = {name: list(_searches(function)) for name, function in effects.program.items()}
+    function = effects.program[symbol]
+    if not any(searches.values()) or function.rule is not None:
+        return
+    roots = _Roots(effects, flows, searches)
+    signature = roots.visit(symbol, frozenset(inputs))
+    if outputs is None:
+        outputs = {*effects.behaviour[symbol].writes, *range(len(function.params), len(signature))}
+    for span, bracket in roots.found:
+        if closure(bracket, roots.feeds) & {signature[k] for k in outputs} and not roots.is_corrected(bracket):
+            cause = "this loop finds a root by bisection, and the derivative of its steps lacks the motion of the root"
+            raise Error(cause, _REMEDY, span)
