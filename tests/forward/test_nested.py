@@ -7,7 +7,6 @@ import pytest
 from numba import njit, prange
 
 import s2s
-from tests.support import hunt_forward
 from tests.support.slopes import slope
 
 
@@ -149,9 +148,3 @@ def test_tapes_in_machine_code():
     want = pytest.approx(slope(gradient, X, V), rel=1e-6, abs=1e-8)
     assert s2s.hvp(ragged, (X,), (V,))[0] == want
     assert s2s.grad(lambda x: gradient(x) @ V)(X) == want
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", [1, 2, 3, 5, 7, 9])
-def test_random_programs(seed):
-    assert hunt_forward.check(seed, hunt_forward.WAYS[seed % 5])

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import random
 
 import numpy as np
 import pytest
@@ -9,9 +10,9 @@ from numba import njit
 
 import s2s
 from s2s.frontend.recovery import recovered
+from tests.hunt import programs
 from tests.idioms import containers, syntax
 from tests.idioms.support import POINT, check, interpreted
-from tests.support import random_programs
 
 ORDER = """
 def f(log, n, *rest, scale=2, **named):
@@ -63,7 +64,7 @@ def test_effects_keep_their_order(args):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_random_programs_compute_the_same(seed):
-    namespace, size = without_source(random_programs.program(seed).replace("@njit", "# ")), random_programs.N
+    namespace, size = without_source(programs.program(random.Random(seed)).replace("@njit", "# ")), programs.N
 
     def run():
         rng = np.random.default_rng(seed)

@@ -1,15 +1,13 @@
-"""Seeded random pipelines of loops, most of them nearly fit to be fused or run as vector lanes, and some not quite."""
+"""Random pipelines of loops, most of them nearly fit to be fused or run as vector lanes, and some not quite."""
 
-import random
-
-from tests.support.random_programs import HEADER
+from tests.hunt.programs import HEADER
 
 SIZE = 11  # more than one vector, and no multiple of it
 
 
 class Writer:
-    def __init__(self, seed):
-        self.rng, self.count = random.Random(seed), 0
+    def __init__(self, rng):
+        self.rng, self.count = rng, 0
         self.vectors, self.matrices = ["x", "y"], ["m"]
 
     def pick(self, *options):
@@ -133,9 +131,9 @@ class Writer:
         ]
 
 
-def program(seed):
+def program(rng):
     """The text of a module whose `loss(x, y, m, a)` takes two vectors, a matrix and a float."""
-    writer = Writer(seed)
+    writer = Writer(rng)
     lines = ["n, total = m.shape[0], 0.0", *(line for _ in range(writer.rng.randint(1, 3)) for line in writer.stage())]
     lines += [
         "for i in range(n):",

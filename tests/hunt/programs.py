@@ -1,19 +1,28 @@
-"""Seeded random programs in the compiled language: nested control flow, calls, views, aliases and overwrites.
+"""Random programs in the compiled language: nested control flow, calls, views, aliases, structs and overwrites.
 
 Every array has N elements or N rows, and every operation keeps values of order one, so finite differences can judge
 any program that does not sit on a kink.
 """
 
-import random
-
 N = 4
 HEADER = "import math\nimport numpy as np\nfrom numba import njit, prange\n\nTABLE = np.array([0.3, -0.2, 0.5, 0.1])\n"
+STRUCTS = """
+from collections import namedtuple
+
+State = namedtuple("State", "u inner")
+
+@njit
+def advance(state):
+    state.u[0] = math.sin(state.u[1] * state.inner[0] + state.inner[1][2])
+    return State(state.u, (math.cos(state.inner[0] + state.u[3]), state.inner[1]))
+"""
 
 
 class Scope:
     def __init__(self, scalars, arrays, matrices, readable=(), indices=(), loop=False, returns=None):
         self.scalars, self.arrays, self.matrices = list(scalars), list(arrays), list(matrices)
         self.fixed = []  # scalars that may be read but not assigned
+        self.structs = []
         self.readable, self.indices = list(readable), list(indices)
         self.loop, self.returns, self.threaded = loop, returns, False
 
@@ -24,8 +33,8 @@ class Scope:
 
 
 class Writer:
-    def __init__(self, seed):
-        self.rng, self.count, self.helpers = random.Random(seed), 0, []
+    def __init__(self, rng):
+        self.rng, self.count, self.helpers = rng, 0, []
 
     def name(self, stem):
         self.count += 1
@@ -41,6 +50,8 @@ class Writer:
         return str(self.rng.randrange(N))
 
     def target(self, s):
+        if s.structs and self.rng.random() < 0.4:
+            return self.pick(*s.structs) + self.pick(".u", ".inner[1]", "[0][::-1]")
         if s.matrices and self.rng.random() < 0.25:
             return self.pick(
                 f"{self.pick(*s.matrices)}[{self.index(s)}]", f"{self.pick(*s.matrices)}[:, {self.index(s)}]"
@@ -88,7 +99,7 @@ class Writer:
         return ["    " + line for line in lines]
 
     def statement(self, s, depth):
-        kinds = ["scalar"] * 3 + ["store"] * 3 * (s.returns != "scalar") + ["array", "name", "call", "jump"]
+        kinds = ["scalar"] * 3 + ["store"] * 3 * (s.returns != "scalar") + ["array", "name", "call", "jump", "struct"]
         kinds += ["if", "if", "for", "for", "for", "while", "prange"] * (depth > 0)
         return getattr(self, "write_" + self.pick(*kinds))(s, depth - 1) or self.write_scalar(s, depth)
 
@@ -124,6 +135,16 @@ class Writer:
             return [f"{s.arrays[-1]} = {value}"]
         a, b = self.pick(*s.arrays), self.pick(*s.arrays)
         return [self.pick(f"{a} = {value}", f"{a}, {b} = {b}, {a}")]
+
+    def write_struct(self, s, depth):
+        if s.structs and self.rng.random() < 0.7:
+            name = self.pick(*s.structs)
+            changed = f"State({name}.u, (np.tanh({self.scalar(s, 1)}), {name}.inner[1]))"
+            return [f"{name} = " + self.pick(changed, *[f"advance({name})"] * 2 * (s.returns != "scalar"))]
+        value = f"State({self.target(s)}, (np.tanh({self.scalar(s, 1)}), {self.target(s)}))"
+        s.structs.append(self.name("s"))
+        s.fixed.append(f"{s.structs[-1]}.inner[0]")
+        return [f"{s.structs[-1]} = {value}"]
 
     def write_call(self, s, depth):
         kind = self.pick("nothing", "both", "array")
@@ -168,7 +189,7 @@ class Writer:
 
     def result(self, s):
         if s.returns == "loss":
-            parts = [f"np.sum(np.sin({a}))" for a in s.arrays + s.matrices] + s.scalars
+            parts = [f"np.sum(np.sin({a}))" for a in s.arrays + s.matrices] + s.scalars + s.fixed
             return "return " + " + ".join(self.rng.sample(parts, self.rng.randint(1, len(parts))))
         values = {"nothing": "", "array": self.pick(self.target(s), self.vector(s))}
         return "return " + values.get(s.returns, self.scalar(s))
@@ -181,12 +202,13 @@ class Writer:
         )
 
 
-def program(seed):
+def program(rng):
     """The text of a module whose `loss(x, y, m, a)` takes two vectors, a matrix and a float."""
-    writer, parts = Writer(seed), [HEADER]
+    writer, parts = Writer(rng), []
     for _ in range(writer.rng.randrange(4)):
         name, returns = writer.name("helper"), writer.pick("nothing", "scalar", "both", "array")
         parts.append(writer.function(name, "u, w, c", Scope("c", "uw", "", returns=returns), 2, 3))
         writer.helpers.append((name, returns))
     parts.append(writer.function("loss", "x, y, m, a", Scope("a", "xy", "m", returns="loss"), 3, 5))
-    return "\n".join(parts)
+    text = "\n".join(parts)
+    return HEADER + STRUCTS * ("State" in text) + "\n" + text

@@ -1,0 +1,127 @@
+"""Judges one case by finite differences of its text run as plain Python, and its effects by one such run.
+
+A second derivative is judged by finite differences of the gradient, once that has passed.
+"""
+
+from collections import namedtuple
+
+import numpy as np
+from numba import njit
+
+import s2s
+from s2s.compiler.pipeline import Mode
+from s2s.compiler.specialised import Gradients
+from tests.hunt import races
+from tests.memory.sweep import smallest_ceiling
+
+MODES = {"tuned": {"vectors": "wherever possible"}, "plain": {"tuned": False}, "save all": {"save_all": True}}
+Fields = namedtuple("Fields", "x y m a")
+STEP = 1e-6
+
+
+def check(case):
+    """Gives "right", or "kink" if differences cannot judge. Raises AssertionError if the derivative is wrong."""
+    start, along = case.inputs()
+    direction, python = dict(zip(case.argnums, along, strict=True)), case.plain_loss()
+
+    def at(step):
+        return [value + step * direction.get(k, 0) for k, value in enumerate(start)]
+
+    def same_effects(args):
+        np.testing.assert_allclose(_flat(args), _flat(plain), rtol=1e-9, atol=1e-9, err_msg="effects")
+
+    if case.way == "checkpointed":
+        python = _repeated(python)
+    with np.errstate(all="ignore"):
+        try:
+            want, above, below = python(*(plain := at(0))), python(*at(STEP)), python(*at(-STEP))
+        except (OverflowError, ValueError):
+            return "kink"
+    slope = (above - below) / (2 * STEP)
+    if not abs(above + below - 2 * want) < 1e-10 * (1 + abs(slope)) or not np.abs(_flat([want, *plain])).max() < 1e4:
+        return "kink"
+    with races.watched():
+        f = case.loss()
+        value, found = _first(case, f, args := at(0), along, lambda: at(0))
+        np.testing.assert_allclose(value, want, rtol=1e-9, atol=1e-9, err_msg="value")
+        same_effects(args)
+        np.testing.assert_allclose(found, slope, rtol=1e-5, atol=1e-6 + 1e-9 * abs(want), err_msg="slope")
+        if case.way not in _SECOND:
+            return "right"
+        gradient = s2s.grad(f, case.argnums)
+        above, middle, below = (_flat(gradient(*at(step))) for step in (STEP, 0, -STEP))
+        size = 1 + np.abs(above - below).max() / (2 * STEP)
+        if not np.abs(above + below - 2 * middle).max() < 1e-9 * size:
+            return "kink"
+        found = _flat(_SECOND[case.way](f, case.argnums, args := at(0), along))
+        np.testing.assert_allclose(found, (above - below) / (2 * STEP), rtol=0, atol=1e-5 * size, err_msg="curvature")
+        same_effects(args)
+    return "right"
+
+
+def _flat(parts):
+    return np.concatenate([np.ravel(part) for part in parts])
+
+
+def _repeated(f):
+    def steps(x, y, m, a):
+        total = 0.0
+        for _ in range(5):
+            total = 0.5 * total + f(x, y, m, a)
+        return total
+
+    return njit(steps) if hasattr(f, "py_func") else steps
+
+
+def _first(case, f, args, along, fresh):
+    """The value, and the slope in one direction."""
+    way, argnums = case.way, case.argnums
+    if way == "forward":
+        return s2s.jvp(f, args, along, argnums)
+    if way == "pullback":
+        value, pullback = s2s.vjp(f, *args)
+        pullback(0.3)  # the second pull must find what the first did
+        gradient = pullback(1.0)
+        gradient = [gradient[k] for k in argnums]
+    elif way == "checkpointed":
+        steps = _repeated(f)
+        least = smallest_ceiling(lambda memory: s2s.grad(steps, argnums, memory=memory)(*fresh()))
+        value, gradient = s2s.value_and_grad(steps, argnums, memory=least * (1 + case.seed % 2))(*args)
+    elif way == "struct":
+        value, gradient = s2s.value_and_grad(njit(lambda s: f(s.x, s.y, s.m, s.a)))(Fields(*args))
+        gradient = [gradient[k] for k in argnums]
+    elif way in MODES and hasattr(f, "py_func"):
+        value, gradient = Gradients(f, argnums, False, Mode(**MODES[way]))(tuple(args))
+    else:
+        value, gradient = s2s.value_and_grad(f, argnums)(*args)
+    return value, _flat(gradient) @ _flat(along)
+
+
+def _reverse_over_reverse(f, argnums, args, along):
+    gradient = s2s.grad(f, argnums)
+    return s2s.grad(lambda *a: sum(np.sum(g * along[k]) for k, g in enumerate(gradient(*a))), argnums)(*args)
+
+
+def _compiled_reverse_over_reverse(f, argnums, args, along):
+    gradient, direction = s2s.grad(f, (0, 1, 2, 3)), dict(zip(argnums, along, strict=True))
+
+    @njit
+    def slope(a, b, m, s, w):
+        g = gradient(a, b, m, s)
+        return np.sum(g[0] * w[0]) + np.sum(g[1] * w[1]) + np.sum(g[2] * w[2]) + g[3] * w[3]
+
+    return s2s.grad(slope, argnums)(*args, tuple(direction.get(k, 0 * arg) for k, arg in enumerate(args)))
+
+
+def _hessian(f, argnums, args, along):
+    rows = s2s.hessian(f, argnums)(*args)
+    return [sum(np.tensordot(block, v, np.ndim(v)) for block, v in zip(row, along, strict=True)) for row in rows]
+
+
+_SECOND = {
+    "hvp": lambda f, argnums, args, along: s2s.hvp(f, args, along, argnums),
+    "forward over reverse": lambda f, argnums, args, along: s2s.jvp(s2s.grad(f, argnums), args, along, argnums)[1],
+    "reverse over reverse": _reverse_over_reverse,
+    "compiled reverse over reverse": _compiled_reverse_over_reverse,
+    "hessian": _hessian,
+}
