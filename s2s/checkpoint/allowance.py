@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
+from s2s.backends.loader import jit_disabled
 from s2s.checkpoint.budget import Budget, current, free_memory, under
 from s2s.checkpoint.effects import Undo, tapped
 from s2s.errors import Error
@@ -17,6 +22,7 @@ OWN_ARRAYS = 1 << 25  # what code may allocate beyond a ceiling before it is sto
 _SAFE_SHARE = 0.85
 _SMALLEST = 1 << 24
 _FRESH_FOR = 0.5  # seconds
+_SCALARS = (int, float, complex, str, np.number, np.bool_, type(None))
 
 
 class _Machine:
@@ -37,11 +43,16 @@ def fallback_budget() -> Budget:
 
 
 def attempt(
-    function: Callable[..., Any], args: Sequence[Any], growth: int, undo: Undo | None, whole: bool = True
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    growth: int,
+    undo: Undo | None,
+    whole: bool = True,
+    tidy: bool = False,
 ) -> Any:
     """The result, or `OVERFLOW` with the effects undone. The function must not call back into Python.
 
-    `whole` says that `undo` leaves nothing that refers to what the call has allocated.
+    `whole` says that `undo` leaves nothing that refers to what the call has allocated. `tidy` is as for `tidily`.
     """
     own = guard.own.guard
     own.call += 1
@@ -53,6 +64,10 @@ def attempt(
             return function(*args)
     except MemoryError:
         pass
+    except Exception as error:
+        if tidy:
+            _tidy_after(error, args, own)
+        raise
     finally:
         own.growth = 0
     from s2s.runtime.census import reclaim
@@ -62,6 +77,33 @@ def attempt(
     reclaim(own, whole)
     _Machine.until = 0.0
     return OVERFLOW
+
+
+def tidily(function: Callable[..., Any], args: Sequence[Any]) -> Any:
+    """Call compiled code that has no unknown effects. If it raises, free what it has saved."""
+    own = guard.own.guard
+    own.call += 1
+    own.growth = sys.maxsize
+    try:
+        return function(*args)
+    except Exception as error:
+        _tidy_after(error, args, own)
+        raise
+    finally:
+        own.growth = 0
+
+
+def _tidy_after(error: Exception, args: Sequence[Any], failed: guard.Guard) -> None:
+    """An array that the call has made lives on if the exception, or a container among the arguments, could hold it."""
+    from s2s.runtime.census import reclaim
+
+    if not jit_disabled():
+        traceback.clear_frames(error.__traceback__)  # a signal's handler may raise when a frame has the results already
+        reclaim(failed, _are(tuple(args), (*_SCALARS, np.ndarray)) and _are(error.args, _SCALARS))
+
+
+def _are(value: Any, classes: tuple[type, ...]) -> bool:
+    return all(_are(item, classes) for item in value) if isinstance(value, tuple) else isinstance(value, classes)
 
 
 def run_with(loops: Sequence[Any], refusal: Error | None, function: Callable[..., Any], *args: Any) -> Any:

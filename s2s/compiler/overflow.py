@@ -51,7 +51,7 @@ class Watch:
         if self.too_large and _outline(args) in self.too_large:
             return OVERFLOW, None
         undo, obstacle = (None, None) if self.plain else self._undo(args)
-        result = attempt(entry, args, safe_allowance(), undo, whole=obstacle is None)
+        result = attempt(entry, args, safe_allowance(), undo, obstacle is None, self.seen.unknown is None)
         if result is not OVERFLOW:
             return result, None
         if obstacle is not None:

@@ -19,6 +19,7 @@ from s2s.compiler import arguments
 from s2s.compiler.arguments import leaves
 from s2s.compiler.checkpointed import Checkpointed, checkpointed
 from s2s.compiler.copyable import Copyable, needed_later
+from s2s.compiler.leftovers import needs_tidying, tidied
 from s2s.compiler.overflow import Watch
 from s2s.compiler.pairs import Sweeps, pair_module
 from s2s.compiler.pipeline import Mode, Primal, compiling, lower
@@ -39,7 +40,7 @@ class Piece:
     sweeps: Sweeps
     places: list[int]  # for each parameter of the IR function, its leaf of the arguments
     functions: list[Any]
-    entries: dict[Hashable, Any] = field(default_factory=dict)
+    entries: dict[int, Any] = field(default_factory=dict)
     routines: dict[int, Routine] = field(default_factory=dict)
     watch: Watch | None = None
     remake: Any = None  # gives the sweeps again, from other adjoints
@@ -94,7 +95,11 @@ class Piece:
         """Both sweeps are compiled before either runs, so that a failure has no effects."""
         if not self.entries:
             with compiling():
-                self.entries = {k: compiled(self.functions[k], self.sweeps.kinds[k], self.functions[k]) for k in (0, 1)}
+                entries = {k: compiled(self.functions[k], self.sweeps.kinds[k], self.functions[k]) for k in (0, 1)}
+                unguarded = self.watch is None and not isinstance(self.sweeps.adjoints, Checkpointed)
+                if unguarded and needs_tidying(self.primal, self.sweeps.module):
+                    entries[0] = tidied(entries[0])
+                self.entries = entries
         return self.entries[which]
 
     def run(self, which: int, args: Sequence[Any], count: int) -> list[Any]:

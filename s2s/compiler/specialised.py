@@ -20,6 +20,7 @@ from s2s.checkpoint.effects import tapped
 from s2s.compiler import arguments
 from s2s.compiler.checkpointed import checkpointed
 from s2s.compiler.gradients import Argnums, Gradient, gradient_module, with_scalar_result
+from s2s.compiler.leftovers import needs_tidying, tidied
 from s2s.compiler.overflow import Watch
 from s2s.compiler.pipeline import Mode, Primal, compiling, lower
 from s2s.errors import Error, Span
@@ -75,7 +76,10 @@ class Gradients:
             gradient = gradient_module(primal, self.argnums, self.has_aux, self.mode)
             if budget is None:
                 entry = compiled(load(gradient.module)[0], kinds, self.dispatcher)
-                entry = self._watched(entry, Watch.of(primal, gradient.adjoints))
+                if watch := Watch.of(primal, gradient.adjoints):
+                    entry = self._watched(entry, watch)
+                elif needs_tidying(primal, gradient.module):
+                    entry = tidied(entry)
             else:
                 adjoints = checkpointed(gradient.adjoints, primal.root, self.mode, budget.progress is not None)
                 module = gradient_module(primal, self.argnums, self.has_aux, self.mode, adjoints).module
@@ -88,17 +92,17 @@ class Gradients:
             return entry
         return lambda *args: entry(*args) if hold() else STALE
 
-    def _watched(self, entry: Entry, watch: Watch | None) -> Entry:
+    def _watched(self, entry: Entry, watch: Watch) -> Entry:
         dispatcher, options = weakref.ref(self.dispatcher), (self.argnums, self.has_aux, self.mode)
 
         def call(*args: Any) -> tuple[Any, Any]:
-            result, printed = watch.run(entry, args)  # type: ignore[union-attr]
+            result, printed = watch.run(entry, args)
             if result is OVERFLOW:
                 with fallback_budget() as budget, tapped(printed):
                     return Gradients(dispatcher(), *options).within(budget, args)
             return result
 
-        return entry if watch is None else call
+        return call
 
     def _compare_with_plain_call(self, entry: Entry, args: tuple[Any, ...], primal: Primal) -> None:
         """Numba has frozen constants that it does not show, so see whether they are still what the source says."""

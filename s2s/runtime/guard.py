@@ -19,6 +19,7 @@ from s2s.runtime import native
 from s2s.runtime.lowering import BYTES, INT, WORD, Fields, call_symbol, define
 
 CURRENT = "s2s_guard"  # () -> this thread's guard, or null if none is up
+ADOPT = "s2s_guard_adopt"  # (a guard or null, for this thread) -> the one that it had
 ALLOWS = "s2s_guard_allows"  # (guard, the pool's bytes in use, whether to look at the whole process) -> 0 or 1
 
 # `growth` is the allowance, or 0. It counts from `used` in the pool, and from `resident` once that has been read.
@@ -57,6 +58,13 @@ def _current(builder: ir.IRBuilder) -> None:
     builder.ret(BYTES(None))
 
 
+def _adopt(builder: ir.IRBuilder, pointer: ir.Value) -> None:
+    key = builder.inttoptr(WORD(_KEY), BYTES)
+    before = call_symbol(builder, "PyThread_tss_get", BYTES, key)
+    call_symbol(builder, "PyThread_tss_set", INT, key, pointer)
+    builder.ret(before)
+
+
 def _resident(builder: ir.IRBuilder) -> ir.Value:
     """The bytes of this process that are in memory, or 0 where the system does not say."""
     if sys.platform != "linux":
@@ -90,6 +98,7 @@ def _allows(builder: ir.IRBuilder, pointer: ir.Value, used: ir.Value, look: ir.V
 def _set_up() -> None:
     module = ir.Module("s2s_guard")
     define(module, CURRENT, ir.FunctionType(BYTES, []), _current)
+    define(module, ADOPT, ir.FunctionType(BYTES, [BYTES]), _adopt)
     define(module, ALLOWS, ir.FunctionType(WORD, [BYTES, WORD, WORD]), _allows)
     native.publish(module)
 

@@ -17,7 +17,7 @@ from llvmlite import ir
 from numba.core import callconv, cgutils, types
 from numba.core.typing import Signature
 
-from s2s.runtime import threading_layer
+from s2s.runtime import guard, native, threading_layer
 from s2s.runtime.lowering import (
     BYTES,
     INT,
@@ -37,6 +37,7 @@ from s2s.runtime.lowering import (
 # What the threads of one launch share. `failed` is the lowest chunk that has raised, or `count`; `lock` guards it.
 _JOB = {
     "arguments": BYTES,
+    "guard": BYTES,  # the caller's: what its chunks allocate is limited, and taken back, with the rest
     "count": WORD,
     "threads": WORD,
     "lock": WORD,
@@ -116,6 +117,7 @@ def _run_chunks(context: Any, builder: ir.IRBuilder, signature: Signature, args:
 
     job = Fields(builder, _JOB)
     job["arguments"] = builder.bitcast(arguments, BYTES)
+    job["guard"] = native.call_published(context, builder, guard.CURRENT, BYTES)
     job["count"] = job["failed"] = count
     job["threads"] = WORD(1)
     job["lock"] = WORD(0)
@@ -149,6 +151,7 @@ def _work(context: Any, chunk: ir.Function, builder: ir.IRBuilder, *parameters: 
     start, stop = (
         _split(builder, t, job["threads"], job["count"]) for t in (first, builder.add(first, builder.load(extents)))
     )
+    own = call_symbol(builder, guard.ADOPT, BYTES, job["guard"])
     with cgutils.for_range(builder, stop, start=start) as loop:
         status, _ = context.call_conv.call_function(
             builder, chunk, types.none, (types.intp, types.voidptr), (loop.index, job["arguments"])
@@ -157,6 +160,7 @@ def _work(context: Any, chunk: ir.Function, builder: ir.IRBuilder, *parameters: 
             with locked(builder, job.address("lock")):
                 with builder.if_then(builder.icmp_signed("<", loop.index, job["failed"])):
                     job["failed"], job["code"], job["exception"] = loop.index, status.code, status.excinfoptr
+    call_symbol(builder, guard.ADOPT, BYTES, own)
     builder.ret_void()
 
 
