@@ -53,3 +53,11 @@ class Error(Exception):
             lines.append(f"    {self.span.text}")
         lines += [f"  called from {caller.file}:{caller.line}: {caller.text}" for caller in self.callers]
         return "\n".join([*lines, self.remedy] if self.remedy else lines)
+
+
+def unmasked(error: SystemError) -> BaseException:
+    """A Ctrl-C during compiled code takes effect as Numba boxes an array, and comes out as a SystemError's cause."""
+    found: BaseException = error
+    while isinstance(found, SystemError) and found.__cause__ is not None:
+        found = found.__cause__
+    return found

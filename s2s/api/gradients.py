@@ -15,7 +15,7 @@ from s2s.checkpoint.budget import Budget
 from s2s.compiler import arguments
 from s2s.compiler.recipes import GradientRecipe
 from s2s.compiler.specialised import STALE, Gradients
-from s2s.errors import Error, Span
+from s2s.errors import Error, Span, unmasked
 from s2s.host import packing
 from s2s.host.arithmetic import is_float
 from s2s.host.derivatives import is_nested, value_and_gradient
@@ -53,7 +53,11 @@ class Derivative(Compilable):
                 entry = self._entries.get(fingerprint(args))
             except (ValueError, TypeError):  # no Numba type; the long way says why
                 entry = None
-            if entry is not None and (result := entry(*args)) is not STALE:
+            try:
+                result = STALE if entry is None else entry(*args)
+            except SystemError as error:
+                raise unmasked(error) from None
+            if result is not STALE:
                 return result if self._with_value else (result[1], result[0][1]) if self._has_aux else result[1]
         if not self._jitted or id(self._function) in RULES or is_nested(args, kwargs):
             result = self._recorded(args, kwargs)
@@ -78,8 +82,11 @@ class Derivative(Compilable):
         return Budget.of(self._memory, self._progress) if self._bounded else None
 
     def _within(self, gradients: Gradients, args: tuple[Any, ...]) -> tuple[Any, Any]:
-        with Budget.of(self._memory, self._progress) as budget:
-            return gradients.within(budget, args)
+        try:
+            with Budget.of(self._memory, self._progress) as budget:
+                return gradients.within(budget, args)
+        except SystemError as error:
+            raise unmasked(error) from None
 
     def _recorded(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         listed = self._argnums if isinstance(self._argnums, tuple) else (self._argnums,)

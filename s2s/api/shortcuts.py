@@ -12,6 +12,7 @@ from s2s import numba_internals
 from s2s.api.direct import Direct
 from s2s.backends.loader import jit_disabled
 from s2s.compiler.pushes import Push
+from s2s.errors import unmasked
 from s2s.frontend.values import is_atom
 from s2s.host.level import current
 from s2s.ir.types import FLOAT, is_array
@@ -37,7 +38,10 @@ def attempt(f: Any, args: Any, tangents: Any, argnums: Any, second: bool) -> Any
         shortcut = known.get(_key(tuple(args), tuple(tangents), argnums, second))
     except Exception:  # Numba has no type for one of them, in one of several ways
         return None
-    return shortcut and shortcut(args, tangents)
+    try:
+        return shortcut and shortcut(args, tangents)
+    except SystemError as error:
+        raise unmasked(error) from None
 
 
 def remember(f: Any, args: Any, tangents: Sequence[Any], argnums: Any, second: bool, call: Direct, push: Push) -> None:

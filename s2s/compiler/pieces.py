@@ -27,7 +27,7 @@ from s2s.compiler.recorded import Plan, Recorded, result_of
 from s2s.compiler.routines import Routine, derived
 from s2s.compiler.specialised import compiled
 from s2s.differentiate.statements import has_tangent
-from s2s.errors import Error
+from s2s.errors import Error, unmasked
 from s2s.ir.types import is_number
 from s2s.runtime import TAPE
 
@@ -104,7 +104,10 @@ class Piece:
 
     def run(self, which: int, args: Sequence[Any], count: int) -> list[Any]:
         """Call a sweep, and give its `count` results."""
-        results = self.entry(which)(*args)
+        try:
+            results = self.entry(which)(*args)
+        except SystemError as error:
+            raise unmasked(error) from None
         return [results] if count == 1 else list(results or ())
 
 
@@ -172,7 +175,10 @@ class Variants:
             for place, copy in copies.items():
                 seen[place] = copy
             own = _replaced(args, iter(seen)) if self.nested else seen
-        out, printed = piece.forward((*own, *given) if given else own, budget)
+        try:
+            out, printed = piece.forward((*own, *given) if given else own, budget)
+        except SystemError as error:
+            raise unmasked(error) from None
         if out is OVERFLOW:
             with fallback_budget() as fallback, tapped(printed):
                 return self.record(args, flat, shadows, shadow_of, self.piece(), None, fallback)

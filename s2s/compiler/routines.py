@@ -15,7 +15,7 @@ from s2s.compiler.specialised import compiled
 from s2s.differentiate.statements import has_tangent
 from s2s.differentiate.tangent import TangentRequest, Tangents
 from s2s.emit.module import emit
-from s2s.errors import Error
+from s2s.errors import Error, unmasked
 from s2s.frontend.values import Tuple
 from s2s.ir import ops
 from s2s.ir.nodes import Program, Symbol, Var
@@ -98,7 +98,10 @@ class Routine:
         self._tangents: dict[Hashable, Tangent] = {}
 
     def __call__(self, *values: Any) -> tuple[Any, ...]:
-        return self._run(values)
+        try:
+            return self._run(values)
+        except SystemError as error:
+            raise unmasked(error) from None
 
     def tangent(self, inputs: frozenset[int], overlaps: Overlaps) -> Tangent:
         if (inputs, overlaps) not in self._tangents:

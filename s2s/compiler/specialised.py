@@ -23,7 +23,7 @@ from s2s.compiler.gradients import Argnums, Gradient, gradient_module, with_scal
 from s2s.compiler.leftovers import needs_tidying, tidied
 from s2s.compiler.overflow import Watch
 from s2s.compiler.pipeline import Mode, Primal, compiling, lower
-from s2s.errors import Error, Span
+from s2s.errors import Error, Span, unmasked
 from s2s.ir.types import is_reference
 
 Entry = Callable[..., tuple[Any, Any]]
@@ -51,10 +51,13 @@ class Gradients:
         except (ValueError, TypeError):
             key = arguments.types_of(self.dispatcher, args)
         entry = self.entries.get(key)
-        result = STALE if entry is None else entry(*args)
-        if result is STALE:
-            entry = self.entries[key] = self._compile(args)
-            result = entry(*args)
+        try:
+            result = STALE if entry is None else entry(*args)
+            if result is STALE:
+                entry = self.entries[key] = self._compile(args)
+                result = entry(*args)
+        except SystemError as error:
+            raise unmasked(error) from None
         return result
 
     def within(self, budget: Budget, args: tuple[Any, ...]) -> tuple[Any, Any]:

@@ -127,13 +127,20 @@ class Region:
         return self.view(array)
 
 
+class _Owner(weakref.ref):
+    """Its callback runs no Python, in which a Ctrl-C would be swallowed and the region never forgotten."""
+
+    __slots__ = ("start",)
+    start: int
+
+
 class Memory:
     """The regions that one level knows, sorted by address."""
 
     def __init__(self) -> None:
         self.starts: list[int] = []
         self.regions: list[Region] = []
-        self.freed: list[int] = []
+        self.freed: list[_Owner] = []
         self.uncertain = False  # some region may be only a part of its allocation
 
     def region(self, array: np.ndarray) -> Region | None:
@@ -169,9 +176,9 @@ class Memory:
         owner, start, end, certain = _allocation(array)
         self._check_within(None, start, end)
         self.uncertain |= not certain
-        freed = self.freed
         try:
-            reference: Callable[[], Any] = weakref.ref(owner, lambda _: freed.append(start))
+            reference: Any = _Owner(owner, self.freed.append)
+            reference.start = start
         except TypeError:
             reference = lambda: owner  # noqa: E731
         region = Region(start, end, reference)
@@ -186,7 +193,9 @@ class Memory:
         freed = self.freed
         if freed:
             self._forget_freed()
-        region = Region(start, start + array.nbytes, weakref.ref(array, lambda _: freed.append(start)), shadow)
+        owner = _Owner(array, freed.append)
+        owner.start = start
+        region = Region(start, start + array.nbytes, owner, shadow)
         region.whole = shadow
         index = bisect_right(self.starts, start)
         self.starts.insert(index, start)
@@ -195,7 +204,7 @@ class Memory:
 
     def _forget_freed(self) -> None:
         while self.freed:
-            index = bisect_left(self.starts, self.freed.pop())
+            index = bisect_left(self.starts, self.freed.pop().start)
             del self.starts[index], self.regions[index]
 
     def _check_within(self, region: Region | None, low: int, high: int) -> None:

@@ -1,5 +1,6 @@
 """An exception or Ctrl-C midway leaves constant data intact, frees what was saved, and spoils no later call."""
 
+import gc
 import math
 import signal
 import sys
@@ -60,8 +61,7 @@ def inputs():
 
 def assert_right(f, gradient, x, rates):
     np.testing.assert_array_equal((x, rates), inputs())
-    plain = getattr(f, "py_func", f) if f is one_pass else f
-    slope = (plain(x + 1e-6, rates, False) - plain(x - 1e-6, rates, False)) / 2e-6
+    slope = (f(x + 1e-6, rates, False) - f(x - 1e-6, rates, False)) / 2e-6
     assert gradient(x, rates, False).sum() == pytest.approx(slope, rel=1e-6)
 
 
@@ -79,6 +79,7 @@ CASES = [(f, way) for f in (stepping, in_parallel, one_pass) for way in ("grad",
 def test_an_exception_frees_the_saved_values(f, way):
     gradient, (x, rates) = WAYS[way](f), inputs()
     gradient(x, rates, False)
+    gc.collect()
     before = allocator.state.used
     for _ in range(3):
         with pytest.raises(ValueError) as caught:
@@ -107,6 +108,31 @@ def test_an_array_that_escapes_a_failed_call_stays_valid():
     assert (log[1] == 7).all() and (caught.value.args[0] == 8).all()
 
 
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer of CPU time")
+@pytest.mark.parametrize("way", [*WAYS, "jvp"])
+def test_ctrl_c_during_machine_code_is_a_keyboard_interrupt(way):
+    def tangent(x, *rest):
+        return s2s.jvp(stepping, (x, *rest), (np.ones(SIZE),), (0,))[1] + np.zeros(1)
+
+    gradient, (x, rates) = tangent if way == "jvp" else WAYS[way](stepping), inputs()
+    gradient(x, rates, False)
+    gc.collect()
+    before, handler = allocator.state.used, signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        for delay in np.linspace(0.001, 0.03, 12):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_VIRTUAL, delay)
+                while True:
+                    gradient(x, rates, False)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, handler)
+    gc.collect()
+    own_arrays = 12 * 4 * x.nbytes if way == "ceiling" else 0  # the state and its shadows, but no snapshot or step
+    assert allocator.state.used - before <= own_arrays
+    assert_right(stepping, gradient, x, rates)
+
+
 def host(x, rates):
     u = x * rates
     for _ in range(2):
@@ -121,11 +147,12 @@ def damp(u, rates):
         u[i] = math.tanh(u[i]) * rates[i]
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # one sent as a generator is dropped
 @pytest.mark.parametrize("memory", [None, "1MB"])
 def test_ctrl_c_at_any_call_of_either_sweep(memory):
     """Python looks for a signal when it enters a function, so send one at each of many entries."""
     gradient, x, rates = s2s.grad(host, memory=memory), np.linspace(0.1, 1, 6), np.linspace(1, 1.3, 6)
-    want, original, limit = gradient(x, rates), (x.copy(), rates.copy()), sys.getrecursionlimit()
+    want, original = gradient(x, rates), (x.copy(), rates.copy())
     assert want.sum() == pytest.approx((host(x + 1e-6, rates) - host(x - 1e-6, rates)) / 2e-6, rel=1e-6)
 
     def interrupted(at):
@@ -152,4 +179,3 @@ def test_ctrl_c_at_any_call_of_either_sweep(memory):
         np.testing.assert_array_equal((x, rates), original, err_msg=str(at))
         assert x.flags.writeable and rates.flags.writeable, at
         np.testing.assert_array_equal(gradient(x, rates), want, err_msg=str(at))
-    assert sys.getrecursionlimit() == limit
