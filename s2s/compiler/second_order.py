@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from s2s.compiler.gradients import Argnums, active_positions, differentiated_result
+from s2s.compiler.gradients import Argnums, active_positions, differentiated_result, with_scalar_result
 from s2s.compiler.pipeline import Primal
 from s2s.compiler.routines import derived
 from s2s.differentiate.adjoint import Adjoints
@@ -21,6 +21,7 @@ from s2s.optimize.zeros import lower_scales
 
 def gradient_primal(primal: Primal, argnums: Argnums, has_aux: bool) -> Primal:
     """A primal with the same arguments, whose result is the pair of this one's result and its gradient."""
+    primal = with_scalar_result(primal, has_aux)
     function = primal.function
     arguments = argnums if isinstance(argnums, tuple) else (argnums,)
     wanted = active_positions(primal, arguments)

@@ -56,6 +56,7 @@ def result_without_axes(x):
     return np.where(x[0] > 0, x[1] * x[2], x[3])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", cases(sys.modules[__name__]))
 def test_gradient(name):
-    check(globals()[name], as_python(sys.modules[__name__], name), order=1)
+    check(globals()[name], as_python(sys.modules[__name__], name), order=2)

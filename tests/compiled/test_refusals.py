@@ -43,7 +43,7 @@ def test_overlapping_arguments_of_which_one_is_written(interpreted):
     np.testing.assert_array_equal(x, 1)
 
 
-@pytest.mark.parametrize("now", ["import numba\n@numba.njit\ndef f(x):\n    return 3.0 * x\n", "def (", ""])
+@pytest.mark.parametrize("now", ["import numba\n@numba.njit\ndef f(x):\n    return 3.0 * x\n", "def ("])
 def test_source_that_has_changed_since_import_is_never_used(now, tmp_path, interpreted):
     path = tmp_path / "model.py"
     path.write_text("import numba\n@numba.njit\ndef f(x):\n    return 2.0 * x\n")
@@ -53,8 +53,16 @@ def test_source_that_has_changed_since_import_is_never_used(now, tmp_path, inter
         s2s.grad(f)(1.0)
 
 
-def test_source_that_is_missing():
+def test_a_file_that_has_been_emptied_leaves_the_code_that_runs(tmp_path, interpreted):
+    path = tmp_path / "model.py"
+    path.write_text("import numba\n@numba.njit\ndef f(x):\n    return 2.0 * x\n")
+    f = imported(path, fresh=True).f
+    path.write_text("")
+    assert s2s.grad(f)(1.0) == 2.0
+
+
+def test_source_that_is_missing_and_cannot_be_recovered():
     namespace = {}
-    exec("def f(x):\n    return 2.0 * x", namespace)
+    exec("def f(x):\n    try:\n        x = 2.0 / x\n    except Exception:\n        pass\n    return x", namespace)
     with pytest.raises(s2s.Error, match="source"):
         s2s.grad(njit(namespace["f"]))(1.0)
