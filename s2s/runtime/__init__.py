@@ -16,7 +16,7 @@ from s2s.runtime.threads import chunk_start, run_chunks, thread_count
 from s2s.runtime.vector_math import cos, exp, log, sin, tanh
 from s2s.runtime.vector_memory import gather, scatter, scatter_add
 from s2s.runtime.vector_operations import each
-from s2s.runtime.vector_type import any_lane, first_lanes, lane_sum, ramp, spread
+from s2s.runtime.vector_type import any_lane, first_lanes, lane_sum, last_lane, ramp, shifted, spread
 from s2s.runtime.views import contiguous, first_cell, stretched, windows
 
 __all__ = [
@@ -49,6 +49,7 @@ __all__ = [
     "hold",
     "lane",
     "lane_sum",
+    "last_lane",
     "log",
     "new_container",
     "new_lanes",
@@ -77,6 +78,7 @@ __all__ = [
     "scratch_zeros",
     "select",
     "shelve",
+    "shifted",
     "sin",
     "solved",
     "spread",

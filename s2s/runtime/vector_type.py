@@ -67,6 +67,15 @@ def lane_sum(values: Any) -> Any:
     return values.sum()
 
 
+def shifted(before: Any, values: Any) -> Any:
+    """Each lane takes the value of the one below it, and the first that of the last lane of `before`."""
+    return np.concatenate([before[-1:], values[:-1]])
+
+
+def last_lane(values: Any) -> Any:
+    return values[-1]
+
+
 def element_type(kind: types.Type) -> types.Type:
     return kind.dtype if isinstance(kind, Vector) else types.unliteral(kind)
 
@@ -169,3 +178,13 @@ def _lane_sum(context: Any, builder: ir.IRBuilder, signature: Signature, args: S
         picks = (ir.VectorType(INT, half)([INT(k + start) for k in range(half)]) for start in (0, half))
         values = add(*(builder.shuffle_vector(values, values, pick) for pick in picks))
     return builder.extract_element(values, INT(0))
+
+
+@lowers(shifted, lambda typing, a, b: a(a, a) if type(a) is Vector and a == b else None)
+def _shifted(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    return builder.shuffle_vector(*args, ir.VectorType(INT, LANES)([INT(k + LANES - 1) for k in range(LANES)]))
+
+
+@lowers(last_lane, lambda typing, x: x.dtype(x) if type(x) is Vector else None)
+def _last_lane(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    return builder.extract_element(args[0], INT(LANES - 1))

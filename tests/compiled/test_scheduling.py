@@ -184,3 +184,23 @@ def test_a_ragged_loop_saves_into_slabs_of_the_tape():
     for size in (1, 2, 90):  # the last fills several segments
         x = np.linspace(0, 1, size)
         np.testing.assert_allclose(s2s.grad(f)(x.copy()), differences(f, x), rtol=1e-5, atol=1e-9)
+
+
+@pytest.mark.slow
+def test_a_stencil_s_additions_to_one_row_are_one_vector_store():
+    f = jitted("""
+        def f(x, w):
+            total = 0.0
+            for i in range(x.shape[0]):
+                for j in range(2, x.shape[1] - 1):
+                    total += w[j] * (x[i, j - 2] + 3 * x[i, j] - 5 * x[i, j + 1])
+            return total
+    """)
+    assert "shifted(" in tuned(f, np.ones((2, 2)), np.ones(2))
+    for size in (3, 10, 11, 12, 30):
+        w = np.arange(size) ** 2.0
+        want = np.zeros(size)
+        want[:-3] += w[2:-1]
+        want[2:-1] += 3 * w[2:-1]
+        want[3:] -= 5 * w[2:-1]
+        np.testing.assert_array_equal(s2s.grad(f)(np.ones((2, size)), w), [want, want])

@@ -17,6 +17,7 @@ from typing import Any
 
 from s2s.analysis.effects import Effects
 from s2s.analysis.integers import CONSTANT, Integers
+from s2s.analysis.interleaving import Interleaving
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, integer, number
 from s2s.ir.nodes import For, Function, If, Stmt, Store, Var
@@ -31,29 +32,30 @@ def delay_scatters(function: Function, effects: Effects, stencils: bool) -> Func
     """With `stencils`, for the elements that move with the counter; else for those that stay."""
     if not any(isinstance(s, Store) and s.add and s.at.derived for s in walk(function.body)):
         return function
-    aliases, integers = effects.aliases(function), Integers(function.body)
+    facts = Interleaving(function, effects)
 
     def change(loop: Any) -> list[Stmt] | None:
-        if not isinstance(loop, For) or loop.proceed is not None:
-            return None
-        others = [s for s in walk(loop.body) if not (isinstance(s, Store) and s.add)]
-        seen = {var for effect in map(effects.of, others) for var in (*effect.reads, *effect.writes)}
-        inside = assignments([loop]).keys()
-        groups: dict[tuple[Any, ...], dict[Store, int]] = defaultdict(dict)
-        for store in loop.body:
-            if isinstance(store, Store) and store.add and store.at.derived and store.array not in inside:
-                moving = [atom for atom in variables(store.index) if atom in inside]
-                offset = _offset(loop, moving, integers) if moving else 0
-                if offset is not None and not any(aliases.may_alias(store.array, var) for var in seen):
-                    groups[store.array, *(_MOVING if atom in moving else atom for atom in store.index)][store] = offset
-        delayed = [
-            g
-            for key, g in groups.items()
-            if (_MOVING in key) is stencils and (not stencils or 0 < max(g.values()) - min(g.values()) <= _WIDEST)
-        ]
-        return _delayed(loop, delayed, inside) if delayed else None
+        groups = additions(loop, facts, stencils) if isinstance(loop, For) and loop.proceed is None else None
+        return _delayed(loop, groups, assignments([loop]).keys()) if groups else None
 
     return replace(function, body=rewrite(function.body, change))
+
+
+def additions(loop: For, facts: Interleaving, stencils: bool) -> list[dict[Store, int]]:
+    """The additions to one element, or to neighbours in one row, that may wait. Each comes with its offset."""
+    others = [s for s in walk(loop.body) if not (isinstance(s, Store) and s.add)]
+    seen = {var for effect in map(facts.effects.of, others) for var in (*effect.reads, *effect.writes)}
+    inside = assignments([loop]).keys()
+    groups: dict[tuple[Any, ...], dict[Store, int]] = defaultdict(dict)
+    for store in loop.body:
+        if isinstance(store, Store) and store.add and store.at.derived and store.array not in inside:
+            moving = [atom for atom in variables(store.index) if atom in inside]
+            offset = _offset(loop, moving, facts.integers) if moving else 0
+            if offset is not None and not any(facts.aliases.may_alias(store.array, var) for var in seen):
+                groups[store.array, *(_MOVING if atom in moving else atom for atom in store.index)][store] = offset
+    if not stencils:
+        return [group for key, group in groups.items() if _MOVING not in key]
+    return [group for group in groups.values() if 0 < max(group.values()) - min(group.values()) <= _WIDEST]
 
 
 def _offset(loop: For, moving: list[Var], integers: Integers) -> int | None:

@@ -15,6 +15,7 @@ from s2s.backends.cpu.elementary import Elementary
 from s2s.backends.cpu.lanes import costs
 from s2s.backends.cpu.lanes.variation import Variation, variation
 from s2s.backends.cpu.lanes.widen import widen
+from s2s.backends.cpu.scatters import additions
 from s2s.backends.cpu.splitting import LEFT_OVER
 from s2s.backends.cpu.sums import Sums
 from s2s.ir import ops
@@ -47,7 +48,8 @@ class Lanes:
             out: list[Stmt] = []
             for s in block:
                 if isinstance(s, For) and s.index in self.chosen and (found := variation(s, facts)):
-                    out += widen(found, facts.integers, nested and self._may_be_short(found))
+                    rows = additions(s, facts, stencils=True) if _is_innermost(s) and not found.arrays else []
+                    out += widen(found, facts.integers, bool(rows) or (nested and self._may_be_short(found)), rows)
                 else:
                     out.append(map_blocks(s, lambda inner, s=s: visit(inner, nested or not isinstance(s, If))))  # type: ignore[misc]
             return out
@@ -74,10 +76,8 @@ class Lanes:
         )
         if not isinstance(statement, For) or len(inside) > _LARGEST:
             return price
-        found, innermost = variation(statement, self.facts), not any(isinstance(s, (For, While)) for s in inside)
-        if found is None or not all(
-            map(self.sums.may_reorder, (s for kind in found.sums.values() for s in kind.steps))
-        ):
+        found, innermost = variation(statement, self.facts), _is_innermost(statement)
+        if found is None or not all(self.sums.may_reorder(s) for kind in found.sums.values() for s in kind.steps):
             return price * (_RECURRENCE if innermost else 1)
         if innermost and self._suits_llvm(found, inside) and not self.eager:
             return price / _LLVM_SPEED_UP if costs.trips(statement) >= 8 else price
@@ -98,10 +98,7 @@ class Lanes:
 
     def _suits_llvm(self, found: Variation, inside: list[Stmt]) -> bool:
         """LLVM checks every store against every other array at run time, and gives up at a call or an exit."""
-        stores = [statement for statement in inside if isinstance(statement, Store)]
-        rows = {(s.array, *(atom for atom in s.index if atom not in found.varying)) for s in stores}
-        overlapping = len(rows) < len({(s.array, *s.index) for s in stores})  # see `delay_scatters`
-        if (len(stores) > 1 and not overlapping) or found.arrays:
+        if sum(isinstance(statement, Store) for statement in inside) > 1 or found.arrays:
             return False
         for statement in filter(found.varies, inside):
             applied = ops.applied(statement)
@@ -115,6 +112,10 @@ class Lanes:
             elif costs.scalar_price(statement) >= costs.LIBRARY_CALL:
                 return False
         return True
+
+
+def _is_innermost(loop: For) -> bool:
+    return not any(isinstance(statement, (For, While)) for statement in walk(loop.body))
 
 
 def _outermost(block: Block) -> list[For | While]:

@@ -13,6 +13,7 @@ Both sides of a branch run, each under a mask of its own.
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +22,7 @@ from numba import types
 
 from s2s import runtime
 from s2s.analysis.integers import Integers
+from s2s.backends.cpu.lanes.stencils import Row, Stencil
 from s2s.backends.cpu.lanes.variation import Variation
 from s2s.backends.cpu.splitting import WHOLE_VECTORS
 from s2s.ir import ops
@@ -39,8 +41,11 @@ _LONGEST_UNGUARDED = 12
 _ALL = integer(LANES)
 
 
-def widen(found: Variation, integers: Integers, with_remainder: bool) -> list[Stmt]:
-    """`with_remainder` leaves the last few iterations to a copy of the scalar loop, in place of a mask."""
+def widen(found: Variation, integers: Integers, with_remainder: bool, rows: Sequence[Row]) -> list[Stmt]:
+    """`with_remainder` leaves the last few iterations to a copy of the scalar loop, in place of a mask.
+
+    Only then may there be `rows`: groups of additions to neighbouring elements, each to be made one store.
+    """
     loop, b = found.loop, Builder(found.loop.at)
     whole = loop.label is WHOLE_VECTORS and not found.arrays
     with_remainder &= not whole
@@ -54,14 +59,18 @@ def widen(found: Variation, integers: Integers, with_remainder: bool) -> list[St
     totals = {cell: widener.vector(cell) for cell in found.sums}
     for cell, total in totals.items():
         b.assign(total, widener.spread(number(0, cell.type)))
-    first = Var("first", INT)
+    first, stencils = Var("first", INT), [Stencil(b, row, widener) for row in rows]
     with b.nested() as body:
         count = _ALL if with_remainder or whole else b.scalar(ops.MIN, b.scalar(ops.SUB, trips, first), widener.width)
         active = b.apply(ops.pure(runtime.first_lanes), (count,), MASK, "active")
         widener.ramps[loop.index] = b.scalar(ops.ADD, loop.start, b.scalar(ops.MUL, first, loop.step)), loop.step
-        widener.block(loop.body, active, list(found.sums))
+        widener.block(tuple(s for s in loop.body if not any(s in row for row in rows)), active, list(found.sums))
+        for stencil in stencils:
+            stencil.add(active)
     b.at = loop.at
     b.add(For(first, ZERO, covered, widener.width, tuple(body), loop.at))
+    for stencil in stencils:
+        stencil.finish(b.scalar(ops.ADD, loop.start, covered), b.scalar(ops.LT, ZERO, covered))
     for cell, total in totals.items():
         b.assign(cell, b.cast(b.scalar(ops.ADD, cell, b.apply(_SUM, (total,), cell.type)), cell.type))
     if with_remainder:
@@ -172,6 +181,10 @@ class _Widener:
         op, args = statement.value.op, statement.value.args
         firsts, steps = zip(*(self.ramps.get(arg, (arg, arg if op == ops.MUL else ZERO)) for arg in args), strict=True)
         self.ramps[statement.target] = self.b.scalar(op, *firsts), self.b.scalar(op, *steps)
+
+    def add_at(self, store: Store, mask: Var, value: Atom) -> None:
+        array, index = self._place(store.array, store.index)
+        self.b.apply(_SCATTERS[True], (mask, array, value, *index), NONE)
 
     def _place(self, array: Any, index: Any) -> tuple[Atom, list[Atom]]:
         own = [self.b.apply(ops.pure(runtime.ramp), (ZERO, ONE), RAMP, "own")] if array in self.found.arrays else []
