@@ -74,9 +74,28 @@ def _find(text: str, file: str, code: CodeType) -> Any:
         return None
     candidates = nodes[key]
     if len(candidates) > 1:  # several lambdas on one line: take the innermost that holds all the instructions
-        places = [(line, column) for line, _, column, end in code.co_positions() if line and (column or end)]
-        candidates = [node for node in candidates if all(_contains(node, place) for place in places)][-1:]
+        if found := places(code):
+            candidates = [node for node in candidates if all(_contains(node, place) for place in found)][-1:]
+        else:
+            candidates = [node for node in candidates if _compiles_to(node, code)]
     return _converted(candidates[0], file) if candidates else None
+
+
+def places(code: CodeType) -> list[tuple[int, Any]]:
+    """The lines and columns of the instructions. A constant lambda has none in Python 3.12, nor has any function under
+    `-X no_debug_ranges`."""
+    return [(line, column) for line, _, column, end in code.co_positions() if line and (column or end)]
+
+
+def _compiles_to(node: Any, code: CodeType) -> bool:
+    scope: Any = ast.parse(f"lambda {', '.join(code.co_freevars)}: 0", mode="eval")
+    scope.body.body = node
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        made = compile(scope, code.co_filename, "eval", dont_inherit=True)
+    for _ in range(2):  # any lambda among the defaults comes first
+        made = [constant for constant in made.co_consts if isinstance(constant, CodeType)][-1]
+    return _meaning(made) == _meaning(code)
 
 
 def _converted(node: Any, file: str) -> Any:

@@ -21,7 +21,7 @@ from typing import Any
 import gast
 
 from s2s.errors import Error, Span
-from s2s.frontend.source import definition
+from s2s.frontend.source import definition, places
 
 HOOKS = "s2s hooks"  # no identifier, so it cannot clash with one
 _NEED_THE_FRAME = {"super", "locals", "globals", "breakpoint"}
@@ -106,7 +106,8 @@ def _functions_in(code: CodeType) -> Iterator[CodeType]:
 
 def _with_original_functions(code: CodeType, original: CodeType) -> CodeType:
     def identity(code: CodeType) -> Any:
-        return code.co_name, code.co_firstlineno, code.co_freevars, frozenset(code.co_positions())
+        where = frozenset(code.co_positions()) if places(code) else code  # with no columns, only its equal will do
+        return code.co_name, code.co_firstlineno, code.co_freevars, where
 
     def restored(code: Any) -> Any:
         if not isinstance(code, CodeType):

@@ -201,6 +201,14 @@ def _svd(a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian:
     return _singular(a) if compute_uv else _singular(a)[1]
 
 
+def _singular_values(x: Any) -> Any:
+    return _singular(x)[1]
+
+
+if _cond_values := getattr(_L._linalg, "_cond_svdvals", None):  # type: ignore[attr-defined]  # since NumPy 2.5
+    composite(_cond_values, operands="x")(_singular_values)
+
+
 def _singular(a: Any) -> Any:
     return _L.svd(a, full_matrices=False)
 

@@ -13,6 +13,7 @@ from s2s.host.rules.products import adjoint_of as _H
 
 _HERMITIAN = ("her", "hermitian", "pos", "positive definite")
 _BANDS = {"diagonal": (0, 0), "tridiagonal": (1, 1), "upper triangular": (0, np.inf), "lower triangular": (np.inf, 0)}
+_MISFIT_IS_ARRAY = isinstance(linalg.lstsq(np.ones((2, 1)), np.ones(2))[1], np.ndarray)  # as in newer SciPy
 
 
 def _checked(a: Any, check_finite: bool) -> Any:
@@ -229,7 +230,11 @@ def _lstsq(
     a: Any, b: Any, cond: Any = None, overwrite_a: bool = False, overwrite_b: bool = False, check_finite: bool = True
 ) -> Any:
     x, misfit, rank, values = np.linalg.lstsq(_checked(a, check_finite), _checked(b, check_finite), cond or -1)
-    return x, misfit[0] if b.ndim == 1 and misfit.size else misfit, int(rank), values
+    if not _MISFIT_IS_ARRAY:
+        return x, misfit[0] if b.ndim == 1 and misfit.size else misfit, int(rank), values
+    if len(a) > len(x):
+        misfit = misfit.reshape(x.shape[1:]) if misfit.size else np.full(x.shape[1:], np.nan)
+    return x, misfit.astype(x.dtype), np.int64(rank), values
 
 
 @composite(linalg.eigvalsh, operands="a b")
