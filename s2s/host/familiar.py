@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from s2s.numba_internals import fingerprint
 
 _NUMBERS = frozenset({int, float, bool, complex, type(None), np.float64, np.float32, np.int64, np.int32, np.bool_})
 _APART = arguments.overlapping({})
+_UNSEEN: tuple[Any, Any, Any] = None, None, None
+_MOST_ARRAYS = 32
 
 
 class Familiar:
@@ -22,6 +25,7 @@ class Familiar:
 
     def __init__(self, function: Any) -> None:
         self.function, self.calls, self.nested = function, dict[Any, Variants](), False
+        self.arrays: dict[int, tuple[Any, Any, Any]] = {}  # active ones of late: a weak reference, region and shadow
         self.constants: Args | None = None  # the floats that the function can reach without being given them
 
     def remember(self, args: Args, flat: list[Any], active: list[bool], variants: Variants) -> None:
@@ -33,16 +37,19 @@ class Familiar:
         """The pieces for a call, and its leaves, each with its shadow and its region. None if it is new."""
         flat = arguments.leaves(args) if self.nested else [*args]
         shadows, regions, active = list[Any](), list[Any](), list[bool]()
-        region_of, homeless, apart = level.memory.region, 0, True
+        homeless, apart = 0, True
         for leaf in flat:
-            region, shadow = None, None
             if type(leaf) is np.ndarray:
-                if (region := region_of(leaf)) is None:
+                name, region, shadow = self.arrays.get(id(leaf), _UNSEEN)
+                same = name and name() is leaf and leaf.shape == shadow.shape and leaf.strides == shadow.strides
+                if not same or region.watches or leaf.dtype is not shadow.dtype:
+                    region, shadow = self._look_up(level, leaf)
+                if region is None:
                     homeless += 1
-                else:
-                    shadow, apart = region.shadow_of(leaf), apart and region not in regions
+                elif region in regions:
+                    apart = False
             elif type(leaf) in _NUMBERS:
-                shadow = level.scalars.get(id(leaf))  # type: ignore[assignment]
+                region, shadow = None, level.scalars.get(id(leaf))
             else:
                 return None
             shadows.append(shadow)
@@ -55,3 +62,12 @@ class Familiar:
         if self.constants is None:
             self.constants = tuple(reachable(captured(self.function.py_func)))
         return None if self.constants and touches(level, self.constants) else (variants, flat, shadows, regions)
+
+    def _look_up(self, level: Level, array: np.ndarray) -> tuple[Any, Any]:
+        region = level.memory.region(array)
+        shadow = None if region is None else region.shadow_of(array)
+        if shadow is not None:
+            if len(self.arrays) >= _MOST_ARRAYS:
+                self.arrays.clear()
+            self.arrays[id(array)] = weakref.ref(array), region, shadow
+        return region, shadow
