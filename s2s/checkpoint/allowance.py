@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -83,7 +82,7 @@ def tidily(function: Callable[..., Any], args: Sequence[Any]) -> Any:
     """Call compiled code that has no unknown effects. If it raises, free what it has saved."""
     own = guard.own.guard
     own.call += 1
-    own.growth = sys.maxsize
+    own.growth = guard.UNLIMITED
     try:
         return function(*args)
     except Exception as error:

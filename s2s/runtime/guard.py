@@ -24,6 +24,7 @@ ALLOWS = "s2s_guard_allows"  # (guard, the pool's bytes in use, whether to look 
 
 # `growth` is the allowance, or 0. It counts from `used` in the pool, and from `resident` once that has been read.
 FIELDS = dict.fromkeys(("growth", "used", "resident", "call"), WORD)
+UNLIMITED = sys.maxsize  # the growth of a guard that only notes what is handed out
 _STATISTICS = "/proc/self/statm"
 
 
@@ -86,6 +87,8 @@ def _allows(builder: ir.IRBuilder, pointer: ir.Value, used: ir.Value, look: ir.V
         with builder.if_then(builder.icmp_signed(">", builder.sub(now, start), guard["growth"])):
             builder.ret(WORD(0))
 
+    with builder.if_then(builder.icmp_signed("==", guard["growth"], WORD(UNLIMITED))):
+        builder.ret(WORD(1))
     refuse_beyond(used, guard["used"])
     with builder.if_then(cgutils.is_not_null(builder, look)):
         resident = _resident(builder)
