@@ -174,7 +174,7 @@ class Variants:
             seen = flat.copy()
             for place, copy in copies.items():
                 seen[place] = copy
-            own = _replaced(args, iter(seen)) if self.nested else seen
+            own = _replaced(args, iter(seen)) if self.nested else tuple(seen)
         try:
             out, printed = piece.forward((*own, *given) if given else own, budget)
         except SystemError as error:
