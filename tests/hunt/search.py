@@ -65,4 +65,5 @@ def shrunk(case):
                     break
                 block[:] = old
         pending += [getattr(node, part) for node in block for part in ("body", "orelse") if getattr(node, part, None)]
-    return replace(case, text=ast.unparse(tree) + "\n")
+    smaller = replace(case, text=ast.unparse(tree) + "\n")
+    return case if smaller == case else shrunk(smaller)

@@ -63,7 +63,7 @@ def first_failure(grammar):
             raise LookupError(case, found)
 
     with pytest.raises(LookupError) as caught:
-        search(cases([grammar], ["tuned"]), 0, 60, judge)
+        search(cases([grammar], ["tuned"]), 0, 150, judge)
     return caught.value.args
 
 
