@@ -124,7 +124,7 @@ def enumerated(cx: Lowerer, value: Value, start: Value = ZERO) -> Value:
     if isinstance(inner, Tuple):
         return Tuple(tuple(Tuple((count(constant(k)), item)) for k, item in enumerate(inner.items)))
     flat = linear(cx, inner)
-    return Iteration(flat.ranges, lambda at: Tuple((count(at[0]), flat.item(at))), more=flat.more)
+    return Iteration(flat.ranges, lambda at: Tuple((count(at[0]), flat.item(at))), more=flat.more, once=True)
 
 
 def zipped(cx: Lowerer, *values: Value) -> Value:
@@ -143,7 +143,8 @@ def zipped(cx: Lowerer, *values: Value) -> Value:
         return functools.reduce(lambda a, b: cx.scalar(ops.pure(operator.and_), a, b), [test(at) for test in tests])
 
     bounds = ((ZERO, shortest, ONE),)
-    return Iteration(bounds, lambda at: Tuple(tuple(part.item(at) for part in flat)), more=more if tests else None)
+    goes_on = more if tests else None
+    return Iteration(bounds, lambda at: Tuple(tuple(part.item(at) for part in flat)), more=goes_on, once=True)
 
 
 def mapped(cx: Lowerer, function: Callable[[Sequence[Value]], Value], *values: Value) -> Value:
@@ -151,13 +152,13 @@ def mapped(cx: Lowerer, function: Callable[[Sequence[Value]], Value], *values: V
     nest = zipped(cx, *values)
     if isinstance(nest, Tuple):
         return NotImplemented
-    return Iteration(nest.ranges, lambda at: function(nest.item(at).items), more=nest.more)
+    return Iteration(nest.ranges, lambda at: function(nest.item(at).items), more=nest.more, once=True)
 
 
 def indices(cx: Lowerer, *shape: Value) -> Iteration:
     """`np.ndindex(*shape)`."""
     extents = shape[0].items if len(shape) == 1 and isinstance(shape[0], Tuple) else shape
-    return Iteration(tuple((ZERO, cx.cast(n, INT), ONE) for n in extents), lambda at: Tuple(tuple(at)))
+    return Iteration(tuple((ZERO, cx.cast(n, INT), ONE) for n in extents), lambda at: Tuple(tuple(at)), once=True)
 
 
 def indexed(cx: Lowerer, array: Value) -> Value:
@@ -165,4 +166,4 @@ def indexed(cx: Lowerer, array: Value) -> Value:
     if not is_array(getattr(array, "type", None)):
         return NotImplemented
     flat = attributes.get(cx, array, "flat")
-    return Iteration(flat.ranges, lambda at: Tuple((Tuple(tuple(at)), flat.item(at))))
+    return Iteration(flat.ranges, lambda at: Tuple((Tuple(tuple(at)), flat.item(at))), once=True)

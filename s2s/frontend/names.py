@@ -43,6 +43,18 @@ def body_of(node: Any) -> Body:
     return Body(statements, frozenset(local - outer), carried)
 
 
+def may_be_reread(body: Body, target: Any) -> bool:
+    """Whether the value that is assigned to this name may be read more than once."""
+    nodes = [node for statement in body.statements for node in gast.walk(statement)]
+    uses = [node for node in nodes if isinstance(node, gast.Name) and node.id == target.id]
+    reads = {node for node in uses if isinstance(node.ctx, gast.Load)}
+    for loop in (node for node in nodes if isinstance(node, (gast.For, gast.While))):
+        inside = {node for statement in loop.body for node in gast.walk(statement)}.intersection(uses)
+        if inside and inside <= reads:
+            return True
+    return 2 * len(reads) > len(uses)
+
+
 def may_overwrite(nodes: Iterable[Any]) -> bool:
     """Whether these expressions may call code of the user's. What was evaluated before them must then be stored."""
     called = [n.func for node in nodes for n in gast.walk(node) if isinstance(n, gast.Call)]

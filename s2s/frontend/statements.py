@@ -11,8 +11,8 @@ from s2s.frontend import attributes, calls, elementwise, indexing, opaque
 from s2s.frontend.branches import choose
 from s2s.frontend.context import Lowerer, lowers
 from s2s.frontend.expressions import BINARY, binary, condition, negated, owning_frame
-from s2s.frontend.names import may_overwrite
-from s2s.frontend.values import Bundle, Tuple, Value, is_array_like, is_atom, is_scalar
+from s2s.frontend.names import may_be_reread, may_overwrite
+from s2s.frontend.values import Bundle, Iteration, Tuple, Value, is_array_like, is_atom, is_scalar
 from s2s.ir import ops
 from s2s.ir.builder import constant
 from s2s.ir.nodes import Call, Const, If, Raise, Store, Var
@@ -60,6 +60,9 @@ def _named(cx: Lowerer, node: Any) -> Value:
 def bind(cx: Lowerer, target: Any, value: Value) -> None:
     match target:
         case gast.Name():
+            if isinstance(value, Iteration) and value.once and may_be_reread(cx.frame.body, target):
+                cause = f"`{target.id}` is an iterator that is read more than once, and the first loop uses it up"
+                cx.refuse(cause, "Make it anew in the head of each loop.")
             bind_name(cx, target.id, value)
         case gast.Subscript():
             indexing.put(cx, cx.expr(target.value), cx.expr(target.slice), value)

@@ -112,6 +112,7 @@ class Iteration:
     is_range: bool = False  # the item is the index itself
     array: Var | None = None  # the array whose `.flat` this is
     more: Callable[[Sequence[Atom]], Atom] | None = None  # for a list, which may grow: whether another item follows
+    once: bool = False  # an iterator, which one loop uses up
 
 
 @dataclass(frozen=True)

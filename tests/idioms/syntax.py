@@ -338,7 +338,8 @@ def lists_of_integers_from_iterators(x):
 @njit
 def mapped_functions(x):
     total = sum(list(map(lambda a, b: a * b, x, x[1:])))  # noqa: C417
-    for i, term in enumerate(map(_cube, x)):
+    cubes = enumerate(map(_cube, x))
+    for i, term in cubes:
         total += term * i
     count = len(set(map(_cube, range(3)))) + len(",".join(map(str, range(3))))
     return total + sum(map(_cube, x[:2])) + count * max(map(_cube, x))

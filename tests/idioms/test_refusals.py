@@ -64,6 +64,15 @@ def through_a_generator(x):
 
 
 @njit
+def through_a_spent_iterator(x):
+    total, pairs = 0.0, enumerate(x)
+    for _ in range(2):
+        for i, v in pairs:
+            total += i * v
+    return total
+
+
+@njit
 def through_a_set(x):
     return sum(list({x[0], x[1]}))
 
@@ -95,6 +104,7 @@ CASES = {
     through_objmode: r"`with objmode` block.*defvjp",
     through_try: r"`try` block.*defvjp",
     through_a_generator: r"generator.*array",
+    through_a_spent_iterator: r"`pairs` is an iterator.*anew",
     through_a_set: r"a set that holds active data",
     through_reduce: r"`.reduce` has no derivative",
     given_twice: r"given twice.*copy",
