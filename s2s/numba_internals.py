@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import re
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -84,6 +85,18 @@ def frozen_values(dispatcher: Any, versions: Any) -> dict[str, Any]:
                 if isinstance(value, (ir.Global, ir.FreeVar)) and value.loc.filename == dispatcher.__code__.co_filename:
                     found[value.name] = value.value
     return found
+
+
+def embeds_stale_data(dispatcher: Any, kinds: tuple[Any, ...]) -> bool:
+    """Whether the machine code holds other floats or array data than it would if it were compiled now."""
+    result = dispatcher.overloads[kinds]
+    if not hasattr(result.type_annotation, "blocks"):  # code from a disk cache has no LLVM to read
+        return False
+    twin = numba.jit(locals=dispatcher.locals, **dispatcher.targetoptions)(dispatcher.py_func)
+    twin.compile(kinds if dispatcher._can_compile else result.signature)
+    data = re.compile(r'const\.array\.data.* c"(.*?)"|[ (<](0x[0-9A-F]{16}|-?\d\.\d+e[+-]\d+)\b')
+    then, now = (set(data.findall(each.overloads[kinds].library.get_llvm_str())) for each in (dispatcher, twin))
+    return then != now
 
 
 def is_copied_when_frozen(array: np.ndarray) -> bool:

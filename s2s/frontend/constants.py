@@ -22,6 +22,7 @@ class Assumptions:
     readers: dict[tuple[int, str], tuple[Callable[[str], Any], str, Any]] = field(default_factory=dict)
     contents: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     unverified: dict[str, Any] = field(default_factory=dict)  # names whose frozen value Numba does not reveal
+    embedded: dict[tuple[Any, tuple[Any, ...]], str] = field(default_factory=dict)  # (dispatcher, types): a constant
 
     def hold(self) -> bool:
         for read, name, value in self.readers.values():
@@ -41,7 +42,7 @@ class Namespace:
         self.cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
         self.watched = not is_ours(function)
         versions = numba_internals.compiled_for(dispatcher, kinds) if dispatcher else []
-        self.compiled = bool(versions)
+        self.dispatcher, self.versions, self.compiled = dispatcher, versions, bool(versions)
         self.frozen = numba_internals.frozen_values(dispatcher, versions)
         self.elsewhere = numba_internals.frozen_values(dispatcher, dispatcher.overloads.values()) if dispatcher else {}
 
@@ -79,7 +80,14 @@ class Namespace:
         is_data = isinstance(value, (np.ndarray, np.generic, int, float, complex, tuple))
         if self.watched and self.compiled and is_data and (not known or _holds_array(value)):
             self.assumptions.unverified[name] = self.function
+            if not self._rebound():
+                self.assumptions.embedded.setdefault((self.dispatcher, self.versions[0].signature.args), name)
         return self._snapshot(value)
+
+    def _rebound(self) -> bool:
+        """Whether a name that Numba froze now stands for another object."""
+        now = {**self.function.__globals__, **{name: self._cell(name) for name in self.cells}}
+        return any(now.get(name, value) is not value for name, value in self.frozen.items())
 
     def _snapshot(self, value: Any) -> Any:
         """Numba copies a small contiguous array into the machine code, and reads any other in place."""

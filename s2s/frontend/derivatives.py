@@ -53,6 +53,7 @@ def _assume(cx: Lowerer, kind: DerivativeType, primal: Any) -> None:
     ours.readers.update(theirs.readers)
     ours.contents.update(theirs.contents)
     ours.unverified.update(theirs.unverified)
+    ours.embedded.update(theirs.embedded)
     for earlier in (old.assumptions for old in kind.compiled if not old.assumptions.hold()):
         changed = [name for read, name, value in earlier.readers.values() if read(name) is not value]
         ours.unverified.update(dict.fromkeys(map(str, changed or ["a global array"]), kind.recipe.py_func))

@@ -55,11 +55,16 @@ BY_NATURE = {
 }
 _BITS = "gives floats away as bytes, from which they could come back unseen", "Pass a copy that `stop_gradient` made."
 REFUSED_MEMBERS = {"ctypes": _BITS, "tobytes": _BITS}
+# Only some versions of NumPy have these aliases, or take these classes for dtypes. The page is the same under all.
+_DEPRECATED = {"in1d", "row_stack", "trapz"}
+_ABSTRACT = (np.complexfloating, np.floating, np.inexact, np.integer, np.number, np.signedinteger, np.unsignedinteger)
 
 
 def _is_compiled(value):
     kind = type_of(value)
     if isinstance(kind, types.NumberClass):  # it also names the types that Numba has no numbers of
+        if value in _ABSTRACT:
+            return False
         return isinstance(kind.dtype, (types.Number, types.Boolean)) and kind.dtype is not types.float16
     return isinstance(kind, types.Function)
 
@@ -68,7 +73,9 @@ def compiled_names():
     """By module, the names that Numba's registries have a type for. An alias counts under each of its names."""
     found = {
         label: [
-            name for name, value in sorted(vars(module).items()) if not name.startswith("_") and _is_compiled(value)
+            name
+            for name, value in sorted(vars(module).items())
+            if not name.startswith("_") and name not in _DEPRECATED and _is_compiled(value)
         ]
         for label, module in MODULES.items()
     }

@@ -340,8 +340,8 @@ class Lazy:
 
 
 def implicit_calls(x):
-    lazy = Lazy(x)
-    return lazy.square if lazy else None, x[0] == lazy, round(lazy), sum(collections.UserList(x)), divmod(x, 0.25)
+    lazy, first = Lazy(x), x[0] if np.__version__ >= "2.4" else float(x[0])  # NumPy 2.0 takes `lazy` for an array
+    return lazy.square if lazy else None, first == lazy, round(lazy), sum(collections.UserList(x)), divmod(x, 0.25)
 
 
 def shuffled(x):
