@@ -10,13 +10,13 @@ import numba
 
 from s2s import numba_internals
 from s2s.api.direct import Direct
-from s2s.backends.loader import jit_disabled
 from s2s.compiler.pushes import Push
 from s2s.errors import unmasked
 from s2s.frontend.values import is_atom
 from s2s.host.level import current
 from s2s.ir.types import FLOAT, is_array
 from s2s.rules.custom import RULES
+from s2s.settings import jit_disabled
 
 Shortcut = Callable[[Any, Any], Any]
 """From the arguments and the tangents to the result, or to None if the call must take the long way."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import linecache
 import math
-import os
 import sys
 from collections import OrderedDict
 from collections.abc import Callable
@@ -18,14 +17,11 @@ import numpy as np
 from s2s.backends import cache, cache_folder
 from s2s.emit.module import Module
 from s2s.errors import Error
+from s2s.settings import jit_disabled
 
 _MOST_LOOPS = 20
 _MOST_MODULES = 256
 _LOADED: OrderedDict[tuple[Any, ...], dict[str, Any]] = OrderedDict()
-
-
-def jit_disabled() -> bool:
-    return os.environ.get("S2S_DISABLE_JIT", "0") not in ("", "0") or bool(numba.config.DISABLE_JIT)
 
 
 def load(module: Module, interpret: bool | None = None, prepare: Any = None) -> list[Any]:

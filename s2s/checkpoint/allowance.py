@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from s2s.backends.loader import jit_disabled
 from s2s.checkpoint.budget import Budget, current, free_memory, under
 from s2s.checkpoint.effects import Undo, tapped
 from s2s.errors import Error
 from s2s.runtime import allocator, guard
+from s2s.settings import jit_disabled
 
 OVERFLOW: Any = object()
 OWN_ARRAYS = 1 << 25  # what code may allocate beyond a ceiling before it is stopped

@@ -18,7 +18,7 @@ from numba import types
 
 from s2s import numba_internals, runtime
 from s2s.analysis.visible import visible, with_ordered_draws
-from s2s.backends.loader import jit_disabled, load
+from s2s.backends.loader import load
 from s2s.checkpoint.allowance import run_with
 from s2s.checkpoint.loops import Loop, Steps
 from s2s.compiler.pipeline import Mode, compiling, finish
@@ -34,6 +34,7 @@ from s2s.ir.nodes import Atom, For, Form, Function, Op, Program, Site, Stmt, Sym
 from s2s.ir.types import Type, is_array, is_float, is_reference, machine_type, shadow_type
 from s2s.ir.walk import reachable, walk
 from s2s.runtime.loops import RUN
+from s2s.settings import jit_disabled
 
 _RUN_LOOP, _REVERSE_LOOP = (
     Op(Form.CALL, function, reads=True, writes=True, aliases=True, external=True, raises=True)

@@ -14,7 +14,6 @@ import numpy as np
 from numba import types
 
 from s2s import cuda_adapter, device_arrays, numba_internals
-from s2s.backends.loader import jit_disabled
 from s2s.compiler import arguments
 from s2s.compiler.kernel_lowering import Shape, lower_kernel
 from s2s.compiler.kernel_routines import KernelRoutine
@@ -27,6 +26,7 @@ from s2s.frontend.functions import signature_of
 from s2s.ir.kernels import BLOCK, THREAD, Axis
 from s2s.ir.types import Type, is_number
 from s2s.rules.custom import RULES
+from s2s.settings import jit_disabled
 
 _MOST_KEPT = 512
 

@@ -9,7 +9,6 @@ import numpy as np
 from numba import types
 
 from s2s.analysis.visible import visible
-from s2s.backends.loader import jit_disabled
 from s2s.checkpoint.allowance import OVERFLOW, attempt, safe_allowance
 from s2s.checkpoint.effects import Lines, Undo
 from s2s.compiler import arguments
@@ -20,6 +19,7 @@ from s2s.errors import Error
 from s2s.ir.nodes import Store
 from s2s.ir.types import is_reference
 from s2s.ir.walk import walk
+from s2s.settings import jit_disabled
 
 _MOST_REMEMBERED = 64
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from s2s import numba_internals
-from s2s.backends.loader import jit_disabled, load
+from s2s.backends.loader import load
 from s2s.checkpoint.allowance import OVERFLOW, fallback_budget
 from s2s.checkpoint.budget import Budget, under
 from s2s.checkpoint.effects import tapped
@@ -30,6 +30,7 @@ from s2s.differentiate.statements import has_tangent
 from s2s.errors import Error, unmasked
 from s2s.ir.types import is_number
 from s2s.runtime import TAPE
+from s2s.settings import jit_disabled
 
 __all__ = ["leaves", "piece_for", "result_of", "variants_for"]
 
@@ -171,7 +172,7 @@ class Variants:
             piece = piece.checkpointed()
         given, own, seen = _shadows_given(piece.plan, flat, shadows, shadow_of), args, flat
         if copies:
-            seen = flat.copy()
+            seen = list(flat)
             for place, copy in copies.items():
                 seen[place] = copy
             own = _replaced(args, iter(seen)) if self.nested else tuple(seen)

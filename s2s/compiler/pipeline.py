@@ -12,7 +12,6 @@ from numba.core.compiler_lock import global_compiler_lock
 from s2s import collector, cuda_adapter
 from s2s.analysis.decisions import Decisions
 from s2s.backends.cpu import Vectors, schedule
-from s2s.backends.loader import jit_disabled
 from s2s.compiler.natives import use_natives
 from s2s.errors import Error, Span
 from s2s.frontend import functions
@@ -35,6 +34,7 @@ from s2s.optimize.snapshots import copy_what_is_reread
 from s2s.optimize.temporaries import remove_temporaries
 from s2s.optimize.threads import settle_parallel_loops
 from s2s.optimize.zeros import lower_scales
+from s2s.settings import jit_disabled
 
 
 def _ignore(stage: str, program: Program, roots: Sequence[Symbol]) -> None:

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from s2s import cuda_adapter, device_arrays, numba_internals
-from s2s.backends.loader import jit_disabled
 from s2s.compiler import arguments, launches
 from s2s.compiler.kernel_routines import KernelRoutine
 from s2s.cuda_adapter import Configuration
 from s2s.device_arrays import LIBRARY
 from s2s.errors import Error, Span
 from s2s.frontend.functions import signature_of
+from s2s.settings import jit_disabled
 
 _GROUP = 256
 _PLAIN = frozenset({np.ndarray, int, float, bool, np.float32, np.float64, np.int32, np.int64})

@@ -14,7 +14,6 @@ import numpy as np
 
 from s2s import numba_internals
 from s2s.analysis.effects import Effects
-from s2s.backends.loader import jit_disabled
 from s2s.compiler import arguments
 from s2s.compiler.gradients import Argnums
 from s2s.compiler.pieces import result_of
@@ -29,6 +28,7 @@ from s2s.ir.nodes import Var
 from s2s.ir.types import Type, holds_floats, is_array, is_reference, numpy_class
 from s2s.optimize.directions import with_known_tangents
 from s2s.optimize.simplify import size
+from s2s.settings import jit_disabled
 
 _DIRECTIONS, _MOST_DIRECTIONS = 12, 32
 _MOST_STATEMENTS = 6000  # of a primal, times the directions

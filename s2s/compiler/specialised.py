@@ -13,7 +13,7 @@ import numpy as np
 from numba import types
 
 from s2s import numba_internals
-from s2s.backends.loader import jit_disabled, load
+from s2s.backends.loader import load
 from s2s.checkpoint.allowance import OVERFLOW, fallback_budget
 from s2s.checkpoint.budget import Budget
 from s2s.checkpoint.effects import tapped
@@ -25,6 +25,7 @@ from s2s.compiler.overflow import Watch
 from s2s.compiler.pipeline import Mode, Primal, compiling, lower
 from s2s.errors import Error, Span, unmasked
 from s2s.ir.types import is_reference
+from s2s.settings import jit_disabled
 
 Entry = Callable[..., tuple[Any, Any]]
 STALE: Any = object()

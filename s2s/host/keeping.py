@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from s2s.backends.loader import jit_disabled, load
+from s2s.backends.loader import load
 from s2s.compiler.pipeline import compiling
 from s2s.emit.module import emit
 from s2s.host.memory import Watch, overlap, same_view
@@ -23,6 +23,7 @@ from s2s.ir import ops
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Function, Symbol, Var
 from s2s.ir.types import INT, array_type
+from s2s.settings import jit_disabled
 
 _LARGE = 100_000  # bytes: below this, neither a watch nor the pool saves any time
 

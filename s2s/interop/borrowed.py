@@ -14,7 +14,6 @@ import numpy as np
 
 from s2s import numba_internals
 from s2s.api.products import vjp
-from s2s.backends.loader import jit_disabled
 from s2s.compiler import arguments
 from s2s.errors import Error
 from s2s.host.forwarding import innermost_call
@@ -23,6 +22,7 @@ from s2s.interop.plans import Plan, Pullback
 from s2s.ir.nodes import Var
 from s2s.ir.types import is_number, numpy_class
 from s2s.rules.custom import RULES
+from s2s.settings import jit_disabled
 
 _KNOWN: weakref.WeakKeyDictionary[Any, dict[Hashable, Plan]] = weakref.WeakKeyDictionary()
 

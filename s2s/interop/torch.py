@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from s2s import numba_internals
-from s2s.backends.loader import jit_disabled
 from s2s.host.origin import name_of
 from s2s.interop import borrowed
 from s2s.interop.calls import Call, Hole, fill, split
@@ -26,6 +25,7 @@ from s2s.interop.torch_nodes import (
     untraced,
 )
 from s2s.rules.custom import RULES
+from s2s.settings import jit_disabled
 
 _PLAIN = (int, float, complex, np.number, np.ndarray)
 

@@ -1,4 +1,7 @@
-"""Every case that needs no CUDA: its compiled gradient, then its forward mode and second order run as Python."""
+"""The compiled gradient of every case that needs no CUDA, and for the small ones forward mode and second order too.
+
+`python tests/conformance/check.py --mode MODE` runs every case in any mode.
+"""
 
 from pathlib import Path
 
@@ -19,8 +22,9 @@ def test_case(path, monkeypatch):
     module = imported(path)
     try:
         check.check_reverse(check.Case(module, 0))
-        monkeypatch.setenv("S2S_DISABLE_JIT", "1")
-        check.check_forward(check.Case(module, 1))
-        check.check_hvp(check.Case(module, 1))
+        if path.parent.name in ("control", "inplace", "parallel", "scalar"):
+            monkeypatch.setenv("S2S_DISABLE_JIT", "1")
+            check.check_forward(check.Case(module, 1))
+            check.check_hvp(check.Case(module, 1))
     except s2s.Error as error:
         assert getattr(module, "MAY_REFUSE", False) and path.name in str(error), error

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from s2s import cuda_adapter, device_arrays
-from s2s.backends.loader import jit_disabled
 from s2s.checkpoint.budget import Budget
 from s2s.checkpoint.effects import Draws, unseen
 from s2s.checkpoint.schedule import Kept, Run
@@ -25,6 +24,7 @@ from s2s.host.trace.repeats import MOST, Repeat
 from s2s.runtime.census import bytes_held
 from s2s.runtime.tape import Tape
 from s2s.runtime.tape_type import CompiledTape
+from s2s.settings import jit_disabled
 
 _SHARED_COPIES = 4
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from s2s import cuda_adapter
-from s2s.backends.loader import jit_disabled
 from s2s.checkpoint.budget import Budget, Needs
 from s2s.checkpoint.effects import Draws
 from s2s.errors import Error, Span
@@ -25,6 +24,7 @@ from s2s.host.trace.buffers import Buffers, Encoder
 from s2s.host.trace.operations import READING, WRITING, Buffer, Kind, Operation, Untraceable, is_array, parts
 from s2s.host.trace.replay import Record, Stretch, forget_copies, saved_in, size_of
 from s2s.numba_internals import is_jitted
+from s2s.settings import jit_disabled
 
 _WORTH_MAKING = 64  # bytes of an inactive result, below which a copy is smaller than the operation
 _WORTH_DRAWING = 2048  # likewise, with a generator's state
