@@ -18,9 +18,9 @@ import numpy as np
 import s2s
 from cli.targets import find
 from s2s.api.derivation import types_for
-from s2s.settings import jit_disabled
 from s2s.host.trees import leaves
 from s2s.numba_internals import is_jitted
+from s2s.settings import jit_disabled
 from s2s.tools.stored.module import Request, generate
 
 

@@ -25,7 +25,7 @@ from s2s.backends.cpu.work import chunk_count
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, integer, number
 from s2s.ir.nodes import Apply, Assign, Atom, Call, For, Function, If, Program, Stmt, Symbol, Var
-from s2s.ir.types import BOOL, INT, array_type
+from s2s.ir.types import BOOL, INT, NONE, array_type
 from s2s.ir.walk import assignments, free_variables, rename, rewrite, variables
 
 _CHEAP = (ops.EXTENT, ops.TRIPS, ops.ADD, ops.SUB, ops.MUL, ops.GLOBAL)
@@ -105,14 +105,16 @@ class _Launch:
         return [*remade.values(), *body]
 
     def _copy(self, b: Builder, array: Var, k: Atom) -> Atom:
-        """A thread's copy, with the shape and layout of the array."""
+        """A thread's copy, with the shape and layout of the array. The thread zeroes it itself."""
         kind, transposed = array_type(array.type.dtype, array.type.ndim), array.type.layout == "F"
         copy = b.apply(ops.view(("i",)), (self.copies[array], k), kind) if kind.ndim else None
         if copy is None:
             row = b.apply(
                 ops.view(("a:b:",)), (self.copies[array], k, b.scalar(ops.ADD, k, ONE)), self.copies[array].type
             )
+            b.apply(ops.CLEAR, (row,), NONE)
             return b.cast(b.apply(ops.RESHAPE, (row, b.apply(ops.TUPLE, (), None)), kind), array.type)
+        b.apply(ops.CLEAR, (copy,), NONE)
         copy = b.apply(ops.view((":b:",)), (copy, b.extent(array, kind.ndim - 1 if transposed else 0)), kind)
         return b.apply(ops.TRANSPOSE, (copy,), array.type) if transposed else b.cast(copy, array.type)
 
@@ -131,7 +133,7 @@ class _Launch:
             if shape:
                 padding = b.scalar(ops.FLOORDIV, integer(_CACHE_LINES), b.scalar(ops.MAX, b.product(shape[1:]), ONE))
                 shape[0] = b.scalar(ops.ADD, shape[0], padding)
-            b.assign(copies, b.allocate(ops.ZEROS, copies.type, [others, *shape]))
+            b.assign(copies, b.allocate(ops.EMPTY, copies.type, [others, *shape]))
         for phase in range(2 if strategy.reach else 1):
             b.assign(self.phase, integer(phase))
             b.add(Call((), function, (count, *self.inputs), b.at, chunks=True))
