@@ -204,3 +204,21 @@ def test_a_stencil_s_additions_to_one_row_are_one_vector_store():
         want[2:-1] += 3 * w[2:-1]
         want[3:] -= 5 * w[2:-1]
         np.testing.assert_array_equal(s2s.grad(f)(np.ones((2, size)), w), [want, want])
+
+
+@pytest.mark.slow
+def test_a_private_copy_lasts_through_both_launches_of_a_stencil():
+    f = jitted(
+        """
+        def f(x, table):
+            total = 0.0
+            for i in prange(1, x.size):
+                total += math.sin(x[i] - x[i - 1]) * table[i % 3]
+            return total
+        """,
+        "parallel=True",
+    )
+    x, table = np.linspace(0, 9, 300_000) ** 2, np.array([1.0, 2.0, 3.0])
+    want = np.bincount(np.arange(1, x.size) % 3, np.sin(np.diff(x)))
+    for _ in range(2):
+        np.testing.assert_allclose(s2s.grad(f, (0, 1))(x, table)[1], want, rtol=1e-10)

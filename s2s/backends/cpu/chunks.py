@@ -23,7 +23,7 @@ from s2s.analysis.integers import Integers
 from s2s.backends.cpu.sharing import Relaxer, Strategy
 from s2s.backends.cpu.work import chunk_count
 from s2s.ir import ops
-from s2s.ir.builder import ONE, ZERO, Builder, integer, number
+from s2s.ir.builder import ONE, TRUE, ZERO, Builder, integer, number
 from s2s.ir.nodes import Apply, Assign, Atom, Call, For, Function, If, Program, Stmt, Symbol, Var
 from s2s.ir.types import BOOL, INT, NONE, array_type
 from s2s.ir.walk import assignments, free_variables, rename, rewrite, variables
@@ -112,11 +112,16 @@ class _Launch:
             row = b.apply(
                 ops.view(("a:b:",)), (self.copies[array], k, b.scalar(ops.ADD, k, ONE)), self.copies[array].type
             )
-            b.apply(ops.CLEAR, (row,), NONE)
+            self._clear(b, row)
             return b.cast(b.apply(ops.RESHAPE, (row, b.apply(ops.TUPLE, (), None)), kind), array.type)
-        b.apply(ops.CLEAR, (copy,), NONE)
+        self._clear(b, copy)
         copy = b.apply(ops.view((":b:",)), (copy, b.extent(array, kind.ndim - 1 if transposed else 0)), kind)
         return b.apply(ops.TRANSPOSE, (copy,), array.type) if transposed else b.cast(copy, array.type)
+
+    def _clear(self, b: Builder, copy: Var) -> None:
+        with b.nested() as body:
+            b.apply(ops.CLEAR, (copy,), NONE)
+        b.add(If(b.scalar(ops.EQ, self.phase, ZERO) if self.strategy.reach else TRUE, tuple(body), (), b.at))
 
     def statements(self, function: Symbol) -> list[Stmt]:
         loop, strategy, b = self.loop, self.strategy, Builder(self.loop.at)
