@@ -23,7 +23,7 @@ from s2s.errors import Error, Span
 from s2s.ir import ops
 from s2s.ir.nodes import Apply, Assign, Block, Call, Const, For, Function, If, Loop, Stmt, Store, Symbol, Var
 from s2s.ir.types import holds_floats, is_float
-from s2s.ir.walk import blocks, variables, walk
+from s2s.ir.walk import blocks, reads, targets, variables, walk
 
 _FEWEST_STEPS = 30  # fewer leave steps so wide that the code is taken to mean them
 _REMEDY = (
@@ -50,7 +50,7 @@ class _Terms:
 
     def origin(self, atom: Any) -> Any:
         """The atom that this is a copy or a cast of."""
-        while len(found := self.values.get(atom, ())) == 1:
+        while len(found := self.values.get(atom, [])) == 1:
             if not isinstance(found[0], Var) and not ops.is_op(found[0], ops.CAST, ops.NONZERO):
                 break
             atom = found[0] if isinstance(found[0], Var) else found[0].args[0]
@@ -96,6 +96,23 @@ class _Terms:
         found = self.weights(var) if is_float(var.type) and self.origin(var) is var else {}
         return tuple(found) if list(found.values()) == [0.5, 0.5] and len(variables(found)) == 2 else ()
 
+    def stepped(self, var: Var) -> tuple[Var, ...]:
+        """The `end` of `end + width`, where `width` is only ever halved: a midpoint too, as SciPy's `bisect` has it."""
+        for end, half in self.either_way(var, ops.ADD) if self.origin(var) is var else ():
+            width, weight = next(iter((found := self.weights(half)).items()))
+            if isinstance(end, Var) and len(found) == 1 and weight == 0.5 and half in self.copied(width):
+                return (end,)
+        return ()
+
+    def copied(self, atom: Any) -> set[Any]:
+        """All that a variable may be a copy of."""
+        found, pending = set(), [atom]
+        while pending:
+            more = {value for value in self.values.get(pending.pop(), ()) if isinstance(value, Var)} - found
+            found |= more
+            pending += more
+        return found
+
     def is_quotient(self, atom: Any, depth: int = 3) -> bool:
         """Whether it divides by a variable, perhaps in one of its factors."""
         if (pair := self.parts(atom, ops.DIV)) and isinstance(pair[1], Var):
@@ -139,12 +156,12 @@ def _assigned(block: Block, guards: Guards = frozenset(), nested: bool = False) 
 
 def _searches(function: Function) -> Iterator[_Search]:
     terms = _Terms(function)
-    middles = {var: ends for var in list(terms.values) if (ends := terms.halved(var))}
+    middles = {var: ends for var in list(terms.values) if (ends := terms.halved(var) or terms.stepped(var))}
     for loop in walk(function.body) if middles else ():
         if not isinstance(loop, Loop) or _is_short(loop):
             continue
         copies: dict[Var, list[tuple[Any, Guards]]] = defaultdict(list)
-        foreign, own = set(), []
+        foreign, own = set[Var](), []
         for s, guards, nested in _assigned(loop.body):
             if isinstance(s, Assign) and s.target in middles and not nested:
                 own.append(s.target)
@@ -153,13 +170,16 @@ def _searches(function: Function) -> Iterator[_Search]:
             elif isinstance(s, Assign) and (choice := terms.choice(s.target)):
                 copies[s.target] += [(choice[1], guards | {(choice[0], True)}), (choice[2], guards)]
             elif not nested:  # an inner loop may move a trial point back into the domain: that is still bisection
-                foreign.update(s.targets if isinstance(s, Call) else [s.target] if isinstance(s, Assign) else [])
+                foreign.update(targets(s))
         sources = {var: [value for value, _ in found] for var, found in copies.items()}
+        inputs = {var: reads(s) for s in walk(loop.body) for var in targets(s) if len(terms.values.get(var, ())) == 1}
         for middle in own:
             reach = [closure([end], sources) for end in middles[middle]]
             if all(middle in found and not found & foreign for found in reach):
-                low, high = (_conditions(end, middle, copies, {}) or frozenset() for end in middles[middle])
-                tests = [test for test, _ in low ^ high]
+                low, *high = (_conditions(end, middle, copies, {}) or frozenset() for end in middles[middle])
+                tests = [test for test, _ in (low ^ high[0] if high else low)]
+                if not high and middle not in closure(terms.compared(tests), inputs):
+                    continue  # a series that stops when its terms are small
                 yield _Search(loop.at.span, (middle, *middles[middle]), terms.compared(tests))
 
 

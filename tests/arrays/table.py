@@ -10,6 +10,8 @@ the inputs that `harness.inputs` describes. After `#`, words say where the line 
     rounds    it rounds to single precision, so finite differences need a long step
 """
 
+import numpy as np
+
 UNARY = """
 abs absolute fabs negative positive square reciprocal sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh
 cosh tanh arcsin asin arccos acos arctan atan arcsinh asinh arctanh atanh deg2rad radians rad2deg degrees conj conjugate
@@ -224,7 +226,7 @@ v * v.flags.c_contiguous, v * (v.nbytes // v.itemsize), v * len(v.strides), v * 
 LINES = [
     *ELEMENTWISE,
     *(
-        line
+        line if hasattr(np, "row_stack") else line.replace("row_stack", "vstack")  # NumPy 2.5 has dropped it
         for text in (CREATION, REDUCTIONS, ORDER, SELECTION, SHAPES, SIGNALS, LINEAR_ALGEBRA, DRAWS, CONSTANTS)
         for line in text.strip().splitlines()
     ),

@@ -49,6 +49,39 @@ def without_branches(a):
 
 
 @njit
+def by_width(a):
+    lo, width = 0.0, 5.0
+    for _ in range(100):
+        width *= 0.5
+        mid = lo + width
+        if mid**3 <= a:
+            lo = mid
+        if width < 1e-13:
+            break
+    return mid
+
+
+@njit
+def geometric_series(a):
+    total, term = 0.0, a
+    while term > 1e-15:
+        term *= 0.5
+        total += term
+    return total
+
+
+@njit
+def series_that_breaks(a):
+    total, term = 0.0, a
+    for _ in range(100):
+        term *= 0.5
+        if term < 1e-15:
+            break
+        total += term
+    return total
+
+
+@njit
 def fill(a, out):
     for i in range(out.size):
         out[i] = halving(a + i)
@@ -174,7 +207,9 @@ def with_aux(a):
 MODES = [lambda f: s2s.grad(f)(A), lambda f: s2s.jvp(f, (A,), (1.0,))[1], lambda f: s2s.vjp(f, A)[1](1.0)[0]]
 
 
-@pytest.mark.parametrize("f", [halving, leaving_early, without_branches, through_memory, lambda a: a * halving(a)])
+@pytest.mark.parametrize(
+    "f", [halving, leaving_early, by_width, without_branches, through_memory, lambda a: a * halving(a)]
+)
 def test_pure_bisection_is_refused(f):
     for slope in MODES:
         with pytest.raises(s2s.Error, match=r"(?s)by bisection.*Newton.*defvjp") as caught:
@@ -191,6 +226,8 @@ def test_pure_bisection_is_refused(f):
         (few_steps, 1.0),
         (among_integers, 6.0),
         (pooling, 2.0),
+        (geometric_series, 1.0),
+        (series_that_breaks, 1.0),
     ],
 )
 def test_other_searches_are_differentiated(f, expected):

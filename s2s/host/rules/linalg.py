@@ -205,7 +205,7 @@ def _singular_values(x: Any) -> Any:
     return _singular(x)[1]
 
 
-if _cond_values := getattr(_L._linalg, "_cond_svdvals", None):  # type: ignore[attr-defined]  # since NumPy 2.5
+if _cond_values := getattr(_L._linalg, "_cond_svdvals", None):  # since NumPy 2.5
     composite(_cond_values, operands="x")(_singular_values)
 
 
