@@ -106,7 +106,7 @@ class _Terms:
 
     def copied(self, atom: Any) -> set[Any]:
         """All that a variable may be a copy of."""
-        found, pending = set(), [atom]
+        found, pending = set[Any](), [atom]
         while pending:
             more = {value for value in self.values.get(pending.pop(), ()) if isinstance(value, Var)} - found
             found |= more
