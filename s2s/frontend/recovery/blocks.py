@@ -230,4 +230,6 @@ class Blocks:
                 function, args = value(e.func), list(map(value, e.args))
                 args += [ast.Starred(value(e.vararg), ast.Load())] if e.vararg else []
                 return ast.Call(function, args, [ast.keyword(name, value(arg)) for name, arg in e.kws])
+        if _op(e) == "undef":  # what an inlined comprehension keeps for a name that is not yet bound
+            return ast.Constant(None)
         raise Unrecoverable(_op(e) or type(e).__name__)

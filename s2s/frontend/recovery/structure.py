@@ -13,6 +13,7 @@ a flag if some path goes round it:
 from __future__ import annotations
 
 import ast
+import dis
 import inspect
 from collections.abc import Collection
 from types import CellType, CodeType, FunctionType
@@ -31,8 +32,11 @@ _UNUSUAL = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERA
 def recovered(function: Any, name: str = "") -> ast.FunctionDef:
     """The definition, without defaults. Its statements have the lines that the bytecode gives them."""
     code: CodeType = function.__code__
-    if code.co_flags & _UNUSUAL or code.co_exceptiontable:
+    if code.co_flags & _UNUSUAL or any(step.opname == "PUSH_EXC_INFO" for step in dis.get_instructions(code)):
         raise Unrecoverable("`yield`" if code.co_flags & _UNUSUAL else "`try` or `with`")
+    if code.co_exceptiontable:  # it only lets an inlined comprehension put its variables back
+        code = code.replace(co_exceptiontable=b"")
+        function = FunctionType(code, function.__globals__, None, function.__defaults__, function.__closure__)
     try:
         blocks, graph = numba_internals.bytecode_blocks(function)
     except Exception as error:  # Numba raises several kinds here, and all of them mean the same
