@@ -85,6 +85,8 @@ def _join_names(cx: Lowerer, frame: Frame, paths: tuple[Path, Path], carried: It
                 if returned and None not in values and len({signature(template(v, name)) for v in values}) > 1:
                     values[k] = None
             frame.names[name] = _join(cx, name, paths, values)
+        elif values[0] is not None:  # both paths may have assigned it
+            frame.names[name] = values[0]
 
 
 def _join(cx: Lowerer, name: str, paths: tuple[Path, Path], values: list[Value], temporary: bool = False) -> Value:
