@@ -27,7 +27,6 @@ from s2s.differentiate.kernel_storage import Storage, fits_in_variables
 from s2s.differentiate.kernel_tiles import loads_of, snapshot, steady_tiles
 from s2s.differentiate.statements import Weaver, Woven, has_derivative
 from s2s.differentiate.sweeps import Sweeps
-from s2s.errors import Error
 from s2s.ir import kernels, ops
 from s2s.ir.builder import ONE, ZERO, Builder, number, type_constant
 from s2s.ir.kernels import Kernel, has_barrier, used_in
@@ -176,11 +175,7 @@ def _as_source(kernel: Kernel) -> Kernel:
     if not any(statement.at.derived for statement in walk(kernel.function.body)):
         return kernel
     kernel = kernel.with_body(without_atomics(kernel.function.body, owned(kernel)))
-    for statement in walk(kernel.function.body):
-        if ops.is_op(ops.applied(statement), ops.TAKE):
-            cause = "several threads may store to this element, so the kernel's adjoint has no adjoint of its own"
-            raise Error(cause, "Take second derivatives with s2s.hvp, or s2s.jvp of the gradient.", statement.at.span)
-    return simplified(kernel, as_source)
+    return simplified(kernel, lambda program: as_source(program, keep_takes=True))
 
 
 def _sweeps(kernel: Kernel, active: list[Var], may_allocate: bool) -> tuple[Facts, Block, Block]:
