@@ -134,7 +134,8 @@ def series(x):
 
     partial = [0.0] * 3
     for k in range(3):
-        partial[k] = partial[k - 1] * c + sum(term(i) for i in range(1, 300_000, 99_991) if i != k)
+        partial[k] = partial[k - 1] * c + sum(a / (i * i) for i in range(1, 300_000, 99_991) if i != k)
+        partial[k] += term(k + 99_991)
     return sum(partial) + np.sum(np.where(x > 1, np.roll(x, 1), 0.0))
 
 

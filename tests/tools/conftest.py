@@ -50,6 +50,7 @@ def model(tmp_path, monkeypatch):
 def command(tmp_path, monkeypatch, interpreted):
     """Runs `s2s` in this process, in an empty folder. What it imports is forgotten after each run."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delitem(sys.modules, "model", raising=False)  # another test may have left its own
 
     def run(*words):
         path, known = list(sys.path), set(sys.modules)

@@ -143,7 +143,7 @@ def test_an_edit_is_never_served_stale(model):
 
 RUN = """
 import os, resource, signal, sys
-import s2s, cube
+import s2s, s2s.backends.cache_folder, cube
 fault = sys.argv[1]
 if fault == "kill":
     replace = os.replace

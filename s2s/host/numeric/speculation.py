@@ -104,7 +104,7 @@ def attempt(level: Level, function: FunctionType, args: Args) -> tuple[Any] | No
     if translation is None or not {"warn", "ignore"}.issuperset(np.geterr().values()):
         return None
     inputs = [kinds.follow(path, function, args) for path in translation.inputs]
-    inputs = [level.call(np.array, value) if type(value) is kinds.Listed else value for value in inputs]
+    inputs = [level.call(np.array, list(value)) if type(value) is kinds.Listed else value for value in inputs]
     for k in translation.written:
         others = [other for j, other in enumerate(inputs) if j != k and isinstance(other, np.ndarray)]
         if not inputs[k].flags.writeable or any(overlap(inputs[k], other) for other in others):
