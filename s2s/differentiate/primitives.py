@@ -7,7 +7,6 @@ An array is copied only if the rule reads it and something overwrites it before 
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import replace
 from typing import Any
 
@@ -15,10 +14,9 @@ from s2s.analysis.effects import Effects
 from s2s.differentiate.facts import Request
 from s2s.differentiate.statements import Pair
 from s2s.errors import Error
-from s2s.ir import ops
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Call, Function, Site, Stmt, Store, Symbol, Var
-from s2s.ir.types import array_type, is_array
+from s2s.ir.types import is_array
 from s2s.ir.walk import reachable, reads, rewrite, variables, walk
 from s2s.optimize.simplify import simplify
 
@@ -54,13 +52,7 @@ def primitive_pair(request: Request, functions: dict[Symbol, Function]) -> Pair:
 
 
 def _copy(b: Builder, array: Var) -> Var:
-    shape, fortran = b.shape(array), array.type.layout == "F"
-    copy = b.allocate(ops.EMPTY, array_type(array.type.dtype, len(shape), "F" if fortran else "C"), shape)
-    step = -1 if fortran else 1
-    with contextlib.ExitStack() as nest:
-        index = [nest.enter_context(b.loop(n)) for n in shape[::step]][::step]
-        b.store(copy, index, b.load(array, index))
-    return b.assign(Var(f"saved_{array.name}", array.type), b.cast(copy, array.type))
+    return b.assign(Var(f"saved_{array.name}", array.type), b.cast(b.copy(array), array.type))
 
 
 def _atomic(rule: Function, effects: Effects, derivatives: tuple[Var, ...]) -> Function:

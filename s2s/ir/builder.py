@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 from numba import types
 
 from s2s.ir import ops
-from s2s.ir.nodes import Apply, Assign, Atom, Const, For, Op, Site, Stmt, Store, Var
-from s2s.ir.types import BOOL, FLOAT, INT, NONE, Type, context, is_array, is_number, numpy_class, type_of
+from s2s.ir.nodes import Apply, Assign, Atom, Const, For, If, Op, Raise, Site, Stmt, Store, Var
+from s2s.ir.types import BOOL, FLOAT, INT, NONE, Type, array_type, context, is_array, is_number, numpy_class, type_of
 
 _PYTHON_CLASSES = {BOOL: bool, INT: int, FLOAT: float, types.complex128: complex}
 
@@ -117,3 +117,16 @@ class Builder:
 
     def store(self, array: Atom, index: Iterable[Atom], value: Atom, add: bool = False, atomic: bool = False) -> None:
         self.add(Store(array, tuple(index), value, self.at, add, atomic))
+
+    def copy(self, array: Atom, name: str = "") -> Var:
+        """A new array with the same elements, in Fortran's order if the array has that and else in C's."""
+        shape, fortran = self.shape(array), array.type.layout == "F"
+        copy = self.allocate(ops.EMPTY, array_type(array.type.dtype, len(shape), "F" if fortran else "C"), shape, name)
+        order = -1 if fortran else 1
+        with ExitStack() as nest:
+            index = [nest.enter_context(self.loop(extent)) for extent in shape[::order]][::order]
+            self.store(copy, index, self.load(array, index))
+        return copy
+
+    def raise_zero_division(self, test: Atom) -> None:
+        self.add(If(test, (Raise(constant(ZeroDivisionError), (constant("division by zero"),), self.at),), (), self.at))

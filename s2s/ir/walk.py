@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +21,7 @@ from s2s.ir.nodes import (
     Raise,
     Restore,
     Save,
+    Site,
     Stmt,
     Store,
     Symbol,
@@ -182,6 +183,21 @@ def free_variables(block: Iterable[Stmt]) -> list[Var]:
 
     visit(block, set())
     return list(found)
+
+
+def with_definitions(block: Sequence[Stmt], defined: Mapping[Var, Any], at: Site) -> Block:
+    """The block, after statements that compute again those of its inputs, and of theirs, that are in `defined`."""
+    remade: dict[Var, Stmt] = {}
+
+    def remake(var: Var) -> None:
+        if var in defined and var not in remade:
+            for operand in variables([defined[var]]):
+                remake(operand)
+            remade[var] = Assign(var, defined[var], at)
+
+    for var in free_variables(block):
+        remake(var)
+    return (*remade.values(), *block)
 
 
 def callees(function: Function) -> list[Symbol]:

@@ -18,9 +18,9 @@ from typing import Any
 from s2s.analysis.aliases import references
 from s2s.analysis.effects import Effects
 from s2s.ir import ops
-from s2s.ir.nodes import Apply, Assign, Block, Call, For, Function, Program, Stmt, Symbol, Var, While
+from s2s.ir.nodes import Assign, Block, Call, For, Function, Program, Stmt, Symbol, Var, While
 from s2s.ir.types import INT, is_number, is_numeric_array
-from s2s.ir.walk import assignments, definitions, free_variables, map_blocks, reads, rename, walk
+from s2s.ir.walk import assignments, definitions, free_variables, map_blocks, rename, walk, with_definitions
 
 _REMADE = (ops.EXTENT, ops.ADD, ops.SUB, ops.MUL)
 
@@ -39,7 +39,8 @@ def outline_swapping_loops(program: Program) -> dict[Symbol, Function]:
 class _Outliner:
     def __init__(self, symbol: Symbol, function: Function, functions: dict[Symbol, Function]) -> None:
         self.symbol, self.function, self.functions, self.changed = symbol, function, functions, False
-        self.counts, self.defined = assignments(function.body), definitions(function.body)
+        self.counts, defined = assignments(function.body), definitions(function.body)
+        self.cheap = {var: value for var, value in defined.items() if var.type is INT and ops.is_op(value, *_REMADE)}
 
     def block(self, block: Block, swapped: set[Var]) -> Block:
         out: list[Stmt] = []
@@ -65,19 +66,7 @@ class _Outliner:
         return plain and not swapped.isdisjoint(used)
 
     def _outlined(self, loop: For, carried: list[Var]) -> Call:
-        remade: dict[Var, Stmt] = {}
-
-        def remake(var: Var) -> None:
-            value: Any = self.defined.get(var)
-            if var not in remade and var.type is INT and ops.is_op(value, *_REMADE):
-                statement = Assign(var, Apply(value.op, value.args), loop.at)
-                for operand in reads(statement):
-                    remake(operand)
-                remade[var] = statement
-
-        for var in free_variables([loop]):
-            remake(var)
-        body = (*remade.values(), loop)
+        body = with_definitions([loop], self.cheap, loop.at)
         inputs = list(dict.fromkeys((*free_variables(body), *carried)))
         params = {var: var.fresh() for var in inputs}
         names = {**params, **{var: var.fresh() for var in assignments(body)}}

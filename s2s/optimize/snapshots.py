@@ -10,7 +10,6 @@ The reverse sweep then replays the nest from the copy, where it would have saved
 
 from __future__ import annotations
 
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -55,7 +54,7 @@ class _Copier:
                 wanted = {v: s for v, s in self.reread(statement).items() if v not in done and overwrites.after(s, v)}
                 given = free_variables([statement]) if wanted else []
                 arrays = [var for var in given if var in wanted and self._can_stand_in(var, statement)]
-                copies = {array: _copy(b, array) for array in arrays}
+                copies = {array: b.copy(array, f"{array.name}_copy") for array in arrays}
                 copied.extend(arrays)
                 if getattr(statement, "parallel", False) or not wanted.keys() - arrays:
                     b.statements += rename([statement], copies)
@@ -79,12 +78,3 @@ class _Copier:
                 if self.aliases.find(target) is self.aliases.find(array) and not (applied and applied.op.view):
                     return False
         return True
-
-
-def _copy(b: Builder, array: Var) -> Var:
-    shape, order = b.shape(array), -1 if array.type.layout == "F" else 1
-    copy = b.allocate(ops.EMPTY, array.type, shape, f"{array.name}_copy")
-    with ExitStack() as nest:
-        index = [nest.enter_context(b.loop(extent)) for extent in shape[::order]][::order]
-        b.store(copy, index, b.load(array, index))
-    return copy

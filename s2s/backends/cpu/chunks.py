@@ -26,7 +26,7 @@ from s2s.ir import ops
 from s2s.ir.builder import ONE, TRUE, ZERO, Builder, integer, number
 from s2s.ir.nodes import Apply, Assign, Atom, Call, For, Function, If, Program, Stmt, Symbol, Var
 from s2s.ir.types import BOOL, INT, NONE, array_type
-from s2s.ir.walk import assignments, free_variables, rename, rewrite, variables
+from s2s.ir.walk import assignments, free_variables, rename, rewrite, with_definitions
 
 _CHEAP = (ops.EXTENT, ops.TRIPS, ops.ADD, ops.SUB, ops.MUL, ops.GLOBAL)
 _CACHE_LINES = 16  # elements of padding, so that the copies of two threads share no cache line
@@ -91,18 +91,9 @@ class _Launch:
 
     def _with_cheap_inputs(self, body: list[Stmt]) -> list[Stmt]:
         """Compute extents again inside the chunk, where LLVM can then see what they are."""
-        remade: dict[Var, Stmt] = {}
-
-        def remake(var: Var) -> None:
-            value: Any = self.integers.defined.get(var)
-            if var not in remade and ops.is_op(value, *_CHEAP) and (var.type is INT or value.op is ops.GLOBAL):
-                for operand in variables([value]):
-                    remake(operand)
-                remade[var] = Assign(var, value, self.loop.at)
-
-        for var in free_variables(body):
-            remake(var)
-        return [*remade.values(), *body]
+        defined = {var: value for var, value in self.integers.defined.items() if ops.is_op(value, *_CHEAP)}
+        cheap = {var: value for var, value in defined.items() if var.type is INT or value.op is ops.GLOBAL}
+        return list(with_definitions(body, cheap, self.loop.at))
 
     def _copy(self, b: Builder, array: Var, k: Atom) -> Atom:
         """A thread's copy, with the shape and layout of the array. The thread zeroes it itself."""

@@ -19,8 +19,8 @@ from s2s import runtime
 from s2s.analysis.integers import Integers
 from s2s.backends.cpu.sums import Sums, sum_steps
 from s2s.ir import ops
-from s2s.ir.builder import ZERO, Builder, constant
-from s2s.ir.nodes import Apply, For, Form, Function, If, Op, Raise, Stmt, Store, Var
+from s2s.ir.builder import ZERO, Builder
+from s2s.ir.nodes import Apply, For, Form, Function, Op, Stmt, Store, Var
 from s2s.ir.types import INT
 from s2s.ir.walk import COMPOUND, rewrite
 from s2s.runtime.extremes import is_searchable
@@ -58,8 +58,7 @@ def help_vectoriser(function: Function, sums: Sums) -> Function:
         elif applied.op is ops.LOAD:
             b.assign(statement.target, Apply(ops.LOAD, (applied.args[0], *unsigned(b, applied.args[1:]))))
         elif applied.op is ops.NONZERO:
-            failure = Raise(constant(ZeroDivisionError), (constant("division by zero"),), b.at)
-            b.add(If(b.scalar(ops.EQ, applied.args[0], ZERO), (failure,), (), b.at))
+            b.raise_zero_division(b.scalar(ops.EQ, applied.args[0], ZERO))
             b.assign(statement.target, applied.args[0])
         elif applied.op in (ops.MIN, ops.MAX) and [arg.type for arg in applied.args] == [INT, INT]:
             low, high = applied.args[:: 1 if applied.op == ops.MIN else -1]

@@ -27,7 +27,7 @@ from s2s.backends.cpu.lanes.variation import Variation
 from s2s.backends.cpu.splitting import WHOLE_VECTORS
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, constant, integer, number, type_constant
-from s2s.ir.nodes import Apply, Assign, Atom, Block, Const, For, Form, If, Op, Raise, Stmt, Store, Var
+from s2s.ir.nodes import Apply, Assign, Atom, Block, Const, For, Form, If, Op, Stmt, Store, Var
 from s2s.ir.types import BOOL, INT, NONE, array_type, size_in_bytes
 from s2s.ir.walk import COMPOUND, assignments, map_blocks, rename
 from s2s.runtime.vector_operations import OPERATORS
@@ -216,8 +216,7 @@ class _Widener:
             return self.each(args[1], args[:1], kind)
         if value.op is ops.NONZERO:
             zero = self.each(operator.and_, (mask, self.each(operator.eq, (args[0], number(0, kind)), BOOL)), BOOL)
-            failure = Raise(constant(ZeroDivisionError), (constant("division by zero"),), b.at)
-            b.add(If(b.apply(_ANY, (zero,), BOOL), (failure,), (), b.at))
+            b.raise_zero_division(b.apply(_ANY, (zero,), BOOL))
             return args[0]
         if (exponent := whole_exponent(value, kind)) is not None:
             base = args[0] if value.args[0].type is kind else self.each(type_constant(kind), args[:1], kind)
