@@ -53,6 +53,7 @@ class Budget:
     progress: Progress | None = None
     held: int = 0
     spare: int = 0  # the part of `held` that loops at rest could give up
+    promised: int = 0  # to the blocks that are running round the current loop, which are counted only when they end
     peak: int = 0
     needs: Needs = field(default_factory=Needs)  # of the loops in the step that is running, or of the whole call
     busy: list[Run] = field(default_factory=list)  # the loops that are running, outermost first
@@ -70,12 +71,12 @@ class Budget:
 
     def room(self, own: int, step: int) -> int:
         """What the running loop may hold, given that it holds `own`. Loops at rest keep half, if that leaves a step."""
-        free = self.limit - (self.held - self.spare - own)
+        free = self.limit - self.promised - (self.held - self.spare - own)
         return free - max(min(self.spare, (free - step) // 2), 0)
 
     def make_room(self, size: int) -> None:
-        while self.resting and self.held + size > self.limit:
-            next(iter(self.resting)).shed(self.held + size - self.limit)
+        while self.resting and (over := self.held + self.promised + size - self.limit) > 0:
+            next(iter(self.resting)).shed(over)
 
     def change(self, size: int) -> None:
         if size > 0:

@@ -76,6 +76,7 @@ class CompiledRun(Run):
     def forward(self) -> list[Any]:
         """The first run, on the user's own memory. Gives what the loop carries, and its shadows."""
         loop, values = self.loop, self.values
+        self.budget.make_room(self._bytes_of((*loop.frozen, *loop.carried)))
         frozen, size = states.copied([values[k] for k in loop.frozen])
         self._assign(loop.frozen, frozen)
         with self.running():
@@ -183,6 +184,9 @@ class CompiledRun(Run):
         shadows = states.outlines(list(self.shadows.values()), self.lasting)
         return size + (draws.size if draws else 0), (values, shadows, draws)
 
+    def measure(self) -> int:
+        return self._bytes_of(self.loop.carried)
+
     def restore(self, snapshot: Kept) -> None:
         values, shadows, draws = snapshot.content
         self._leave()
@@ -210,6 +214,9 @@ class CompiledRun(Run):
         with under(self.budget, record.steps.loops):
             record.steps.reverse(self.fixed | record.shadows, self.adjoints, record.saved)
         self.holders = record.before
+
+    def _bytes_of(self, positions: Sequence[int]) -> int:
+        return sum(high - low for low, high, _ in states.extents([self.values[k] for k in positions]))
 
     def _carried_shadows(self) -> list[np.ndarray]:
         return states.arrays_in(list(self.shadows.values()))

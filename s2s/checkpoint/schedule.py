@@ -42,6 +42,7 @@ class Run:
         self.base = self.held = 0  # what every schedule holds, and what this one holds beyond that
         self.step = self.state = 0  # the largest block and the largest snapshot
         self.inner = 0  # what loops within a block need while they are reversed
+        self._around = 0  # the most that a block with such loops saves besides
         self.least = 0  # the most that one block needs
         self._recorded = 0  # the part of `held` that is saved blocks
         self.leads = True  # whether its blocks are worth showing
@@ -53,6 +54,10 @@ class Run:
     def snapshot(self) -> tuple[int, Any]:
         """The size and the content of a snapshot of the current state."""
         raise NotImplementedError
+
+    def measure(self) -> int:
+        """The least that a snapshot of the current state would take, found without taking one."""
+        return 0
 
     def restore(self, snapshot: Kept) -> None:
         raise NotImplementedError
@@ -109,10 +114,17 @@ class Run:
         self._thin(self.held + self.step - room)
         self.budget.make_room(self.step + self.inner)
 
+    def expect(self, size: int) -> None:
+        """The block that is about to run may need this much, which is more than `before` has made room for."""
+        self._drop_records(self.held + self._recorded_beyond() + size - self.room())
+        self._thin(self.held + size - self.room())
+        self.budget.make_room(size)
+
     def after(self, size: int, record: Any, within: Needs) -> None:
         """The first run has taken a block, whose own loops have these needs."""
         self.offsets.append(self.offsets[-1] + size + within.bases)
         self.step, self.inner = max(self.step, size + within.bases), max(self.inner, within.peak - within.bases)
+        self._around = max(self._around, size if within.peak else 0)
         self.tally.saved += size
         if self.tentative and self.refusal is None and (self.offsets[-1] > self.state or within.peak):
             self.tentative = False
@@ -145,12 +157,14 @@ class Run:
 
     @contextlib.contextmanager
     def nested(self) -> Iterator[Needs]:
-        """Collects the needs of the loops that run within."""
-        outer, self.budget.needs = self.budget.needs, Needs()
+        """For a block. The loops that run within leave room for it, and their needs are collected."""
+        budget = self.budget
+        outer = budget.needs, budget.promised
         try:
-            yield self.budget.needs
+            budget.needs, budget.promised = Needs(), budget.promised + self._around
+            yield budget.needs
         finally:
-            self.budget.needs = outer
+            budget.needs, budget.promised = outer
 
     @property
     def shown(self) -> Any:
@@ -200,6 +214,7 @@ class Run:
 
     def _record_up_to(self, end: int) -> None:
         """Replay from the last snapshot, taking others on the way, and save as many of the last blocks as fit."""
+        self._thin(self.held + self.step - self.room())  # a loop at rest keeps no room for a step
         offsets, here = self.offsets, self.snapshots[-1].block
         self.restore(self.snapshots[-1])
 
@@ -249,10 +264,13 @@ class Run:
     def _take_snapshot(self, block: int) -> None:
         if self.snapshots[-1].block == block:
             return
-        self.budget.make_room(self.state)
+        if self.held + (size := self.measure()) + self.step > self.room():
+            self.state = max(self.state, size)
+            return
+        self.budget.make_room(max(size, self.state))
         size, content = self.snapshot()
         self.state = max(self.state, size)
-        if self.held + size + self.step > self.room():  # the state has grown
+        if self.held + size + self.step > self.room():  # it was larger than it looked
             return
         self.snapshots.append(Kept(block, size, content))
         self._hold(size)

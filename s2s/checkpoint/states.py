@@ -39,18 +39,22 @@ def mapped(change: Callable[[Any], Any], values: Sequence[Any], seen: dict[int, 
     return list(map(one, values))
 
 
-def moved(values: Sequence[Any], fill: Callable[[np.ndarray, np.ndarray], Any], stay: Sequence[Any] = ()) -> Any:
-    """The values in new memory, and its size. Arrays that overlap one in `stay` do not move. `fill(new, old)`."""
-    fixed = [byte_bounds(array) for array in stay]
-    extents = sorted(((*byte_bounds(a), a) for a in arrays_in(values) if a.size), key=lambda extent: extent[:2])
+def extents(values: Sequence[Any]) -> list[list[Any]]:
+    """The start and the end of each stretch of memory that the arrays cover, and those that lie in it."""
+    spans = sorted(((*byte_bounds(a), a) for a in arrays_in(values) if a.size), key=lambda span: span[:2])
     groups: list[list[Any]] = []
-    for low, high, array in extents:
+    for low, high, array in spans:
         if not groups or low >= groups[-1][1]:
             groups.append([low, high, []])
         groups[-1][1] = max(groups[-1][1], high)
         groups[-1][2].append(array)
-    new, size = {}, 0
-    for low, high, members in groups:
+    return groups
+
+
+def moved(values: Sequence[Any], fill: Callable[[np.ndarray, np.ndarray], Any], stay: Sequence[Any] = ()) -> Any:
+    """The values in new memory, and its size. Arrays that overlap one in `stay` do not move. `fill(new, old)`."""
+    fixed, new, size = [byte_bounds(array) for array in stay], {}, 0
+    for low, high, members in extents(values):
         if not any(start < high and low < end for start, end in fixed):
             raw = np.empty(high - low, np.uint8)
             size += raw.size

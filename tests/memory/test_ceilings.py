@@ -41,11 +41,9 @@ def least_for(f, *args):
 )
 def test_a_ceiling_changes_neither_the_gradient_nor_the_effects(f, interpreted, budgets):
     steps = 40 if f is programs.noisy else 16  # it must save more than the random streams' state
-    least = compare(f, (C, steps), factors=(1, 4))
+    least = compare(f, (C, steps), factors=(1, 1.6, 4))
     assert all(budget.held == 0 for budget in budgets)
-    for budget in budgets[1:]:  # nested loops and Python loops may pass it for a moment, by less than the loop's state
-        slack = max(tally.snapshot for tally in budget.tallies.values()) * (f is programs.shots or f in programs.PYTHON)
-        assert budget.peak <= budget.limit + slack
+    assert all(budget.peak <= budget.limit for budget in budgets[1:])
     assert sum(tally.repeated for tally in budgets[1].tallies.values()) > 0
     with pytest.raises(s2s.Error, match="smallest that works"):
         outcome(f, (C, steps), 0, memory=least - 1)

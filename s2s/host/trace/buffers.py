@@ -34,6 +34,7 @@ _PATIENCE = 16  # operations for which a changed buffer may lie unused, beyond t
 class Buffers:
     def __init__(self, level: Reverse, stretch: Stretch) -> None:
         self.level, self.stretch = level, stretch
+        stretch.changed = self.changed
         self.followed: dict[Any, Buffer] = {}
         self.parts: dict[Any, Buffer] = {}  # copies of small parts of inactive allocations
         self.dropped: dict[tuple[int, int], int] = {}  # when each allocation that went cold was last used
@@ -73,11 +74,8 @@ class Buffers:
             self.level.shadows.append(shadow)
         self.stretch.lasting[buffer] = self.stretch.shadows[buffer] = shadow
 
-    def capture(self) -> dict[Buffer, Any]:
-        """Copies of what has changed, and is still there."""
-        return {buffer: storage.copied(storage.whole(buffer.place)) for buffer in self._state()}
-
-    def _state(self) -> list[Buffer]:
+    def changed(self) -> list[Buffer]:
+        """What has changed, and is still there."""
         changed = (buffer for buffer in self.followed.values() if buffer.changed and not buffer.blind)
         return [buffer for buffer in changed if buffer.place.owner() is not None]
 
@@ -85,11 +83,11 @@ class Buffers:
         """Forget what is freed, whose shadow its region holds. And what has gone cold: its next use starts it anew."""
         for buffer in [buffer for buffer in self.followed.values() if buffer.place.owner() is None]:
             self.forget(buffer)
-        for buffer in self._state():
+        for buffer in self.changed():
             if self.stretch.blocks - buffer.used > 2 * self.wait + _PATIENCE:
                 self.dropped[buffer.place[1:3]] = buffer.used
                 self.forget(buffer)
-        self.stretch.state = max(self.stretch.state, sum(buffer.place.size for buffer in self._state()))
+        self.stretch.state = max(self.stretch.state, self.stretch.measure())
 
 
 class Encoder:
@@ -191,7 +189,7 @@ class Encoder:
         elif buffer is None:
             buffer = self.new[place.key] = Buffer(place, host, blind=True)
         if buffer.blind and not stores:
-            buffer.origin, buffer.blind = storage.copied(storage.whole(place)), False
+            buffer.origin, buffer.blind = self._copy(storage.whole(place)), False
             buffer.known = buffer.origin if shadow is None else None
         elif use == "cover" and array.size * array.dtype.itemsize == place.size:
             self.covered.append(buffer)
@@ -209,8 +207,13 @@ class Encoder:
         now = storage.whole(place)[low - place.start : high - place.start]
         buffer = self.parts.get((low, high)) or self.buffers.parts.get((low, high))
         if buffer is None or not same_bits(buffer.origin, now):
-            buffer = self.parts[low, high] = Buffer(Place(None, low, high - low, None), True, now.copy())
+            buffer = self.parts[low, high] = Buffer(Place(None, low, high - low, None), True, self._copy(now))
         return buffer
+
+    def _copy(self, raw: Any) -> Any:
+        stretch = self.buffers.stretch
+        stretch.expect(stretch.step + self.copied + raw.size)
+        return storage.copied(raw)
 
     def _agrees(self, buffer: Buffer, array: Any) -> bool:
         low, high = bounds(array) if buffer.host else device_arrays.span(array)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import enum
 import re
 import weakref
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,7 +87,7 @@ class Matrix(NamedTuple):
 
 @dataclass(slots=True)
 class Operation:
-    function: Callable[..., Any]  # takes the level, then `args`
+    function: Any  # takes the level, then `args`. None where there are `steps`.
     args: Any
     blank: bool = False
     slots: tuple[Slot, ...] = ()  # the active scalars that it reads
@@ -95,7 +95,7 @@ class Operation:
     results: tuple[Buffer | Slot | None, ...] = ()  # for each leaf of its result
     pattern: Any = None  # the same for calls that differ only in their numbers, if they can take the short way
     draws: Any = None  # the state of Numba's streams, if it does not follow from the operation before
-    steps: list[Any] | None = field(default=None)  # steps on scalars alone, which stay as they are
+    steps: list[Any] | None = None  # steps on scalars alone, which stay as they are
 
 
 class Untraceable(Exception):

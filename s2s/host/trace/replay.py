@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import weakref
+from collections.abc import Callable
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -72,10 +73,10 @@ def forget_copies(level: Reverse) -> None:
 
 
 class Stretch(Run):
-    def __init__(self, budget: Budget, reusable: bool, capture: Any) -> None:
-        """`capture()` gives the bytes of the buffers that have changed, during the first run."""
+    def __init__(self, budget: Budget, reusable: bool) -> None:
         super().__init__(budget, None, reusable)
-        self.capture, self.leads = capture, False
+        self.leads = False
+        self.changed: Callable[[], list[Buffer]] | None = None  # during the first run: what a snapshot must copy
         self.operations: list[Operation] = []
         self.draws: Draws | None = None  # after the last operation that drew
         self.shadows: weakref.WeakValueDictionary[Buffer, Any] = weakref.WeakValueDictionary()
@@ -103,12 +104,16 @@ class Stretch(Run):
             del self.level, self.scratch, self.pending, self.bytes, self.generators, self.repeats
 
     def snapshot(self) -> tuple[int, Any]:
-        if self.capture is not None:
-            content, draws = self.capture(), self.draws
+        if self.changed is not None:
+            content = {buffer: storage.copied(storage.whole(buffer.place)) for buffer in self.changed()}
+            draws = self.draws
         else:
             content, draws, self.own = dict(self.bytes), self.draws and Draws(jit_disabled()), set()
             content = {buffer: raw for buffer, raw in content.items() if not buffer.blind}
         return sum(buffer.place.size for buffer in content) + (draws.size if draws else 0), (content, draws)
+
+    def measure(self) -> int:
+        return sum(buffer.place.size for buffer in self.changed()) if self.changed else 0
 
     def restore(self, snapshot: Kept) -> None:
         content, draws = snapshot.content
