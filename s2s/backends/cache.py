@@ -6,10 +6,8 @@ needs no tracking: it gives another text. What the text does not determine is no
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import hashlib
-import pickle
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,9 +18,8 @@ import llvmlite
 import numba
 import numpy as np
 from numba import types
-from numba.core import caching, compiler, serialize, sigutils
 
-from s2s import runtime
+from s2s import numba_internals, runtime
 from s2s.backends import cache_folder
 from s2s.emit.module import Module
 
@@ -42,49 +39,32 @@ def attach(module: Module, namespace: Mapping[str, Any]) -> None:
     foreign = [] if module.self_contained else [_describe_global(value) for value in module.globals.values()]
     if None not in foreign:
         for entry in module.entries:
-            namespace[entry]._cache = _Cache(digest(module.text, entry, foreign), namespace)
+            numba_internals.cache_in(namespace[entry], _Store(digest(module.text, entry, foreign), namespace))
 
 
-class _Cache(caching.NullCache):
-    """What a dispatcher asks of its cache. Any failure in here is a miss."""
-
+class _Store:
     def __init__(self, key: str, namespace: Mapping[str, Any]) -> None:
         self._text_key, self._namespace = key, namespace
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with contextlib.suppress(Exception):
-            key = self._key(signature, context.codegen())
-            if key and (content := cache_folder.read(key)):
-                context.refresh()
-                return compiler.CompileResult._rebuild(context, *pickle.loads(content))
-        return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        with contextlib.suppress(Exception):
-            key = self._key(signature, result.codegen)
-            if key and not (result.lifted or result.library.has_dynamic_globals or self._uses_extensions()):
-                cache_folder.write(key, serialize.dumps(result._reduce()))
-
-    def _key(self, signature: Any, codegen: Any) -> str | None:
-        kinds = [_describe_type(kind) for kind in sigutils.normalize_signature(signature)[0]]
+    def key(self, kinds: tuple[Any, ...], processor: Any) -> str | None:
+        described = [_describe_type(kind) for kind in kinds]
         settings = [getattr(numba.config, name, None) for name in _SETTINGS]
-        return None if None in kinds else digest(self._text_key, kinds, settings, codegen.magic_tuple(), _software())
+        return None if None in described else digest(self._text_key, described, settings, processor, _software())
 
-    def _uses_extensions(self) -> bool:
-        """Whether an `@overload` of the user's gives the meaning of a name such as `np.foo`."""
-        versions = (v for value in self._namespace.values() for v in getattr(value, "overloads", {}).values())
-        for kind in {kind for v in versions for kind in getattr(v.type_annotation, "typemap", {}).values()}:
-            for template in (*getattr(kind, "templates", ()), getattr(kind, "template", None)):
-                home = getattr(getattr(template, "_overload_func", None), "__module__", None) or "numba"
-                if home.partition(".")[0] not in ("numba", "s2s"):
-                    return True
-        return False
+    def read(self, key: str) -> bytes | None:
+        return cache_folder.read(key)
+
+    def write(self, key: str, content: bytes) -> None:
+        """Unless an `@overload` of the user's gives the meaning of a name such as `np.foo`."""
+        homes = numba_internals.overload_modules(self._namespace.values())
+        if all(home.partition(".")[0] in ("numba", "s2s") for home in homes):
+            cache_folder.write(key, content)
 
 
 @functools.cache
 def _software() -> str:
-    package = Path(runtime.__file__).parent
-    sources = [path.read_bytes() for path in (*sorted(package.rglob("*.py")), Path(__file__).with_name("loader.py"))]
+    paths = [path for package in (runtime, numba_internals) for path in sorted(Path(*package.__path__).rglob("*.py"))]
+    sources = [path.read_bytes() for path in (*paths, Path(__file__).with_name("loader.py"))]
     return digest(sources, sys.version, numba.__version__, llvmlite.__version__, np.__version__)
 
 

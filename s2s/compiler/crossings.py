@@ -18,8 +18,9 @@ from s2s.frontend.context import AwaitingRecursion, Closed, Options, Unit
 from s2s.frontend.layouts import holds_bundle, layout_of
 from s2s.frontend.packing import Crossing, cross
 from s2s.frontend.values import Tuple, numba_type, slots
-from s2s.ir.types import Type, context
+from s2s.ir.types import Type
 from s2s.ir.walk import reachable
+from s2s.numba_internals import load_registries
 from s2s.optimize.simplify import normalized
 
 _KNOWN: weakref.WeakKeyDictionary[Any, dict[Any, tuple[Assumptions, Any]]] = weakref.WeakKeyDictionary()
@@ -42,7 +43,7 @@ def crossing_for(function: Any, kinds: Sequence[Type]) -> tuple[Crossing, Any] |
 def _plan(function: Any, kinds: tuple[Type, ...], unit: Unit) -> Crossing | None:
     names, passed = functions.signature_of(function.py_func).parameters, any(map(holds_bundle, kinds))
     params = Tuple(tuple(bundles.pattern_of(kind, name, ()) for kind, name in zip(kinds, names, strict=True)))
-    context().refresh()
+    load_registries()
     try:
         found = functions.specialise(unit, *functions.jitted_callee(function, Options(), params))
     except Closed as closed:

@@ -18,8 +18,9 @@ from s2s.ir import kernels, ops
 from s2s.ir.builder import TRUE, Builder
 from s2s.ir.kernels import Kernel
 from s2s.ir.nodes import Atom, Call, Function, If, Program, Site, Symbol, Var
-from s2s.ir.types import INT, Type, context
+from s2s.ir.types import INT, Type
 from s2s.ir.walk import reachable, walk
+from s2s.numba_internals import load_registries
 from s2s.optimize.algebra import simplify_algebra
 from s2s.optimize.barriers import converge
 from s2s.optimize.buffers import select_buffers
@@ -46,7 +47,7 @@ def lower_kernel(source: Any, kinds: Sequence[Type], shape: Shape) -> tuple[Kern
     names = functions.signature_of(python).parameters
     given = Tuple(tuple(from_type(kind, name) for kind, name in zip(kinds, names, strict=True)))
     unit = Unit(dialect=Dialect(shape.rank, source))
-    context().refresh()
+    load_registries()
     found = functions.specialise(unit, functions.Callee(python, Options(checked=False)), given)
     if not is_none(found.result):
         cause = f"`{python.__name__}` returns a value, and a kernel cannot"

@@ -7,8 +7,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from numba.core.compiler_lock import global_compiler_lock
-
 from s2s import collector, cuda_adapter
 from s2s.analysis.decisions import Decisions
 from s2s.backends.cpu import Vectors, schedule
@@ -20,10 +18,11 @@ from s2s.frontend.context import AwaitingRecursion, Options, Unit
 from s2s.frontend.kernels import Dialect
 from s2s.frontend.values import Tuple, Value, from_type, slots
 from s2s.ir.nodes import Function, Program, Symbol, Var
-from s2s.ir.types import Type, context
+from s2s.ir.types import Type
 from s2s.ir.verifier import verify
 from s2s.ir.walk import reachable
 from s2s.limits import room_to_compile
+from s2s.numba_internals import COMPILER_LOCK, load_registries
 from s2s.optimize.checks import remove_needless_checks
 from s2s.optimize.divisions import share_reciprocals
 from s2s.optimize.inline import inline
@@ -80,7 +79,7 @@ class Primal:
 @contextlib.contextmanager
 def compiling() -> Iterator[None]:
     """Numba's typing context is for one thread at a time."""
-    with global_compiler_lock, collector.paused(), room_to_compile():
+    with COMPILER_LOCK, collector.paused(), room_to_compile():
         yield
 
 
@@ -88,7 +87,7 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
     names = tuple(functions.signature_of(dispatcher.py_func).parameters)
     given = Tuple(tuple(from_type(kind, name) for kind, name in zip(kinds, names, strict=True)))
     unit = Unit(dialect=Dialect(None, dispatcher) if cuda_adapter.is_kernel(dispatcher) else None)
-    context().refresh()  # the user may have registered an overload since
+    load_registries()  # the user may have registered an overload since
     try:
         found = functions.specialise(unit, *(unit.dialect or functions).jitted_callee(dispatcher, Options(), given))
     except AwaitingRecursion:

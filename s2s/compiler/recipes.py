@@ -22,7 +22,7 @@ from s2s.errors import Error, Span
 from s2s.frontend.functions import signature_of
 from s2s.frontend.values import Tuple
 from s2s.ir.types import Type, holds_floats
-from s2s.numba_internals import embeds_stale_data, is_jitted, make_portable
+from s2s.numba_internals import embeds_stale_data, is_jitted, make_portable, versions_of
 from s2s.rules.custom import RULES
 
 
@@ -62,7 +62,7 @@ class Recipe:
             _refuse_stale_arrays(primal)
             entry = load(module_of(primal, Mode()), interpret=False)[0]
             compiled(entry, primal.kinds, self.py_func)
-        return make_portable(entry.overloads[primal.kinds])
+        return make_portable(versions_of(entry)[primal.kinds])
 
     def for_kernels(self, primal: Primal) -> Any:
         return device_function(primal, self.name)
@@ -97,7 +97,7 @@ class Recipe:
 def _refuse_stale_arrays(primal: Primal) -> None:
     """A call from Python compares its value with a plain call's. Here there are no arguments yet, so compare code."""
     for (dispatcher, kinds), name in primal.assumptions.embedded.items():
-        if is_jitted(dispatcher) and kinds in dispatcher.overloads and embeds_stale_data(dispatcher, kinds):
+        if is_jitted(dispatcher) and kinds in versions_of(dispatcher) and embeds_stale_data(dispatcher, kinds):
             raise Error(
                 f"`{name}`, or another constant of `{dispatcher.__name__}`, has changed since Numba froze it",
                 "Pass the value as an argument, or call .recompile() on the functions that read it.",

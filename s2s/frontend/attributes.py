@@ -7,8 +7,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.np import numpy_support
+from numba import from_dtype, types
 
 from s2s.frontend import elementwise, indexing, opaque, scalars
 from s2s.frontend.bundles import LISTS
@@ -73,7 +72,7 @@ def as_dtype(value: Value) -> Type | None:
         return value.type.dtype if is_number(value.type.dtype) else None
     if isinstance(value.value, str):
         try:
-            kind = numpy_support.from_dtype(np.dtype(value.value)) if len(value.value) > 1 else None
+            kind = from_dtype(np.dtype(value.value)) if len(value.value) > 1 else None
         except Exception:  # it names no dtype, or none of Numba's
             return None
         return kind if is_number(kind) else None

@@ -22,6 +22,7 @@ from s2s.ir import ops
 from s2s.ir.builder import Builder, type_constant
 from s2s.ir.nodes import Atom, Var
 from s2s.ir.types import BOOL, INT, Shelf, Type, array_type, holds_floats, is_array, is_number, is_numeric_array
+from s2s.numba_internals import field_types
 
 LISTS = (types.List, types.ListType)
 
@@ -91,7 +92,7 @@ def _leaves(kind: Type, closed: Collection[Type]) -> list[tuple[str, Type]] | No
     if isinstance(kind, types.DictType):
         return [("keys", types.DictType(kind.key_type, INT)), *columns(kind.value_type)]
     if isinstance(kind, types.ClassInstanceType):
-        members = [var for name, member in kind.struct.items() for var in held(member, name)]
+        members = [var for name, member in field_types(kind).items() for var in held(member, name)]
         fields = [(v.name, array_type(v.type, 1) if is_number(v.type) else Shelf(v.type)) for v in members]
         return [*fields, ("tag", array_type(INT, 1))]
     if isinstance(kind, types.Record):

@@ -44,7 +44,8 @@ class Namespace:
         versions = numba_internals.compiled_for(dispatcher, kinds) if dispatcher else []
         self.dispatcher, self.versions, self.compiled = dispatcher, versions, bool(versions)
         self.frozen = numba_internals.frozen_values(dispatcher, versions)
-        self.elsewhere = numba_internals.frozen_values(dispatcher, dispatcher.overloads.values()) if dispatcher else {}
+        every = numba_internals.versions_of(dispatcher).values() if dispatcher else ()
+        self.elsewhere = numba_internals.frozen_values(dispatcher, every)
 
     def lookup(self, name: str) -> Any:
         read = self._cell if name in self.cells else self.function.__globals__.get

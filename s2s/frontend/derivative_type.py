@@ -8,10 +8,10 @@ from __future__ import annotations
 from typing import Any
 
 from numba import types
-from numba.core import typing
 from numba.core.errors import TypingError
 from numba.extending import NativeValue, box, models, register_model, unbox
 
+from s2s import numba_internals
 from s2s.cuda_adapter import compiling_for_gpu
 
 
@@ -40,19 +40,12 @@ class DerivativeType(types.Callable, types.Opaque):
     def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
         declared = self.recipe.signature
         try:
-            given = typing.fold_arguments(
-                declared,
-                args,
-                dict(kws),
-                lambda k, param, kind: types.unliteral(kind),
-                lambda k, param, default: context.resolve_value_type(default),
-                lambda k, param, kinds: types.Tuple(tuple(map(types.unliteral, kinds))),
-            )
+            given = numba_internals.folded_types(declared, args, kws, context)
         except TypingError as error:
             raise TypingError(f"the call of {self.recipe.name} does not match its parameters: {error}") from None
         primal = self.primal(given)
         if compiling_for_gpu():
-            callee = context.resolve_value_type(self.recipe.for_kernels(primal))
+            callee = numba_internals.value_type(self.recipe.for_kernels(primal), context)
             signature = callee.get_call_type(context, given, {})
             self._on_gpu[signature.args] = callee
             self.compiled.append(primal)
@@ -68,7 +61,7 @@ class DerivativeType(types.Callable, types.Opaque):
     def get_impl_key(self, sig: Any) -> Any:
         if compiling_for_gpu():
             return self._on_gpu[sig.args].get_impl_key(sig)
-        return self._entries[sig.args][1].entry_point
+        return numba_internals.call_key(self._entries[sig.args][1])
 
 
 register_model(DerivativeType)(models.OpaqueModel)

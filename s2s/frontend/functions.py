@@ -41,6 +41,7 @@ from s2s.ir.builder import NOTHING, constant
 from s2s.ir.nodes import Apply, Call, Const, Function, Op, Site, Symbol, Var
 from s2s.ir.types import Type
 from s2s.limits import DEEPEST_CALLS
+from s2s.numba_internals import declared_locals, jit_options
 
 signature_of = functools.lru_cache(maxsize=1024)(inspect.signature)
 _LITERALLY = {"literally", "numba", "nb"}
@@ -72,7 +73,7 @@ def frame_for(unit: Unit, function: Any, dispatcher: Any = None, kinds: tuple[Ty
     namespace = Namespace(function, unit.assumptions, dispatcher, kinds)
     if unit.dialect is not None:
         unit.dialect.freeze(namespace, unit.dialect.root)
-    return Frame(body_of(definition(function)), namespace, file, declared=getattr(dispatcher, "locals", {}))
+    return Frame(body_of(definition(function)), namespace, file, declared=declared_locals(dispatcher))
 
 
 def statics(frame: Frame) -> dict[str, Value]:
@@ -240,7 +241,7 @@ def jitted_callee(dispatcher: Any, caller: Options, params: Tuple) -> tuple[Call
             )
         )
     returns = None if declared is None or isinstance(declared.return_type, types.Optional) else declared.return_type
-    return Callee(dispatcher.py_func, inherited(caller, dispatcher.targetoptions), dispatcher, returns), params
+    return Callee(dispatcher.py_func, inherited(caller, jit_options(dispatcher)), dispatcher, returns), params
 
 
 def call_jitted(cx: Lowerer, callee: Const, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
@@ -251,7 +252,7 @@ def call_jitted(cx: Lowerer, callee: Const, args: Sequence[Value], kwargs: Mappi
         chosen, params = jitted_callee(dispatcher, cx.options, params)
     except TypeError as error:
         cx.refuse(f"`{dispatcher.__name__}` has no signature for this call: {error}", "Check that a plain call works.")
-    if dispatcher.targetoptions.get("inline") == "always" and not cx.options.parallel:  # it becomes the caller's code
+    if jit_options(dispatcher).get("inline") == "always" and not cx.options.parallel:  # it becomes the caller's code
         chosen = replace(chosen, options=replace(chosen.options, parallel=False))
     try:
         found = specialise(cx.unit, chosen, params)

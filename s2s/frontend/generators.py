@@ -23,7 +23,7 @@ from s2s.frontend.statements import bind
 from s2s.frontend.values import Value, numba_type
 from s2s.ir.builder import NOTHING, TRUE
 from s2s.ir.nodes import Const
-from s2s.numba_internals import is_jitted
+from s2s.numba_internals import is_jitted, jit_options
 
 
 def called_by(cx: Lowerer, loop: Any) -> Any:
@@ -48,7 +48,7 @@ def loop_over(cx: Lowerer, loop: Any, generator: Any) -> None:
     frame.consumer = Consumer(loop, cx.frame, cx.options)
     if loop.proceed:
         frame.body = body_of(_stopping(definition(function)))
-    options, cx.options = cx.options, replace(functions.inherited(cx.options, generator.targetoptions), parallel=False)
+    options, cx.options = cx.options, replace(functions.inherited(cx.options, jit_options(generator)), parallel=False)
     calls.inline(cx, frame, bound)
     cx.options = options
 

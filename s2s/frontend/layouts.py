@@ -16,6 +16,7 @@ from numba import types
 from s2s.frontend import bundles
 from s2s.frontend.values import from_type, slots
 from s2s.ir.types import INT, Type, array_type, is_number, is_numeric_array
+from s2s.numba_internals import field_types
 
 
 class Form(enum.Enum):
@@ -80,7 +81,7 @@ def layout_of(whole: Type) -> Layout:
         if isinstance(kind, types.DictType):
             return node(Form.DICT, kind.key_type, kind.value_type)
         if isinstance(kind, types.ClassInstanceType):
-            return node(Form.INSTANCE, *kind.struct.values())
+            return node(Form.INSTANCE, *field_types(kind).values())
         many = bundles.is_records(kind)
         form, record, rank = (Form.RECORDS, kind.dtype, kind.ndim) if many else (Form.RECORD, kind, 1)
         return node(form, *(array_type(dtype, rank + len(own)) for _, dtype, own in bundles.fields_of(record)))

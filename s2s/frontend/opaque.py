@@ -12,9 +12,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 from numba import types
-from numba.core.typing import signature
 
-from s2s import runtime
+from s2s import numba_internals, runtime
 from s2s.errors import Error
 from s2s.frontend import bundles, result_types
 from s2s.frontend.context import Closed, Lowerer
@@ -34,7 +33,7 @@ from s2s.frontend.values import (
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, constant, integer
 from s2s.ir.nodes import Atom, Const, Form, If, Op, Raise, Var
-from s2s.ir.types import NONE, Type, context, converts, is_array, is_reference
+from s2s.ir.types import NONE, Type, converts, is_array, is_reference
 from s2s.numba_internals import is_intrinsic
 
 _WRITERS = {"copyto", "fill", "fill_diagonal", "itemset", "nan_to_num", "partition", "place", "put", "put_along_axis",
@@ -140,9 +139,9 @@ def resolve(callee: Type, args: Sequence[Atom], keywords: Sequence[str]) -> Any:
     split = len(kinds) - len(keywords)
     known = None if keywords else result_types.declared(getattr(callee, "typing_key", None), kinds)
     if known is not None:
-        return signature(known, *kinds)
+        return numba_internals.Signature(known, kinds, None)
     try:
-        return context().resolve_function_type(callee, kinds[:split], dict(zip(keywords, kinds[split:], strict=True)))
+        return numba_internals.call_signature(callee, kinds[:split], dict(zip(keywords, kinds[split:], strict=True)))
     except Exception:  # Numba raises several kinds here, and all of them mean the same
         return None
 
@@ -164,7 +163,7 @@ def _as_written(
     name = getattr(function, "__name__", callee.name or repr(function))
     found = callee.type and resolve(callee.type, atoms, tuple(kwargs))
     if found is None and function is operator.getitem and isinstance(atoms[1], Const):
-        found = context().resolve_static_getitem(atoms[0].type, atoms[1].value)
+        found = numba_internals.static_item_signature(atoms[0].type, atoms[1].value)
     if found is None:
         if refusal is not None:
             raise refusal
@@ -217,7 +216,7 @@ def method(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs: 
 
 def attribute_type(kind: Type, name: str) -> Type | None:
     try:
-        return context().resolve_getattr(kind, name)
+        return numba_internals.attribute_type(kind, name)
     except Exception:  # as in `resolve`
         return None
 

@@ -26,6 +26,7 @@ from s2s.ir import ops
 from s2s.ir.builder import NOTHING, ONE, ZERO, constant, integer
 from s2s.ir.nodes import Atom, Const, If, Site
 from s2s.ir.types import BOOL, INT, array_type, is_number
+from s2s.numba_internals import field_types
 
 _ADDRESS = ops.pure(runtime.address)
 
@@ -99,7 +100,7 @@ class _Reader:
         made = classes.blank(cx, pattern) if place.form is Form.INSTANCE else containers.empty(cx, kind)
         cx.store(*_tag(made), self.next())
         if place.form is Form.INSTANCE:
-            for name, part in zip(kind.struct, place.parts, strict=True):
+            for name, part in zip(field_types(kind), place.parts, strict=True):
                 opaque.call(cx, constant(setattr), [made, constant(name), self.read(part)], {})
             return made
         with cx.loop(self.next()):
@@ -162,7 +163,7 @@ class _Writer:
                 self.each(place, [indexing.view(cx, leaf, [one]) for leaf in value.items[1:]])
             case Form.INSTANCE:
                 self.add(cx.load(*_tag(value)))
-                self.each(place, [attributes.get(cx, value, name) for name in place.kind.struct])
+                self.each(place, [attributes.get(cx, value, name) for name in field_types(place.kind)])
             case _:
                 self.items(place, value)
 

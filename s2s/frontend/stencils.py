@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numba
-from numba.stencils.stencil import StencilFunc
 
 from s2s.frontend import attributes, builtins, calls, elementwise, functions, indexing, opaque
 from s2s.frontend.context import Lowerer
@@ -23,6 +22,7 @@ from s2s.ir import ops
 from s2s.ir.builder import ZERO, constant, integer
 from s2s.ir.nodes import Atom, Const, If, Raise
 from s2s.ir.types import INT, array_type
+from s2s.numba_internals import STENCIL, kernel_of, stencil_options
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +51,12 @@ def _function(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping
         return _neighbour(cx, args[0], args[1].items if isinstance(args[1], Tuple) else args[1:])
     if isinstance(function, _Stencil):
         return _apply(cx, function, args, kwargs)
-    if not isinstance(function, StencilFunc):
+    if not isinstance(function, STENCIL):
         return NotImplemented
-    options = {name: attributes.from_python(cx, _frozen(value), "") for name, value in function.options.items()}
-    stencil = _Stencil(function.kernel_ir.func_id.func, options)
+    options = {
+        name: attributes.from_python(cx, _frozen(value), "") for name, value in stencil_options(function).items()
+    }
+    stencil = _Stencil(kernel_of(function), options)
     return opaque.attempt(cx, function, args, kwargs, lambda: _apply(cx, stencil, args, kwargs))
 
 

@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from numba import types
-from numba.np.ufunc.dufunc import DUFunc
-from numba.np.ufunc.gufunc import GUFunc
 
 from s2s import numba_internals
 from s2s.frontend import builtins, elementwise, functions, indexing, opaque
@@ -22,8 +20,8 @@ from s2s.ir.types import NONE, Type, is_array
 def _kernel(cx: Lowerer, ufunc: Any, args: Sequence[Value]) -> tuple[functions.Callee, Sequence[Type]]:
     """The Python function, and the types of the loop that these arguments select."""
     dtypes = tuple(getattr(arg.type, "dtype", arg.type) for arg in args)
-    function, declared = numba_internals.ufunc_kernel(ufunc, dtypes)
-    if declared is None and ufunc._frozen:
+    function, declared = numba_internals.kernel_of(ufunc), numba_internals.loop_signature(ufunc, dtypes)
+    if declared is None and numba_internals.has_fixed_loops(ufunc):
         cx.refuse(f"`{function.__name__}` has no signature for this call", "Check that a plain call works.")
     options = Options(checked=False, threaded=cx.options.threaded)
     callee = functions.Callee(function, options, returns=declared and declared.return_type)
@@ -42,7 +40,7 @@ def _elementwise(cx: Lowerer, ufunc: Any, args: Sequence[Value]) -> Value:
 
 
 def _generalized(cx: Lowerer, ufunc: Any, args: Sequence[Value]) -> Value:
-    inputs, outputs = ufunc.gufunc_builder.sin, ufunc.gufunc_builder.sout
+    inputs, outputs = numba_internals.core_dimensions(ufunc)
     cores = [*inputs, *outputs]
     if len(args) != len(cores) or any(getattr(a.type, "ndim", 0) < len(c) for a, c in zip(args, cores, strict=True)):
         cx.refuse("compiled code must give a generalised ufunc all its inputs and outputs", "Correct the call.")
@@ -91,4 +89,4 @@ def _function(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping
     return opaque.attempt(cx, function, args, kwargs, lambda: lower(cx, function, given))
 
 
-_LOWERINGS = {DUFunc: _elementwise, GUFunc: _generalized}
+_LOWERINGS = {numba_internals.VECTORIZED: _elementwise, numba_internals.GUVECTORIZED: _generalized}

@@ -8,7 +8,6 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.registry import CPUDispatcher
 
 from s2s.compiler import arguments, pieces
 from s2s.compiler.recorded import Recorded
@@ -25,6 +24,7 @@ from s2s.host.origin import located, name_of
 from s2s.host.reach import captured, touches
 from s2s.host.reverse import Reverse
 from s2s.host.table import Args, Kwargs, Shadow, Slot, named, transparent
+from s2s.numba_internals import JITTED
 
 _NEW: Any = object()
 
@@ -116,7 +116,7 @@ def _call_routine(level: Level, routine: Routine, args: Args, kwargs: Kwargs) ->
         raise level.refuse(error) from None
 
 
-KINDS += [(CPUDispatcher, _call), (Routine, _call_routine)]
+KINDS += [(JITTED, _call), (Routine, _call_routine)]
 
 
 def _record(level: Reverse, function: Any, args: Args, inputs: list[Shadow | None]) -> Any:

@@ -54,16 +54,17 @@ def _recipe(value: Any, depth: int = 0) -> Hashable | None:
     if not numba_internals.is_jitted(value) or depth > 8 or id(value) in RULES:
         return None
     source = value.py_func
-    if depth and (value.overloads or "<locals>" not in source.__qualname__):
+    if depth and (value.signatures or "<locals>" not in source.__qualname__):
         return value
     try:
         cells = tuple(cell.cell_contents for cell in source.__closure__ or ())
     except ValueError:
         return None
     held = _recipe((cells, source.__defaults__, tuple((source.__kwdefaults__ or {}).items())), depth + 1)
-    if held is None or value.overloads:
+    if held is None or value.signatures:
         return None
-    return id(source.__code__), id(source.__globals__), held, repr(value.targetoptions), repr(value.locals)
+    options = numba_internals.jit_options(value), numba_internals.declared_locals(value)
+    return id(source.__code__), id(source.__globals__), held, repr(options)
 
 
 def only_measures(function: Any, args: tuple[Any, ...]) -> bool:

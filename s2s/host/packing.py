@@ -28,7 +28,7 @@ from s2s.host.level import Level
 from s2s.host.origin import located
 from s2s.host.reach import touches
 from s2s.ir.types import is_number, numpy_class
-from s2s.numba_internals import container_address, fingerprint, is_jitted
+from s2s.numba_internals import container_address, field_types, fingerprint, is_jitted
 from s2s.runtime import address
 
 _PLAIN = (float, int, complex, str, type(None), np.number)
@@ -230,7 +230,7 @@ class _Unpacker:
         container = self.packer.containers[next(self.numbers)]
         container = typed.blank(place.kind) if container is None else container
         if place.form is Form.INSTANCE:
-            items: Any = dict(zip(place.kind.struct, map(self.unpack, place.parts), strict=True))
+            items: Any = dict(zip(field_types(place.kind), map(self.unpack, place.parts), strict=True))
         else:
             rows = [list(map(self.unpack, place.parts)) for _ in range(next(self.numbers))]
             items = dict(rows) if place.form is Form.DICT else [item for (item,) in rows]

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _INERT = frozenset(
     {int, bool, str, bytes, type(None), type(...), range, np.int64, np.int32, np.intp, np.bool_, np.ufunc, CodeType}
 )
-_WRAPPED = ("py_func", "__wrapped__", "_dispatcher", "fn", "function", "_function")
+_WRAPPED = ("py_func", "__wrapped__", "fn", "function", "_function")
 _HOLD_DATA = ("numba.cuda.simulator.cudadrv", "s2s.host.rules.")
 _DYNAMIC = frozenset({"globals", "modules", "eval", "exec", "import_module", "__import__", "getattr", "vars"})
 _HOLDERS = frozenset({tuple, list, dict, CellType})

@@ -16,6 +16,7 @@ from numba import typed, types
 
 from s2s import numba_internals
 from s2s.ir.types import Type, holds_floats, is_complex, is_float, numpy_class
+from s2s.numba_internals import field_types
 
 if TYPE_CHECKING:
     from s2s.host.level import Level
@@ -41,12 +42,14 @@ def _is_typed_class(kind: type) -> bool:
 
 def type_of(container: Any) -> Type | None:
     """None for a List or a Dict that nothing has been put in yet."""
-    return container._numba_type_ if getattr(container, "_typed", True) else None
+    return numba_internals.container_type(container)
 
 
 def item_type(container: Any, key: Any) -> Type:
     kind: Any = type_of(container)
-    return kind.struct[key] if hasattr(kind, "struct") else getattr(kind, "value_type", None) or kind.item_type
+    if isinstance(kind, types.ClassInstanceType):
+        return field_types(kind)[key]
+    return getattr(kind, "value_type", None) or kind.item_type
 
 
 def mirror_of(container: Any) -> Mirror | None:
@@ -86,7 +89,11 @@ def contents(container: Any) -> Any:
     kind = type_of(container)
     if isinstance(container, typed.List):
         return [read(container, k, item) for k, item in enumerate(container)] if kind else []
-    held = container.items() if isinstance(container, typed.Dict) else ((n, getattr(container, n)) for n in kind.struct)  # type: ignore[union-attr]
+    held = (
+        container.items()
+        if isinstance(container, typed.Dict)
+        else ((n, getattr(container, n)) for n in field_types(kind))
+    )  # type: ignore[union-attr]
     return {key: read(container, key, value) for key, value in held}
 
 
@@ -105,8 +112,8 @@ def parts(container: Any) -> list[Any]:
     """All in a container that could be active. A number can be so only if it is in a mirror."""
     kind, mirror = type_of(container), mirror_of(container)
     found = [] if mirror is None else [mirror.items]
-    if kind is not None and hasattr(kind, "struct"):
-        return found + [getattr(container, name) for name, member in kind.struct.items() if _leads_on(member)]
+    if isinstance(kind, types.ClassInstanceType):
+        return found + [getattr(container, name) for name, member in field_types(kind).items() if _leads_on(member)]
     if kind is not None and _leads_on(item_type(container, None)):
         return found + list(container.values() if isinstance(container, typed.Dict) else container)
     return found

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import functools
-import re
 from typing import Any
 
 import numpy as np
 from numba import njit, types
-from numba.np.ufunc.dufunc import DUFunc
-from numba.np.ufunc.gufunc import GUFunc
-from numba.stencils.stencil import StencilFunc
 
 from s2s.host import arrays
 from s2s.host.calls import KINDS, no_rule, run
@@ -19,20 +15,29 @@ from s2s.host.numeric.speculation import module_of
 from s2s.host.reach import captured, touches
 from s2s.host.rules.kinds import constant
 from s2s.host.table import ENTRIES, Args, Kwargs, handles, named
+from s2s.numba_internals import (
+    GUVECTORIZED,
+    STENCIL,
+    VECTORIZED,
+    core_dimensions,
+    kernel_of,
+    kernel_types,
+    overwrites_inputs,
+)
 
 
 def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
-    if touches(level, tuple(captured(_kernel(function)))):
+    if touches(level, tuple(captured(kernel_of(function)))):
         raise no_rule(level, function, "through a global or a closure, which Numba takes as constant")
     if not touches(level, args, kwargs):
         return level.lower(function, *args, **kwargs)
     kwargs = {name: value for name, value in kwargs.items() if value is not None}
     if kwargs.keys() - {"out"}:
         raise no_rule(level, function, f"with the option `{min(kwargs.keys() - {'out'})}`")
-    generalized = isinstance(function, GUFunc)
-    if generalized and function.gufunc_builder.writable_args:
+    generalized = isinstance(function, GUVECTORIZED)
+    if generalized and overwrites_inputs(function):
         raise no_rule(level, function, "which may overwrite its inputs")
-    count = len(_cores(function)[0]) if generalized else _kernel(function).__code__.co_argcount
+    count = len(core_dimensions(function)[0]) if generalized else kernel_of(function).__code__.co_argcount
     out = kwargs.get("out", args[count:])
     inputs = [arrays.as_array(level, value) for value in args[:count]]
     outs = list(out) if isinstance(out, tuple) else [out]
@@ -40,7 +45,7 @@ def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
 
 
 def _call_stencil(level: Level, stencil: Any, args: Args, kwargs: Kwargs) -> Any:
-    if touches(level, tuple(captured(stencil.kernel_ir.func_id.func))):
+    if touches(level, tuple(captured(kernel_of(stencil)))):
         raise no_rule(level, stencil, "through a global or a closure, which Numba takes as constant")
     if not touches(level, args, kwargs):
         return level.lower(stencil, *args, **kwargs)
@@ -54,7 +59,7 @@ def _stencil_caller(stencil: Any, count: int, has_out: bool) -> Any:
     return njit(module_of(text, f"<s2s stencil({names}, {has_out})>", {"stencil": stencil})["apply"])
 
 
-KINDS += [(DUFunc, _call), (GUFunc, _call), (StencilFunc, _call_stencil)]
+KINDS += [(VECTORIZED, _call), (GUVECTORIZED, _call), (STENCIL, _call_stencil)]
 
 
 def _method(level: Level, method: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -62,17 +67,7 @@ def _method(level: Level, method: Any, args: Args, kwargs: Kwargs) -> Any:
     return ENTRIES[id(getattr(np.ufunc, method.__name__))].handler(level, method, args, kwargs)
 
 
-handles(*named(DUFunc, "reduce accumulate reduceat outer"))(_method)
-
-
-def _kernel(function: Any) -> Any:
-    return function.gufunc_builder.py_func if isinstance(function, GUFunc) else function._dispatcher.py_func
-
-
-def _cores(function: Any) -> list[list[tuple[str, ...]]]:
-    """The names of the core dimensions of each input, and of each output."""
-    sides = function.gufunc_builder.signature.split("->")
-    return [[tuple(re.findall(r"\w+", part)) for part in re.findall(r"\(.*?\)", side)] for side in sides]
+handles(*named(VECTORIZED, "reduce accumulate reduceat outer"))(_method)
 
 
 def _elementwise(function: Any, inputs: list[Any], outs: list[Any]) -> Any:
@@ -89,7 +84,7 @@ def _elementwise(function: Any, inputs: list[Any], outs: list[Any]) -> Any:
 
 def _generalized(function: Any, inputs: list[Any], outs: list[Any]) -> Any:
     loop, kinds = _plan(function, inputs, outs)
-    ins, results = _cores(function)
+    ins, results = core_dimensions(function)
     given = [*inputs, *outs, *[None] * (len(results) - len(outs))]
     sizes, outer = dict[str, int](), []
     for value, core in zip(given, ins + results, strict=True):
@@ -113,8 +108,8 @@ def _generalized(function: Any, inputs: list[Any], outs: list[Any]) -> Any:
 
 def _plan(function: Any, inputs: list[Any], outs: list[Any]) -> tuple[Any, list[np.dtype]]:
     """The loop and its dtypes. A call on no elements lets Numba choose them, and check the shapes."""
-    generalized = isinstance(function, GUFunc)
-    cores = [core for side in _cores(function) for core in side] if generalized else [()] * len(inputs)
+    generalized = isinstance(function, GUVECTORIZED)
+    cores = [core for side in core_dimensions(function) for core in side] if generalized else [()] * len(inputs)
     given = [*inputs, *outs]
     rank = max(np.ndim(value) for value in given)
 
@@ -126,7 +121,7 @@ def _plan(function: Any, inputs: list[Any], outs: list[Any]) -> tuple[Any, list[
     kinds = function.ufunc.resolve_dtypes((*map(kind_of, empty[: len(inputs)]), *[None] * function.ufunc.nout))
     if not generalized:
         return _loop(function, ()), list(kinds)
-    signatures = [each.signature.args for each in function.gufunc_builder.nb_func.overloads.values()]
+    signatures = kernel_types(function)
     chosen = next(s for s in signatures if [np.dtype(str(getattr(t, "dtype", t))) for t in s] == list(kinds))
     return _loop(
         function, tuple(isinstance(t, types.Array) and not core for t, core in zip(chosen, cores, strict=True))
@@ -145,7 +140,7 @@ constant(_plan)
 @functools.lru_cache(maxsize=256)
 def _loop(function: Any, as_arrays: tuple[bool, ...]) -> Any:
     """`as_arrays` tells which scalars the kernel of a generalized function takes as arrays of one element."""
-    kernel = _kernel(function)
+    kernel = kernel_of(function)
     names = [f"a{k}" for k in range(len(as_arrays) or kernel.__code__.co_argcount + 1)]
     items = [
         f"{name}[i : i + 1]" if k < len(as_arrays) and as_arrays[k] else f"{name}[i]" for k, name in enumerate(names)

@@ -12,7 +12,8 @@ from numba import types
 
 from s2s.ir import ops
 from s2s.ir.nodes import Apply, Assign, Atom, Const, For, If, Op, Raise, Site, Stmt, Store, Var
-from s2s.ir.types import BOOL, FLOAT, INT, NONE, Type, array_type, context, is_array, is_number, numpy_class, type_of
+from s2s.ir.types import BOOL, FLOAT, INT, NONE, Type, array_type, is_array, is_number, numpy_class, type_of
+from s2s.numba_internals import call_signature, value_type
 
 _PYTHON_CLASSES = {BOOL: bool, INT: int, FLOAT: float, types.complex128: complex}
 
@@ -44,7 +45,7 @@ def scalar_result(function: Any, *kinds: Type) -> Type | None:
     if function in (min, max) and len(kinds) == 2 and kinds[0] is kinds[1] and kinds[0] in (INT, FLOAT):
         return kinds[0]  # asked, Numba would compile it
     try:
-        found = context().resolve_function_type(context().resolve_value_type(function), kinds, {})
+        found = call_signature(value_type(function), kinds)
     except Exception:  # Numba raises several kinds here, and all of them mean the same
         return None
     return found and types.unliteral(found.return_type)

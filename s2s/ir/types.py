@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core.registry import cpu_target
-from numba.np import numpy_support
 
+from s2s import numba_internals
 from s2s.runtime.vector_type import Vector
 
 Type = Any
@@ -52,18 +51,10 @@ def machine_type(kind: Type) -> Type:
     return types.List(machine_type(kind.item)) if isinstance(kind, Shelf) else kind
 
 
-@functools.cache
-def context() -> Any:
-    """Numba's typing context, with its registries loaded."""
-    cpu_target.target_context.refresh()
-    cpu_target.typing_context.refresh()
-    return cpu_target.typing_context
-
-
 def type_of(value: Any) -> Type | None:
     """The type that Numba gives a global with this value, or None where it has none."""
     try:
-        found = context().resolve_value_type(value)
+        found = numba_internals.value_type(value)
     except Exception:  # Numba raises several kinds here, and all of them mean the same
         return None
     return found.copy(readonly=True) if isinstance(found, types.Array) else found
@@ -86,11 +77,11 @@ def _by_identity(question: Callable[[Type], bool]) -> Callable[[Type], bool]:
 
 
 def unify(a: Type, b: Type) -> Type | None:
-    return a if a is b else context().unify_pairs(a, b)
+    return a if a is b else numba_internals.common_type(a, b)
 
 
 def converts(source: Type, target: Type) -> bool:
-    return source is target or context().can_convert(source, target) is not None
+    return numba_internals.converts(source, target)
 
 
 def is_float(kind: Type) -> bool:
@@ -154,7 +145,7 @@ def shadow_type(kind: Type) -> Type:
 
 
 def numpy_class(kind: Type) -> type[np.generic]:
-    return numpy_support.as_dtype(kind).type
+    return numba_internals.dtype_of(kind).type
 
 
 def size_in_bytes(kind: Type) -> int:

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.typing import Signature
+from numba import types
+from numba.core import cgutils
 
+from s2s.numba_internals import Signature, call_signature, common_type
 from s2s.runtime.lowering import STRICT, STRICT_COMPARISON, Typer, lowers, on_integers, raise_if
 
 
@@ -63,7 +64,7 @@ def _typed_as(operation: Any) -> Typer:
     def typer(typing: Any, a: types.Type, b: types.Type) -> Signature | None:
         if not (_is_scalar(a) and _is_scalar(b)):
             return None
-        result = typing.resolve_function_type(operation, (a, b), {}).return_type
+        result = call_signature(operation, (a, b), within=typing).return_type
         return result(result, result)
 
     return typer
@@ -119,7 +120,7 @@ def _guarded(context: Any, builder: ir.IRBuilder, signature: Signature, args: Se
 def _type_select(typing: Any, c: types.Type, a: types.Type, b: types.Type) -> Signature | None:
     if not all(map(_is_scalar, (c, a, b))):
         return None
-    kind = typing.unify_types(a, b)
+    kind = common_type(a, b, within=typing)
     return None if kind is None else kind(c, kind, kind)
 
 

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.typing import Signature
+from numba import types
+from numba.core import cgutils
 
-from s2s.runtime.lowering import converts, is_integer, lowers
+from s2s.numba_internals import Signature, checks_bounds, converts
+from s2s.runtime.lowering import is_integer, lowers
 
 _lock = threading.Lock()
 
@@ -63,16 +64,14 @@ def _components(context: Any, builder: ir.IRBuilder, signature: Signature, args:
         if getattr(kind, "signed", False):
             index = builder.select(cgutils.is_neg_int(builder, index), builder.add(index, extent), index)
         indices.append(index)
-    element = cgutils.get_item_pointer(
-        context, builder, array_type, array, indices, boundscheck=context.enable_boundscheck
-    )
+    element = cgutils.get_item_pointer(context, builder, array_type, array, indices, boundscheck=checks_bounds(context))
     if isinstance(array_type.dtype, types.Complex):
         return [cgutils.gep_inbounds(builder, element, 0, part) for part in (0, 1)]
     return [element]
 
 
 def _type_add(typing: Any, array: types.Type, index: types.Type, value: types.Type) -> Signature | None:
-    fits = _names_an_element(array, index) and converts(typing, value, array.dtype)
+    fits = _names_an_element(array, index) and converts(value, array.dtype, typing)
     return types.none(array, index, array.dtype) if fits else None
 
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.typing import Signature
+from numba import types
+from numba.core import cgutils
 
+from s2s.numba_internals import Signature
 from s2s.runtime.lowering import STRICT_COMPARISON, WORD, loop_while, lowers, raise_if
 from s2s.runtime.vector_type import LANES, mask_bits, splat
 

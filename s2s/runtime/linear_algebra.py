@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.typing import Signature
+from numba import types
+from numba.core import cgutils
 from numba.extending import overload, register_jitable
 
+from s2s.numba_internals import Signature
 from s2s.runtime.lowering import BYTES, INT, call_symbol, lowers
 
 _LETTERS = {types.float32: "s", types.float64: "d", types.complex64: "c", types.complex128: "z"}

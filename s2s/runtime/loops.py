@@ -14,9 +14,11 @@ from functools import partial
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.typing import Signature
+from numba import types
+from numba.core import cgutils
 
+from s2s import numba_internals
+from s2s.numba_internals import Signature
 from s2s.runtime import native
 from s2s.runtime.lowering import WORD, lowers
 
@@ -78,7 +80,7 @@ def _box(context: Any, builder: ir.IRBuilder, api: Any, kind: types.Type, value:
             if _is_list(kind):  # Numba would give the list that this one came from, without its changes
                 value = builder.insert_value(value, api.pyobj(None), 1)
             context.nrt.incref(builder, kind, value)
-            builder.store(api.from_native_value(kind, value, context.get_env_manager(builder)), boxed)
+            builder.store(numba_internals.boxed(context, builder, kind, value), boxed)
     return builder.load(boxed)
 
 
@@ -116,7 +118,7 @@ def _call(function: Any, context: Any, builder: ir.IRBuilder, signature: Signatu
         api.decref(boxed)
     with builder.if_then(cgutils.is_null(builder, returned), likely=False):
         api.gil_release(state)
-        context.call_conv.return_exc(builder)
+        numba_internals.emit_pending_error(context, builder)
     result = api.to_native_value(signature.return_type, api.tuple_getitem(returned, 0))
     failed = result.is_error
     for position, (_, _, kind, value) in enumerate(lists):
@@ -125,13 +127,13 @@ def _call(function: Any, context: Any, builder: ir.IRBuilder, signature: Signatu
         is_set = cgutils.is_not_null(builder, builder.extract_value(value, 0))
         with builder.if_then(builder.not_(changed.is_error)):
             with builder.if_then(is_set):
-                context.compile_internal(builder, _refill, types.none(kind, kind), (value, changed.value))
+                numba_internals.call_compiled(context, builder, _refill, types.none(kind, kind), value, changed.value)
             changed.cleanup()
             context.nrt.decref(builder, kind, changed.value)
     api.decref(returned)
     api.gil_release(state)
     with builder.if_then(failed, likely=False):
-        context.call_conv.return_exc(builder)
+        numba_internals.emit_pending_error(context, builder)
     return result.value
 
 

@@ -11,9 +11,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.imputils import lower_builtin
-from numba.core.typing.templates import AbstractTemplate, Signature, infer_global
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin
+
+from s2s.numba_internals import Signature, declare, emit_raise
 
 WORD = cgutils.intp_t
 BYTES = cgutils.voidptr_t
@@ -35,16 +37,12 @@ def lowers(twin: Callable[..., Any], typer: Typer) -> Callable[[Emitter], Emitte
     arguments to that signature before the emitter sees them. The emitter returns a new reference, or nothing.
     """
 
-    def generic(template: Any, args: Sequence[types.Type], keywords: dict[str, types.Type]) -> Signature | None:
-        return None if keywords else typer(template.context, *args)
-
     def register(emit: Emitter) -> Emitter:
         def lower(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
             result = emit(context, builder, signature, args)
             return context.get_dummy_value() if result is None else result
 
-        template = type(f"{twin.__name__}_template", (AbstractTemplate,), {"key": twin, "generic": generic})
-        infer_global(twin, types.Function(template))
+        declare(twin, typer)
         lower_builtin(twin, types.VarArg(types.Any))(lower)
         return emit
 
@@ -53,11 +51,7 @@ def lowers(twin: Callable[..., Any], typer: Typer) -> Callable[[Emitter], Emitte
 
 def lowers_operator(function: Any, typer: Typer, emit: Emitter, operands: Sequence[tuple[type, ...]]) -> None:
     """Give one of Python's operators a meaning for these classes of operand. Its other meanings stay."""
-
-    def generic(template: Any, args: Sequence[types.Type], keywords: dict[str, types.Type]) -> Signature | None:
-        return typer(template.context, *args)
-
-    infer_global(function)(type(f"{function.__name__}_template", (AbstractTemplate,), {"generic": generic}))
+    declare(function, typer, is_operator=True)
     for classes in operands:
         lower_builtin(function, *classes)(emit)
 
@@ -82,13 +76,9 @@ def named_type(kind: types.Type) -> types.Type:
     return kind.dtype if isinstance(kind, types.DType) else kind
 
 
-def converts(typing: Any, source: types.Type, target: types.Type) -> bool:
-    return typing.can_convert(source, target) is not None
-
-
 def raise_if(context: Any, builder: ir.IRBuilder, condition: ir.Value, error: type[Exception], message: str) -> None:
     with builder.if_then(condition, likely=False):
-        context.call_conv.return_user_exc(builder, error, (message,))
+        emit_raise(context, builder, error, message)
 
 
 def call_symbol(builder: ir.IRBuilder, name: str, result: ir.Type, *args: ir.Value) -> ir.Value:

@@ -10,8 +10,8 @@ from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
-from numba.core.runtime import _nrt_python
 
+from s2s.numba_internals import run_on_load, runtime_address
 from s2s.runtime.lowering import call_symbol
 
 
@@ -20,8 +20,8 @@ def publish(module: ir.Module) -> None:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     for function in module.functions:
-        if function.name.startswith("NRT_"):  # Numba registers these only when it first compiles
-            llvm.add_symbol(function.name, _nrt_python.c_helpers[function.name.removeprefix("NRT_")])
+        if function.name.startswith("NRT_"):
+            llvm.add_symbol(function.name, runtime_address(function.name))
     module.triple = llvm.get_process_triple()
     machine = llvm.Target.from_triple(module.triple).create_target_machine(opt=0, jit=True)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(str(module), llvm.create_context()), machine)
@@ -44,7 +44,7 @@ def call_published(context: Any, builder: ir.IRBuilder, name: str, result: ir.Ty
 
 def import_on_load(context: Any) -> None:
     """Make the function being compiled import this package when it is loaded from the cache."""
-    context.active_code_library._reload_init.add(_imported)
+    run_on_load(context, _imported)
 
 
 def _imported() -> None:

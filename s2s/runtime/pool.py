@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.typing import Signature
+from numba import types
+from numba.core import cgutils
 
+from s2s.numba_internals import Signature
 from s2s.runtime import allocator, native
 from s2s.runtime.lowering import BYTES, WORD, is_integer, lowers, named_type, raise_if
 

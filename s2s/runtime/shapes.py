@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.imputils import impl_ret_borrowed
-from numba.core.typing import Signature
+from numba import types
+from numba.core import cgutils
 
-from s2s.runtime.lowering import WORD, converts, lowers, named_type, on_integers, raise_if
+from s2s.numba_internals import Signature, borrowed, converts
+from s2s.runtime.lowering import WORD, lowers, named_type, on_integers, raise_if
 
 _NO_BROADCAST = "unable to broadcast argument 1 to output array"
 _NO_FIT = "cannot assign slice from input of different size"
@@ -117,12 +117,12 @@ def _same_view(context: Any, builder: ir.IRBuilder, signature: Signature, args: 
 
 def _type_convert(typing: Any, value: types.Type, kind: types.Type) -> Signature | None:
     target = named_type(kind)
-    return Signature(target, (target, kind), None) if converts(typing, value, target) else None
+    return Signature(target, (target, kind), None) if converts(value, target, typing) else None
 
 
 @lowers(convert, _type_convert)
 def _convert(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
-    return impl_ret_borrowed(context, builder, signature.return_type, args[0])
+    return borrowed(context, builder, signature.return_type, args[0])
 
 
 @lowers(placeholder, lambda typing, kind: Signature(named_type(kind), (kind,), None))

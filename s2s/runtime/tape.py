@@ -16,11 +16,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.typing import Signature
+from numba import types
+from numba.core import cgutils
 
+from s2s.numba_internals import Signature, converts, meminfos_in
 from s2s.runtime import tape_storage as storage
-from s2s.runtime.lowering import BYTES, WORD, converts, is_integer, lowers, named_type, on_integers, raise_if
+from s2s.runtime.lowering import BYTES, WORD, is_integer, lowers, named_type, on_integers, raise_if
 from s2s.runtime.tape_type import TAPE
 
 _NO_LANE = "the tape has no such lane"
@@ -101,14 +102,14 @@ def _new_tape(context: Any, builder: ir.IRBuilder, signature: Signature, args: S
 
 
 def _type_push(typing: Any, tape: types.Type, kind: types.Type, value: types.Type) -> Signature | None:
-    fits = tape == TAPE and converts(typing, value, named_type(kind))
+    fits = tape == TAPE and converts(value, named_type(kind), typing)
     return types.none(tape, kind, named_type(kind)) if fits else None
 
 
 @lowers(push, _type_push)
 def _push(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
     tape, _, value = args
-    meminfos = [meminfo for _, meminfo in context.nrt.get_meminfos(builder, signature.args[2], value)]
+    meminfos = meminfos_in(context, builder, signature.args[2], value)
     header = storage.header_of(context, builder, tape)
     for meminfo in meminfos:
         storage.weigh(context, builder, header, meminfo, _TAPE_WEIGHT if signature.args[2] == TAPE else 1)
@@ -135,9 +136,9 @@ def _pop(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequen
         return stored(None)
     end = storage.cursor(context, builder, header)
     value = builder.load(storage.offset(builder, end, -size, stored), align=1)
-    meminfos = context.nrt.get_meminfos(builder, signature.return_type, value)
+    meminfos = meminfos_in(context, builder, signature.return_type, value)
     header["cursor"] = storage.offset(builder, end, -size - len(meminfos) * storage.LINK_SIZE)
-    for _, meminfo in meminfos:
+    for meminfo in meminfos:
         storage.acquire(builder, meminfo)
     return value
 

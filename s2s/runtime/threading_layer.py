@@ -14,8 +14,8 @@ from typing import Any
 import llvmlite.binding as llvm
 from llvmlite import ir
 from numba.core import cgutils
-from numba.np.ufunc import parallel
 
+from s2s.numba_internals import start_threads, started_layer
 from s2s.runtime import native
 from s2s.runtime.lowering import BYTES, INT, VOID, WORD, Fields, link_symbol, raise_if
 
@@ -36,16 +36,14 @@ class _Table(ctypes.Structure):
 
 @ctypes.CFUNCTYPE(None)
 def _start() -> None:
-    parallel._launch_threads()
-    _table.parallel_for = llvm.address_of_symbol("numba_parallel_for")
-    _table.get_num_threads = llvm.address_of_symbol("get_num_threads")
-    _table.exclusive |= parallel.threading_layer() == "workqueue"
+    _table.parallel_for, _table.get_num_threads = start_threads()
+    _table.exclusive |= started_layer() == "workqueue"
     _table.ready = 1
 
 
 def _after_fork() -> None:
     """GNU OpenMP kills a forked child that launches threads, so there the only launch is taken for good."""
-    _table.busy = parallel._threading_layer == "omp" and sys.platform == "linux"
+    _table.busy = started_layer() == "omp" and sys.platform == "linux"
     _table.exclusive |= _table.busy
 
 

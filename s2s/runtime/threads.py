@@ -14,9 +14,11 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import callconv, cgutils, types
-from numba.core.typing import Signature
+from numba import types
+from numba.core import cgutils
 
+from s2s import numba_internals
+from s2s.numba_internals import Signature, call_signature
 from s2s.runtime import guard, native, threading_layer
 from s2s.runtime.lowering import (
     BYTES,
@@ -42,9 +44,10 @@ _JOB = {
     "threads": WORD,
     "lock": WORD,
     "failed": WORD,
-    "exception": callconv.excinfo_ptr_t,
+    "exception": numba_internals.EXCEPTION_POINTER,
     "code": INT,
 }
+_CHUNK = types.intp, types.voidptr  # its number, and the packed arguments
 # Numba's threads run a generalised ufunc's loop: (addresses, extents, steps, data).
 _WORKER = ir.FunctionType(VOID, [WORD.as_pointer(), WORD.as_pointer(), BYTES, BYTES])
 
@@ -97,7 +100,7 @@ def _split(builder: ir.IRBuilder, k: ir.Value, count: ir.Value, n: ir.Value) -> 
 def _type_run_chunks(typing: Any, function: types.Type, count: types.Type, *args: types.Type) -> Signature | None:
     if not is_integer(count) or not isinstance(function, types.Dispatcher | types.Function):
         return None
-    called = typing.resolve_function_type(function, (types.intp, *args), {})
+    called = call_signature(function, (types.intp, *args), within=typing)
     if called is None or len(called.args) != 1 + len(args):
         return None
     return types.none(function, types.intp, *called.args[1:])
@@ -110,7 +113,7 @@ def _run_chunks(context: Any, builder: ir.IRBuilder, signature: Signature, args:
     chunk = private_function(
         module,
         module.get_unique_name("s2s_chunk"),
-        context.call_conv.get_function_type(types.none, (types.intp, types.voidptr)),
+        numba_internals.procedure_type(context, _CHUNK),
         partial(_chunk, context, signature, arguments.type),
     )
     worker = private_function(module, module.get_unique_name("s2s_worker"), _WORKER, partial(_work, context, chunk))
@@ -121,26 +124,23 @@ def _run_chunks(context: Any, builder: ir.IRBuilder, signature: Signature, args:
     job["count"] = job["failed"] = count
     job["threads"] = WORD(1)
     job["lock"] = WORD(0)
-    job["code"] = callconv.RETCODE_OK
+    job["code"] = numba_internals.SUCCESS
     with builder.if_then(builder.icmp_signed(">", count, WORD(1))):
         job["threads"] = threading_layer.thread_count(context, builder)
     launch_type = ir.FunctionType(VOID, [worker.type, BYTES])
     builder.call(private_function(module, "s2s_launch", launch_type, partial(_launch, context)), [worker, job.pointer])
-
-    status = context.call_conv._get_return_status(builder, job["code"], job["exception"])
-    with builder.if_then(status.is_error, likely=False):
-        context.call_conv.return_status_propagate(builder, status)
+    numba_internals.propagate(context, builder, job["code"], job["exception"])
 
 
 def _chunk(context: Any, signature: Signature, packed: ir.Type, builder: ir.IRBuilder, *parameters: ir.Value) -> None:
     """Unpack the arguments and call the function for one k, under Numba's calling convention."""
-    k, arguments = context.call_conv.get_arguments(builder.function)
+    k, arguments = numba_internals.procedure_arguments(context, builder)
     function, _, *kinds = signature.args
-    called = context.typing_context.resolve_function_type(function, (types.intp, *kinds), {})
+    called = call_signature(function, (types.intp, *kinds), within=numba_internals.typing_context_of(context))
     values = cgutils.unpack_tuple(builder, builder.load(builder.bitcast(arguments, packed)), len(kinds))
     k = context.cast(builder, k, types.intp, called.args[0])
     context.nrt.decref(builder, called.return_type, context.get_function(function, called)(builder, [k, *values]))
-    context.call_conv.return_native_none(builder)
+    numba_internals.end_procedure(context, builder)
 
 
 def _work(context: Any, chunk: ir.Function, builder: ir.IRBuilder, *parameters: ir.Value) -> None:
@@ -153,13 +153,12 @@ def _work(context: Any, chunk: ir.Function, builder: ir.IRBuilder, *parameters: 
     )
     own = call_symbol(builder, guard.ADOPT, BYTES, job["guard"])
     with cgutils.for_range(builder, stop, start=start) as loop:
-        status, _ = context.call_conv.call_function(
-            builder, chunk, types.none, (types.intp, types.voidptr), (loop.index, job["arguments"])
-        )
-        with builder.if_then(status.is_error, likely=False):
+        args = loop.index, job["arguments"]
+        raised, code, exception = numba_internals.call_procedure(context, builder, chunk, _CHUNK, args)
+        with builder.if_then(raised, likely=False):
             with locked(builder, job.address("lock")):
                 with builder.if_then(builder.icmp_signed("<", loop.index, job["failed"])):
-                    job["failed"], job["code"], job["exception"] = loop.index, status.code, status.excinfoptr
+                    job["failed"], job["code"], job["exception"] = loop.index, code, exception
     call_symbol(builder, guard.ADOPT, BYTES, own)
     builder.ret_void()
 

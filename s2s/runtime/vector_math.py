@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import types
-from numba.core.typing import Signature
+from numba import types
 
+from s2s.numba_internals import Signature
 from s2s.runtime import exponentials, trigonometry
 from s2s.runtime.lowering import is_integer, lowers
 from s2s.runtime.reals import Real, has_fma

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.typing import Signature
+from numba import types
+from numba.core import cgutils
 
+from s2s.numba_internals import Signature
 from s2s.runtime.lowering import BYTES, INT, VOID, WORD, call_symbol, is_integer, lowers
 from s2s.runtime.vector_type import (
     LANES,

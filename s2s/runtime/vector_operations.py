@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import types
-from numba.core.typing import Signature
+from numba import types
 
+from s2s.numba_internals import Signature, call_signature, common_type, typing_context_of, value_type
 from s2s.runtime import arithmetic, exponentials, trigonometry, vector_math
 from s2s.runtime.lowering import STRICT_COMPARISON, lowers, lowers_operator
 from s2s.runtime.reals import Real, has_fma
@@ -89,7 +89,7 @@ def has_vector_form(function: Any, kinds: Sequence[types.Type]) -> bool:
 
 def _scalar_signature(typing: Any, function: Any, kinds: Sequence[types.Type]) -> Signature | None:
     scalars = tuple(map(element_type, kinds))
-    return typing.resolve_function_type(function, scalars, {}) if all(map(fits_a_lane, scalars)) else None
+    return call_signature(function, scalars, within=typing) if all(map(fits_a_lane, scalars)) else None
 
 
 def _type_each(typing: Any, function: types.Type, *kinds: types.Type) -> Signature | None:
@@ -103,14 +103,14 @@ def _apply(context: Any, builder: ir.IRBuilder, kind: types.Type, kinds: Sequenc
 
     if isinstance(kind, types.NumberClass):
         return operands([kind.instance_type])[0]
-    function, scalar = kind.typing_key, _scalar_signature(context.typing_context, kind, kinds)
+    function, scalar = kind.typing_key, _scalar_signature(typing_context_of(context), kind, kinds)
     assert scalar is not None
     result, given = scalar.return_type, list(map(element_type, kinds))
     if function is arithmetic.select:
         return builder.select(*operands([types.boolean, result, result]))
     if function is operator.not_:
         return builder.not_(*operands([types.boolean]))
-    common = context.typing_context.unify_types(*scalar.args) if function in _COMPARISONS else result
+    common = common_type(*scalar.args) if function in _COMPARISONS else result
     if isinstance(common, types.Float) and function in _FLOAT_FORMS:
         reals = [Real(builder, value, has_fma(context)) for value in operands([common] * len(args))]
         form = _FLOAT_FORMS[function]
@@ -141,11 +141,11 @@ def _add_operator(function: Any) -> None:
     def typer(typing: Any, *kinds: types.Type) -> Signature | None:
         if not any(isinstance(kind, Vector) for kind in kinds):
             return None
-        scalar = _scalar_signature(typing, typing.resolve_value_type(function), kinds)
+        scalar = _scalar_signature(typing, value_type(function, typing), kinds)
         return scalar and Vector(scalar.return_type)(*map(types.unliteral, kinds))
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
-        return _apply(context, builder, context.typing_context.resolve_value_type(function), signature.args, args)
+        return _apply(context, builder, value_type(function), signature.args, args)
 
     mixed = [side for scalar in (types.Number, types.Boolean) for side in ((Vector, scalar), (scalar, Vector))]
     lowers_operator(function, typer, emit, [(Vector,)] if function is operator.neg else [(Vector, Vector), *mixed])

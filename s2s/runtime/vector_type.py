@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.typing import Signature
+from numba import types
+from numba.core import cgutils
 from numba.extending import models, register_model
 
+from s2s.numba_internals import Signature
 from s2s.runtime.lowering import INT, STRICT_COMPARISON, WORD, is_integer, lowers
 
 LANES = 8  # two AVX registers of float64, so that a recurrence has something to do while it waits

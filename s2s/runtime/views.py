@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import types
-from numba.core.imputils import impl_ret_borrowed
-from numba.core.typing import Signature
+from numba import types
 from numba.extending import overload
 
 from s2s.errors import Error
+from s2s.numba_internals import Signature, borrowed, fill_array
 from s2s.runtime.lowering import lowers
 
 _OTHER_ORDER = (
@@ -49,7 +48,7 @@ def _retyped(a: Any, kind: Any) -> Any:
 
 @lowers(_retyped, lambda typing, a, kind: Signature(kind.instance_type, (a, kind), None))
 def _lower_retyped(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
-    return impl_ret_borrowed(context, builder, signature.return_type, args[0])
+    return borrowed(context, builder, signature.return_type, args[0])
 
 
 @overload(stretched)
@@ -67,8 +66,8 @@ def _compile_windows(a, window_shape, axis=None):  # type: ignore[no-untyped-def
 def _lower_first_cell(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
     whole = context.make_array(signature.args[0])(context, builder, args[0])
     cell = context.make_array(signature.return_type)(context, builder)
-    context.populate_array(cell, data=whole.data, shape=(), strides=(), itemsize=whole.itemsize, meminfo=whole.meminfo)
-    return impl_ret_borrowed(context, builder, signature.return_type, cell._getvalue())
+    fill_array(context, cell, data=whole.data, shape=(), strides=(), itemsize=whole.itemsize, meminfo=whole.meminfo)
+    return borrowed(context, builder, signature.return_type, cell._getvalue())
 
 
 @overload(contiguous, prefer_literal=True)

@@ -63,8 +63,8 @@ class _Copier:
             for key in list(value.keys()) if isinstance(value, numba.typed.Dict) else range(len(value)):
                 new[key] = self(value[key])
             return new
-        if isinstance(getattr(value, "_numba_type_", None), numba.types.ClassInstanceType):
-            for name in value._numba_type_.struct:  # only its own constructor could make another, so lend it copies
+        if isinstance(value, numba_internals.JITCLASS_INSTANCE):  # only its constructor makes another: lend it copies
+            for name in numba_internals.field_types(numba_internals.container_type(value)):
                 self.undo.callback(setattr, value, name, getattr(value, name))
                 setattr(value, name, self(getattr(value, name)))
             return value

@@ -17,6 +17,7 @@ from s2s.host.level import Level
 from s2s.host.reach import touches
 from s2s.host.rules.kinds import constant
 from s2s.host.table import Args, Kwargs, handles, named, transparent
+from s2s.numba_internals import accessor_of, container_type, field_types, instance_type, methods_of, static_methods_of
 
 transparent(List.empty_list.__func__, Dict.empty.__func__, List.__len__, Dict.__len__, Dict.__iter__, Dict.keys)
 transparent(Dict.__contains__, List.__new__, Dict.__new__)
@@ -115,7 +116,7 @@ def _constructor(jitclass: Any) -> Any:
 def _instantiate(level: Level, jitclass: Any, args: Args, kwargs: Kwargs) -> Any:
     if not touches(level, args, kwargs):
         return level.lower(jitclass, *args, **kwargs)
-    given = inspect.signature(jitclass.class_type.methods["__init__"]).bind(None, *args, **kwargs)
+    given = inspect.signature(methods_of(instance_type(jitclass))["__init__"].py_func).bind(None, *args, **kwargs)
     given.apply_defaults()
     return level.call(_constructor(jitclass), given.args[1:])
 
@@ -123,19 +124,19 @@ def _instantiate(level: Level, jitclass: Any, args: Args, kwargs: Kwargs) -> Any
 def _method(level: Level, wrapper: Any, args: Args, kwargs: Kwargs) -> Any:
     if not touches(level, args, kwargs):
         return level.lower(wrapper, *args, **kwargs)
-    kind, name = args[0]._numba_type_, numba_internals.jitclass_method_name(wrapper)
-    if name in kind.jit_static_methods:
-        return level.call(kind.jit_static_methods[name], *args[1:], **kwargs)
-    return level.call(kind.jit_methods[name], *args, **kwargs)
+    kind, name = container_type(args[0]), numba_internals.jitclass_method_name(wrapper)
+    if name in static_methods_of(kind):
+        return level.call(static_methods_of(kind)[name], *args[1:], **kwargs)
+    return level.call(methods_of(kind)[name], *args, **kwargs)
 
 
 def _member(level: Level, instance: Any, name: str, *value: Any) -> Any:
     """Get a field or a property, or with a value, set it."""
-    kind, native = instance._numba_type_, setattr if value else getattr
-    if name in kind.struct:
+    kind, native = container_type(instance), setattr if value else getattr
+    if name in field_types(kind):
         held = native(instance, name, *value)
         return _remember(level, instance, name, *value) if value else typed.read(instance, name, held)
-    accessor = kind.jit_props.get(name, {}).get("set" if value else "get")
+    accessor = accessor_of(kind, name, setter=bool(value))
     if accessor is None or not touches(level, (instance, *value)):
         return level.lower(native, instance, name, *value)
     return level.call(accessor, instance, *value)

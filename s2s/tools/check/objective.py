@@ -18,6 +18,7 @@ from s2s.errors import Error, Span
 from s2s.host import trees
 from s2s.host.derivatives import is_real_scalar
 from s2s.host.origin import name_of
+from s2s.numba_internals import JITCLASS_INSTANCE, container_type, field_types
 from s2s.tools.effects import rehearsal, with_effects
 
 Keys = tuple[Any, ...]
@@ -42,8 +43,8 @@ def _parts(node: Any) -> dict[Any, Any] | None:
         return {name: node[name] for name in node.dtype.names}
     if isinstance(node, (numba.typed.List, numba.typed.Dict)):
         return dict(node.items() if isinstance(node, numba.typed.Dict) else enumerate(node))
-    if isinstance(getattr(node, "_numba_type_", None), numba.types.ClassInstanceType):
-        return {name: getattr(node, name) for name in node._numba_type_.struct}
+    if isinstance(node, JITCLASS_INSTANCE):
+        return {name: getattr(node, name) for name in field_types(container_type(node))}
     return trees.children(node)
 
 
@@ -72,7 +73,7 @@ def _with(node: Any, keys: Keys, value: Any) -> Any:
     if hasattr(node, "__setitem__"):
         node[keys[0]] = part
     else:
-        (setattr if hasattr(node, "_numba_type_") else object.__setattr__)(node, keys[0], part)
+        (setattr if isinstance(node, JITCLASS_INSTANCE) else object.__setattr__)(node, keys[0], part)
     return node
 
 

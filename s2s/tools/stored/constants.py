@@ -13,7 +13,7 @@ from numba import types
 
 from s2s.emit.module import Module
 from s2s.errors import Error, Span
-from s2s.numba_internals import is_jitted
+from s2s.numba_internals import declared_locals, has_fixed_signatures, is_jitted, jit_options
 from s2s.tools.stored import spelling
 
 _IMPORTS = """\
@@ -75,10 +75,10 @@ def _namedtuple(value: Any) -> tuple[str, str] | None:
 
 def _private_copy(value: Any) -> tuple[str, str] | None:
     """Generated code calls a copy of a jitted function that it cannot see into, so that this inherits no option."""
-    if not is_jitted(value) or value.locals or value.signatures and not value._can_compile:
+    if not is_jitted(value) or declared_locals(value) or has_fixed_signatures(value):
         return None
     source: Any = value.py_func
-    options = {k: v for k, v in sorted(value.targetoptions.items()) if v is not None}
+    options = {k: v for k, v in sorted(jit_options(value).items()) if v is not None}
     original = getattr(sys.modules.get(source.__module__), source.__name__, None)
     importable = getattr(original, "py_func", None) is value.py_func
     if not importable or not source.__module__.replace(".", "").isidentifier():
