@@ -93,7 +93,7 @@ def contents(container: Any) -> Any:
         container.items()
         if isinstance(container, typed.Dict)
         else ((n, getattr(container, n)) for n in field_types(kind))
-    )  # type: ignore[union-attr]
+    )
     return {key: read(container, key, value) for key, value in held}
 
 

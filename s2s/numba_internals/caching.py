@@ -50,7 +50,7 @@ def overload_modules(functions: Iterable[Any]) -> set[str]:
     """The modules of the `@overload` functions that were candidates for the calls in these, as compiled so far."""
     versions = (version for function in functions for version in getattr(function, "overloads", {}).values())
     kinds = {kind for version in versions for kind in getattr(version.type_annotation, "typemap", {}).values()}
-    templates = (t for kind in kinds for t in (*getattr(kind, "templates", ()), getattr(kind, "template", None)))
+    templates: Any = (t for kind in kinds for t in (*getattr(kind, "templates", ()), getattr(kind, "template", None)))
     return {t._overload_func.__module__ or "" for t in templates if hasattr(t, "_overload_func")}
 
 
