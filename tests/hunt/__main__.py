@@ -7,14 +7,12 @@ python -m tests.hunt failures/*.txt                            # runs those agai
 import argparse
 import sys
 import time
-import traceback
 from collections import Counter
 from pathlib import Path
 
-import s2s
 from tests.hunt.cases import GRAMMARS, Case, cases
-from tests.hunt.checks import check
 from tests.hunt.search import search, shrinking_check
+from tests.hunt.worker import Worker
 
 BATCH = 50  # cases for each seed
 
@@ -42,22 +40,21 @@ def main():
         if case.text in seen or not goes_on():
             return
         seen.add(case.text)
-        try:
-            verdict = check(case)
-        except Exception as error:
-            verdict = "refused" if isinstance(error, s2s.Error) else "failed"
-            name, place = f"{verdict}_{seed}_{len(seen)}.txt", traceback.extract_tb(error.__traceback__)[-1].name
-            print(name, case.way, type(error).__name__, place, " ".join(str(error).split())[:250], flush=True)
+        verdict, detail = worker.judge(case)
+        if detail:
+            name = f"{verdict}_{seed}_{len(seen)}.txt"
+            print(name, case.way, detail, flush=True)
             if options.keep:
                 options.keep.mkdir(parents=True, exist_ok=True)
                 (options.keep / name).write_text(repr(case))
         tally[verdict] += 1
 
-    while goes_on():
-        search(strategy, seed, BATCH, judge=judge)
-        print(f"up to seed {seed}: {len(seen)} programs, {dict(tally)}", flush=True)
-        seed += 1
-    return bool(tally["failed"])
+    with Worker() as worker:
+        while goes_on():
+            search(strategy, seed, BATCH, judge=judge)
+            print(f"up to seed {seed}: {len(seen)} programs, {dict(tally)}", flush=True)
+            seed += 1
+    return any(tally[verdict] for verdict in ("failed", "crashed", "hung"))
 
 
 if __name__ == "__main__":

@@ -8,21 +8,36 @@ from dataclasses import dataclass
 import numpy as np
 from hypothesis import strategies as st
 
-from tests.hunt import kernels, nests, programs
+from tests.hunt import kernels, meshes, nests, programs, wholes
+
+
+def _unjitted(write):
+    """The same grammar, with `loss` as plain Python."""
+    return lambda rng: re.sub(r"@njit.*\n(?=def loss)", "", write(rng))
+
 
 GRAMMARS = {
     "general": (programs.program, programs.N),
     "nest": (nests.program, nests.SIZE),
-    "host": (lambda rng: re.sub(r"@njit.*\n(?=def loss)", "", programs.program(rng)), programs.N),
+    "mesh": (meshes.program, meshes.SIZE),
+    "whole": (wholes.program, wholes.SIZE),
+    "host": (_unjitted(programs.program), programs.N),
+    "host mesh": (_unjitted(meshes.program), 5),
+    "host whole": (_unjitted(wholes.program), 4),
     "kernel": (kernels.program, kernels.SIZE),
 }
+MIXTURE = (*["general", "mesh"] * 4, *["whole"] * 3, *["nest", "host", "host whole"] * 2, "host mesh", "kernel")
 FIRST_ORDER = ("tuned", "forward", "pullback", "checkpointed")
 SECOND_ORDER = ("hvp", "reverse over reverse", "forward over reverse", "hessian")
-JITTED = (*FIRST_ORDER, "tuned", "tuned", "plain", "save all", "struct")
+JITTED = (*FIRST_ORDER, "tuned", "usual", "usual", "strided", "plain", "save all", "struct")
 WAYS = {
     "general": (*JITTED * 2, *SECOND_ORDER[:3], "compiled reverse over reverse"),
     "nest": (*JITTED * 2, "hvp"),
+    "mesh": (*JITTED * 2, *SECOND_ORDER[:2]),
+    "whole": (*JITTED * 2, *SECOND_ORDER[:2]),
     "host": (*FIRST_ORDER * 3, *SECOND_ORDER),
+    "host mesh": (*FIRST_ORDER * 3, "strided", *SECOND_ORDER[:3]),
+    "host whole": (*FIRST_ORDER * 3, "strided", "strided", *SECOND_ORDER),
     "kernel": (*FIRST_ORDER * 2, "hvp"),
 }
 ARGNUMS = (0, 1, 2, 3), (0,), (3,), (1, 2)
@@ -46,19 +61,20 @@ class Case:
         size, way, argnums, seed = re.fullmatch(r"# size (\d+), way (.*), argnums \((.*)\), seed (\d+)", first).groups()
         return Case(text, int(size), way, tuple(map(int, re.findall(r"\d", argnums))), int(seed))
 
-    def inputs(self):
-        """The arguments, and a direction for those in `argnums`."""
-        rng, n = np.random.default_rng(self.seed), self.size
-        start = [rng.normal(size=n), rng.normal(size=n), rng.normal(size=(n, n)), rng.normal()]
-        return start, tuple(rng.normal(size=np.shape(start[k]) or None) for k in self.argnums)
+    def points(self):
+        """Arguments, each with a direction for those in `argnums`. A second point costs little beside a compile."""
+        rng, any_size = np.random.default_rng(self.seed), "m.shape[0]" in self.text
+        for n in self.size, (3, 4, 8)[self.seed % 3] if any_size else self.size:
+            start = [rng.normal(size=n), rng.normal(size=n), rng.normal(size=(n, n)), rng.normal()]
+            yield start, tuple(rng.normal(size=np.shape(start[k]) or None) for k in self.argnums)
 
     def loss(self):
         return _loss(self.text)
 
     def plain_loss(self):
-        """The same text with neither Numba nor s2s."""
+        """The same text with neither Numba nor s2s, and in double precision, which differences need."""
         text = self.text.replace("@njit", "# ").replace("import s2s", "").replace("s2s.barrier()", "yield")
-        return _loss(text, s2s=kernels.StandIn())
+        return _loss(text.replace("float32", "float64"), s2s=kernels.StandIn())
 
 
 def _loss(text, **namespace):
@@ -69,7 +85,7 @@ def _loss(text, **namespace):
 
 
 @st.composite
-def cases(draw, grammars=("general", "general", "general", "nest", "nest", "host", "kernel"), ways=None):
+def cases(draw, grammars=MIXTURE, ways=None):
     """With a draw for each choice, Hypothesis spends most of a run on near copies. So it draws only the stream."""
     rng = draw(st.randoms(use_true_random=True))
     grammar = rng.choice(grammars)

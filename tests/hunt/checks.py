@@ -4,6 +4,7 @@ A second derivative is judged by finite differences of the gradient, once that h
 """
 
 from collections import namedtuple
+from dataclasses import replace
 
 import numpy as np
 from numba import njit
@@ -14,24 +15,42 @@ from s2s.compiler.specialised import Gradients
 from tests.hunt import races
 from tests.memory.sweep import smallest_ceiling
 
-MODES = {"tuned": {"vectors": "wherever possible"}, "plain": {"tuned": False}, "save all": {"save_all": True}}
+MODES = {
+    "tuned": {"vectors": "wherever possible"},
+    "plain": {"tuned": False},
+    "save all": {"save_all": True, "vectors": "never"},
+}
 Fields = namedtuple("Fields", "x y m a")
 STEP = 1e-6
 
 
 def check(case):
-    """Gives "right", or "kink" if differences cannot judge. Raises AssertionError if the derivative is wrong."""
-    start, along = case.inputs()
-    direction, python = dict(zip(case.argnums, along, strict=True)), case.plain_loss()
+    """Gives "right", or "kink" if differences can judge no point. Raises AssertionError if the derivative is wrong."""
+    python, f = case.plain_loss(), case.loss()
+    if case.way == "checkpointed":
+        python, f = _repeated(python), _repeated(f)
+    elif case.way == "struct":
+        f = _of_a_struct(f)
+    verdicts = []
+    for start, along in case.points():
+        with races.watched():
+            verdicts.append(_check_at(case, python, f, start, along))
+        if case.way in _SECOND and "right" in verdicts:  # these compile anew at each call
+            break
+    return "right" if "right" in verdicts else "kink"
+
+
+def _check_at(case, python, f, start, along):
+    direction, single = dict(zip(case.argnums, along, strict=True)), "float32" in case.text
+    close, rough = (1e-4, 1e-3) if single else (1e-9, 1e-5)
 
     def at(step):
-        return [value + step * direction.get(k, 0) for k, value in enumerate(start)]
+        args = [value + step * direction.get(k, 0) for k, value in enumerate(start)]
+        return _strided(*args) if case.way == "strided" else args
 
     def same_effects(args):
-        np.testing.assert_allclose(_flat(args), _flat(plain), rtol=1e-9, atol=1e-9, err_msg="effects")
+        np.testing.assert_allclose(_flat(args), _flat(plain), rtol=close, atol=close, err_msg="effects")
 
-    if case.way == "checkpointed":
-        python = _repeated(python)
     with np.errstate(all="ignore"):
         try:
             want, above, below = python(*(plain := at(0))), python(*at(STEP)), python(*at(-STEP))
@@ -40,23 +59,33 @@ def check(case):
     slope = (above - below) / (2 * STEP)
     if not abs(above + below - 2 * want) < 1e-10 * (1 + abs(slope)) or not np.abs(_flat([want, *plain])).max() < 1e4:
         return "kink"
-    with races.watched():
-        f = case.loss()
-        value, found = _first(case, f, args := at(0), along, lambda: at(0))
-        np.testing.assert_allclose(value, want, rtol=1e-9, atol=1e-9, err_msg="value")
-        same_effects(args)
-        np.testing.assert_allclose(found, slope, rtol=1e-5, atol=1e-6 + 1e-9 * abs(want), err_msg="slope")
-        if case.way not in _SECOND:
-            return "right"
+    value, found = _first(case, f, args := at(0), along, lambda: at(0))
+    np.testing.assert_allclose(value, want, rtol=close, atol=close, err_msg="value")
+    same_effects(args)
+    np.testing.assert_allclose(found, slope, rtol=rough, atol=rough / 10 + 1e-9 * abs(want), err_msg="slope")
+    if case.way not in _SECOND:
+        return "right"
+    if single:  # the judge is then the gradient of the same text in double precision
+        gradient = s2s.grad(replace(case, text=case.text.replace("float32", "float64")).loss(), case.argnums)
+    else:
         gradient = s2s.grad(f, case.argnums)
-        above, middle, below = (_flat(gradient(*at(step))) for step in (STEP, 0, -STEP))
-        size = 1 + np.abs(above - below).max() / (2 * STEP)
-        if not np.abs(above + below - 2 * middle).max() < 1e-9 * size:
-            return "kink"
-        found = _flat(_SECOND[case.way](f, case.argnums, args := at(0), along))
-        np.testing.assert_allclose(found, (above - below) / (2 * STEP), rtol=0, atol=1e-5 * size, err_msg="curvature")
-        same_effects(args)
+    above, middle, below = (_flat(gradient(*at(step))) for step in (STEP, 0, -STEP))
+    size = 1 + np.abs(above - below).max() / (2 * STEP)
+    if not np.abs(above + below - 2 * middle).max() < 1e-9 * size:
+        return "kink"
+    found = _flat(_SECOND[case.way](f, case.argnums, args := at(0), along))
+    np.testing.assert_allclose(found, (above - below) / (2 * STEP), rtol=0, atol=rough * size, err_msg="curvature")
+    same_effects(args)
     return "right"
+
+
+def _strided(x, y, m, a):
+    """The same numbers, laid out backwards, with gaps, and by columns."""
+    return [x[::-1].copy()[::-1], np.repeat(y, 2)[::2], np.asfortranarray(m), a]
+
+
+def _of_a_struct(f):
+    return njit(lambda s: f(s.x, s.y, s.m, s.a))
 
 
 def _flat(parts):
@@ -84,11 +113,10 @@ def _first(case, f, args, along, fresh):
         gradient = pullback(1.0)
         gradient = [gradient[k] for k in argnums]
     elif way == "checkpointed":
-        steps = _repeated(f)
-        least = smallest_ceiling(lambda memory: s2s.grad(steps, argnums, memory=memory)(*fresh()))
-        value, gradient = s2s.value_and_grad(steps, argnums, memory=least * (1 + case.seed % 2))(*args)
+        least = smallest_ceiling(lambda memory: s2s.grad(f, argnums, memory=memory)(*fresh()))
+        value, gradient = s2s.value_and_grad(f, argnums, memory=least * (1 + case.seed % 2))(*args)
     elif way == "struct":
-        value, gradient = s2s.value_and_grad(njit(lambda s: f(s.x, s.y, s.m, s.a)))(Fields(*args))
+        value, gradient = s2s.value_and_grad(f)(Fields(*args))
         gradient = [gradient[k] for k in argnums]
     elif way in MODES and hasattr(f, "py_func"):
         value, gradient = Gradients(f, argnums, False, Mode(**MODES[way]))(tuple(args))

@@ -1,4 +1,4 @@
-"""Makes small programs use every thread, and finds their races when the chunks run one after another as Python."""
+"""Makes small programs use threads and vectors, and finds races when the chunks run one after another as Python."""
 
 import contextlib
 from collections import Counter
@@ -8,6 +8,7 @@ import numpy as np
 
 from s2s.backends import loader
 from s2s.backends.cpu import work
+from s2s.compiler import pipeline, specialised
 from s2s.compiler.arguments import leaves
 from s2s.runtime import run_chunks
 
@@ -22,7 +23,12 @@ def watched():
             _Detector().install(namespace)
         return namespace
 
-    with mock.patch.multiple(work, _GRAIN=1e-3, _COPY=0.0), mock.patch.object(loader, "_execute", instrumented):
+    with (
+        mock.patch.multiple(work, _GRAIN=1e-3, _COPY=0.0),
+        mock.patch.object(loader, "_execute", instrumented),
+        mock.patch.object(pipeline, "jit_disabled", lambda: False),  # so that the schedule is the one that is compiled
+        mock.patch.object(specialised, "_usual", lambda disabled: pipeline.Mode()),
+    ):
         yield
 
 

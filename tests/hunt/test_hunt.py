@@ -1,6 +1,8 @@
 """A seeded run of the hunt, the programs that have found faults, and proof that it can find one."""
 
 import math
+import os
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from s2s.rules import scalars
 from tests.hunt.cases import Case, cases
 from tests.hunt.checks import check
 from tests.hunt.search import search, shrunk, symptom
+from tests.hunt.worker import Worker
 
 pytestmark = pytest.mark.slow
 
@@ -23,9 +26,34 @@ def interpreted(monkeypatch):
     monkeypatch.setenv("S2S_DISABLE_JIT", "1")
 
 
-@pytest.mark.parametrize(("grammar", "count"), [("general", 50), ("nest", 25), ("host", 15), ("kernel", 15)])
+COUNTS = {
+    "general": 35,
+    "nest": 15,
+    "mesh": 15,
+    "whole": 15,
+    "host": 15,
+    "host mesh": 5,
+    "host whole": 15,
+    "kernel": 10,
+}
+
+
+@pytest.mark.parametrize(("grammar", "count"), COUNTS.items())
 def test_random_programs(grammar, count):
     assert search(cases([grammar]), 0, count)["right"] >= 0.8 * count
+
+
+def test_the_hunt_outlives_a_crash_and_a_hang():
+    def check(case):
+        if case == "crash":
+            os.kill(os.getpid(), signal.SIGKILL)
+        while case == "hang":
+            pass
+        return {"fine": "right"}[case]
+
+    with Worker(seconds=0.5, check=check) as worker:
+        verdicts = [worker.judge(case)[0] for case in ("crash", "fine", "hang", "other", "fine")]
+    assert verdicts == ["crashed", "right", "hung", "failed", "right"]
 
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).with_name("found").iterdir()), ids=lambda path: path.stem)
