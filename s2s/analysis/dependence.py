@@ -119,14 +119,11 @@ class Footprint:
         if len(leading[0]) == 1 and not varying:
             return counter, factor, invariant
         stride = {leading[0] - {counter}: factor}
-        inner = [self.integers.loops.get(var) for term, k in varying.items() for var in (term if k == 1 else [counter])]
-        if len(inner) != 1 or inner[0] is None or (inner[0].start, inner[0].step) != (ZERO, ONE):
+        inner = [self.integers.loops.get(var) for term in varying for var in term]
+        if [*varying.values()] != [1] or len(inner) != 1 or inner[0] is None:
             return None
-        return (
-            (counter, frozenset(stride.items()), invariant)
-            if self.integers.polynomial(inner[0].stop) == stride
-            else None
-        )
+        fills_a_row = (inner[0].start, inner[0].step, self.integers.polynomial(inner[0].stop)) == (ZERO, ONE, stride)
+        return (counter, frozenset(stride.items()), invariant) if fills_a_row else None
 
 
 def _may_repeat_elements(array: Var) -> bool:
