@@ -9,14 +9,14 @@ the latest array from one allocation.
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from s2s.ir.nodes import Apply, Assign, Call, Form, Function, Symbol, Var
 from s2s.ir.types import Shelf, is_array, is_number, is_reference
-from s2s.ir.walk import assignments, variables, walk
+from s2s.ir.walk import variables
 from s2s.runtime import TAPE
 
 
@@ -48,14 +48,16 @@ class Aliases:
         for group in map(list, [params] if overlaps is None else overlaps):
             self._unite(group)
             self.origin.update({param: group[0] for param in group})
-        counts = assignments(function.body)
-        for statement in walk(function.body):
-            if isinstance(statement, Assign):
-                self._assign(statement.target, statement.value, counts[statement.target] > 1)
-            elif isinstance(statement, Call):
+        counts = Counter([var for var in function.assigned if is_reference(var.type)])
+        for statement in function.nested:
+            if type(statement) is Assign:
+                value = statement.value
+                if statement.target in counts or (type(value) is Apply and value.op.aliases and value.op.writes):
+                    self._assign(statement.target, value, counts[statement.target] > 1)
+            elif type(statement) is Call:
                 self._call(statement, sharing.get(statement.function))
         self.members: dict[Var, list[Var]] = defaultdict(list)
-        for var in references((*function.params, *counts)):
+        for var in (*params, *counts):
             self.members[self.find(var)].append(var)
             if counts[var] > 1:
                 self.origin.pop(var, None)
@@ -122,8 +124,6 @@ class Aliases:
     def _assign(self, target: Var, value: Any, is_cell: bool) -> None:
         holds = is_reference(target.type)
         op = value.op if isinstance(value, Apply) else None
-        if not holds and not (op and op.aliases and op.writes):
-            return
         sources = references((value,))
         if op is None or op.view:
             self._unite([*sources, target])

@@ -68,17 +68,19 @@ class Effects:
 
     def of(self, statement: Stmt) -> Effect:
         """The effect of the statement itself, without those nested in it."""
-        if isinstance(statement, Assign):
+        if type(statement) is Assign:
             value = statement.value
-            if not isinstance(value, Apply):
+            if type(value) is not Apply:
                 return NO_EFFECT
             op = value.op
+            if op is ops.LOAD:
+                return Effect(value.args[:1] if type(value.args[0]) is Var else ())
             if not (op.reads or op.writes or op.external or op.raises):
                 return NO_EFFECT
-            memory = tuple(references(value.args[:1] if op in (ops.LOAD, ops.PUSH) else value.args))
+            memory = tuple(references(value.args[:1] if op is ops.PUSH else value.args))
             return Effect(memory if op.reads else (), memory if op.writes else (), op.external, op.raises)
-        if isinstance(statement, Store):
-            return Effect(writes=(statement.array,))
+        if type(statement) is Store:
+            return Effect((), (statement.array,))
         if isinstance(statement, Call):
             callee = self.behaviour[statement.function]
             reads, writes = (tuple(statement.args[k] for k in sorted(side)) for side in (callee.reads, callee.writes))
@@ -86,7 +88,8 @@ class Effects:
         return Effect(tuple(references(statement.args)), raises=True) if isinstance(statement, Raise) else NO_EFFECT
 
     def written(self, block: Iterable[Stmt]) -> list[Var]:
-        return list(dict.fromkeys(var for statement in walk(block) for var in self.of(statement).writes))
+        writers = [s for s in walk(block) if type(s) is not Assign or (type(s.value) is Apply and s.value.op.writes)]
+        return list(dict.fromkeys(var for statement in writers for var in self.of(statement).writes))
 
     def _share(self, function: Function, known: dict[Symbol, Sharing]) -> Sharing:
         self._apart[function] = Aliases(function, known, ())
@@ -101,7 +104,7 @@ class Effects:
         find = self._apart[function].find
         reads, writes = set[Var](), set[Var]()
         external = raises = thread_id = False
-        for statement in walk(function.body):
+        for statement in function.nested:
             effect = self.of(statement)
             if effect is not NO_EFFECT:
                 reads.update(map(find, effect.reads))

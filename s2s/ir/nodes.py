@@ -10,8 +10,10 @@ from __future__ import annotations
 
 import enum
 import weakref
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -46,7 +48,7 @@ class Const:
         return id(self.type), repr(self.value) if plain else id(self.value)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Const) and self.key == other.key
+        return type(other) is Const and self.type is other.type and (self.value is other.value or self.key == other.key)
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -157,16 +159,38 @@ class Raise:
     at: Site
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class If:
+class Nest:
+    """What holds blocks. It never changes, so what every pass asks about its contents is worked out once."""
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return (self.body,)  # type: ignore[attr-defined]
+
+    @cached_property
+    def nested(self) -> Block:
+        """The statements within it, at any depth."""
+        return tuple(flattened(chain(*self.blocks)))
+
+    @cached_property
+    def assigned(self) -> tuple[Var, ...]:
+        """The variables that those assign, once for each assignment."""
+        return tuple(assigned_in(chain(*self.blocks)))
+
+
+@dataclass(frozen=True, eq=False)
+class If(Nest):
     test: Any
     then: Block
     orelse: Block
     at: Site
 
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return self.then, self.orelse
 
-@dataclass(frozen=True, eq=False, slots=True)
-class For:
+
+@dataclass(frozen=True, eq=False)
+class For(Nest):
     """A loop over `range(start, stop, step)`, or the same numbers `backwards`.
 
     It ends early if the cell `proceed` is false at the end of the body. The forward and the reverse loop that come
@@ -185,8 +209,8 @@ class For:
     label: object = None
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class While:
+@dataclass(frozen=True, eq=False)
+class While(Nest):
     """Repeats the body while the cell `proceed` is true."""
 
     proceed: Any
@@ -210,8 +234,8 @@ class Restore:
     at: Site
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Joint:
+@dataclass(frozen=True, eq=False)
+class Joint(Nest):
     """A forward sweep together with its reverse sweep: what it saves lives no longer than it does."""
 
     body: Block
@@ -224,7 +248,7 @@ Loop = For | While
 
 
 @dataclass(frozen=True, eq=False)
-class Function:
+class Function(Nest):
     params: tuple[Var, ...]
     body: Block
     results: tuple[Any, ...]
@@ -235,5 +259,40 @@ class Function:
     doc: str = ""
     rule: Any = None  # for a call with a custom rule: the `frontend.custom_rules.Derivatives` that stand for its own
 
+    def with_body(self, body: Iterable[Stmt]) -> Function:
+        """The function itself where nothing has changed, so that what is known of it is kept."""
+        body = tuple(body)
+        return self if body == self.body else replace(self, body=body)
+
 
 Program = Mapping[Symbol, Function]
+
+
+def flattened(block: Iterable[Stmt]) -> list[Stmt]:
+    found: list[Stmt] = []
+    for statement in block:
+        found.append(statement)
+        if type(statement) is not Assign and isinstance(statement, Nest):
+            found += statement.nested
+    return found
+
+
+def assigned_in(block: Iterable[Stmt]) -> list[Var]:
+    found: list[Var] = []
+    for statement in block:
+        if type(statement) is Assign:
+            found.append(statement.target)
+        else:
+            found += targets(statement)
+            if isinstance(statement, Nest):
+                found += statement.assigned
+    return found
+
+
+def targets(statement: Stmt) -> tuple[Var, ...]:
+    """The variables that the statement itself assigns."""
+    if type(statement) is Assign or type(statement) is Restore:
+        return (statement.target,)
+    if type(statement) is Call:
+        return statement.targets
+    return (statement.index,) if type(statement) is For else ()

@@ -17,6 +17,7 @@ from s2s.ir.nodes import (
     Function,
     If,
     Joint,
+    Nest,
     Program,
     Raise,
     Restore,
@@ -27,55 +28,59 @@ from s2s.ir.nodes import (
     Symbol,
     Var,
     While,
+    assigned_in,
+    flattened,
 )
+from s2s.ir.nodes import targets as targets
 
 COMPOUND = (If, For, While, Joint)
 
 
 def blocks(statement: Stmt) -> tuple[Block, ...]:
-    if not isinstance(statement, COMPOUND):
-        return ()
-    return (statement.then, statement.orelse) if isinstance(statement, If) else (statement.body,)
+    return statement.blocks if isinstance(statement, Nest) else ()
 
 
-def map_blocks(statement: Stmt, change: Callable[[Block], Iterable[Stmt]]) -> Stmt:
-    if not isinstance(statement, COMPOUND):
-        return statement
-    if isinstance(statement, If):
-        return If(statement.test, tuple(change(statement.then)), tuple(change(statement.orelse)), statement.at)
-    return replace(statement, body=tuple(change(statement.body)))
+def map_blocks(s: Stmt, change: Callable[[Block], Iterable[Stmt]]) -> Stmt:
+    """The statement itself where nothing changes."""
+    if not isinstance(s, Nest):
+        return s
+    if isinstance(s, If):
+        then, orelse = tuple(change(s.then)), tuple(change(s.orelse))
+        return s if then == s.then and orelse == s.orelse else If(s.test, then, orelse, s.at)
+    body = tuple(change(s.body))
+    return s if body == s.body else replace(s, body=body)
 
 
 def walk(block: Iterable[Stmt]) -> Iterator[Stmt]:
     """Every statement in program order, each before those nested in it."""
-    pending = [iter(block)]
-    while pending:
-        for statement in pending[-1]:
-            yield statement
-            if isinstance(statement, COMPOUND):
-                pending.extend(map(iter, reversed(blocks(statement))))
-                break
-        else:
-            pending.pop()
+    return iter(flattened(block))
 
 
 def rewrite(block: Iterable[Stmt], change: Callable[[Any], Iterable[Stmt] | None]) -> Block:
     """Replace statements from the inside out. Where `change` gives None, the statement stays."""
     out: list[Stmt] = []
     for statement in block:
-        statement = map_blocks(statement, lambda inner: rewrite(inner, change))
+        if type(statement) is not Assign:
+            statement = map_blocks(statement, lambda inner: rewrite(inner, change))
         changed = change(statement)
-        out.extend((statement,) if changed is None else changed)
+        if changed is None:
+            out.append(statement)
+        else:
+            out += changed
     return tuple(out)
 
 
-def targets(statement: Stmt) -> tuple[Var, ...]:
-    """The variables that the statement itself assigns."""
-    if isinstance(statement, (Assign, Restore)):
-        return (statement.target,)
-    if isinstance(statement, Call):
-        return statement.targets
-    return (statement.index,) if isinstance(statement, For) else ()
+def rewrite_nests(block: Iterable[Stmt], change: Callable[[Any], Iterable[Stmt] | None]) -> Block:
+    """As `rewrite`, for a change that only concerns branches and loops."""
+    out: list[Stmt] = []
+    for statement in block:
+        if type(statement) is not Assign and isinstance(statement, Nest):
+            statement = map_blocks(statement, lambda inner: rewrite_nests(inner, change))
+            changed = change(statement)
+            out += (statement,) if changed is None else changed
+        else:
+            out.append(statement)
+    return tuple(out)
 
 
 def operands(s: Stmt) -> tuple[Expr, ...]:
@@ -104,8 +109,8 @@ def variables(exprs: Iterable[Expr]) -> list[Var]:
 
 
 def reads(statement: Stmt) -> list[Var]:
-    if type(statement) is Assign and type(statement.value) is Apply:  # most are, and every pass asks
-        return variables(statement.value.args)
+    if type(statement) is Assign:  # most are, and every pass asks
+        return variables(statement.value.args if type(statement.value) is Apply else (statement.value,))
     return variables(operands(statement))
 
 
@@ -113,9 +118,22 @@ def substitute(expr: Any, mapping: Mapping[Var, Any]) -> Any:
     if type(expr) is Var:
         return mapping.get(expr, expr)
     if type(expr) is Apply:
-        args = [mapping.get(arg, arg) if type(arg) is Var else substitute(arg, mapping) for arg in expr.args]
-        return Apply(expr.op, tuple(args))
+        for arg in expr.args:
+            if mapping.get(arg, arg) is not arg if type(arg) is Var else type(arg) is Apply:
+                args = [mapping.get(arg, arg) if type(arg) is Var else substitute(arg, mapping) for arg in expr.args]
+                return Apply(expr.op, tuple(args))
     return expr
+
+
+def substitute_operands(s: Stmt, mapping: Mapping[Var, Any]) -> Any:
+    """The statement itself where it reads none of the variables."""
+    if type(s) is Assign:
+        value = substitute(s.value, mapping)
+        return s if value is s.value else Assign(s.target, value, s.at)
+    for var in reads(s):
+        if mapping.get(var, var) is not var:
+            return map_operands(s, lambda expr: substitute(expr, mapping))
+    return s
 
 
 def map_operands(s: Any, f: Callable[[Any], Any]) -> Any:
@@ -148,14 +166,13 @@ def rename(block: Iterable[Stmt], mapping: Mapping[Var, Any]) -> Block:
     """Replace variables, where they are assigned and where they are read."""
 
     def one(statement: Stmt) -> tuple[Stmt]:
-        statement = map_operands(statement, lambda expr: substitute(expr, mapping))
-        return (map_targets(statement, lambda var: mapping.get(var, var)),)
+        return (map_targets(substitute_operands(statement, mapping), lambda var: mapping.get(var, var)),)
 
     return rewrite(block, one)
 
 
 def assignments(block: Iterable[Stmt]) -> Counter[Var]:
-    return Counter(var for statement in walk(block) for var in targets(statement))
+    return Counter(assigned_in(block))
 
 
 def cells(block: Iterable[Stmt]) -> set[Var]:
@@ -166,22 +183,19 @@ def cells(block: Iterable[Stmt]) -> set[Var]:
 def definitions(block: Block) -> dict[Var, Any]:
     """The expression that gives each value, in a whole function body."""
     counts = assignments(block)
-    return {s.target: s.value for s in walk(block) if isinstance(s, Assign) and counts[s.target] == 1}
+    return {s.target: s.value for s in walk(block) if type(s) is Assign and counts[s.target] == 1}
 
 
 def free_variables(block: Iterable[Stmt]) -> list[Var]:
     """The variables that a block reads before it assigns them, in order."""
     found: dict[Var, None] = {}
-
-    def visit(statements: Iterable[Stmt], bound: set[Var]) -> None:
-        for statement in statements:
-            late = statement.proceed if isinstance(statement, For) else None
-            found.update((var, None) for var in reads(statement) if var not in bound and var is not late)
-            bound.update(targets(statement))
-            for inner in blocks(statement):
-                visit(inner, bound)
-
-    visit(block, set())
+    bound: set[Var] = set()
+    for statement in walk(block):
+        late = statement.proceed if type(statement) is For else None
+        for var in reads(statement):
+            if var not in bound and var is not late:
+                found[var] = None
+        bound.update(targets(statement))
     return list(found)
 
 
@@ -201,24 +215,23 @@ def with_definitions(block: Sequence[Stmt], defined: Mapping[Var, Any], at: Site
 
 
 def callees(function: Function) -> list[Symbol]:
-    return [statement.function for statement in walk(function.body) if isinstance(statement, Call)]
+    return [statement.function for statement in function.nested if type(statement) is Call]
 
 
 def reachable(program: Program, roots: Iterable[Symbol]) -> dict[Symbol, Function]:
     """The functions that the roots need, callees before their callers."""
     found: dict[Symbol, Function] = {}
     seen: set[Symbol] = set()
+    _collect(program, roots, seen, found)
+    return found
 
-    def visit(symbol: Symbol) -> None:
+
+def _collect(program: Program, symbols: Iterable[Symbol], seen: set[Symbol], found: dict[Symbol, Function]) -> None:
+    for symbol in symbols:
         if symbol not in seen:
             seen.add(symbol)
-            for callee in callees(program[symbol]):
-                visit(callee)
+            _collect(program, callees(program[symbol]), seen, found)
             found[symbol] = program[symbol]
-
-    for root in roots:
-        visit(root)
-    return found
 
 
 def recursive(program: Program) -> set[Symbol]:

@@ -11,53 +11,61 @@ from __future__ import annotations
 
 import cmath
 import operator
-from dataclasses import replace
 from typing import Any
 
 from s2s.ir import ops
 from s2s.ir.builder import FALSE, NOTHING, ONE, TRUE, ZERO, integer, number, scalar_result, type_constant
 from s2s.ir.folding import fold
-from s2s.ir.nodes import Apply, Assign, Block, Const, Form, Function, If, Stmt, Var
+from s2s.ir.nodes import Apply, Assign, Block, Const, Form, Function, If, Op, Stmt, Var
 from s2s.ir.ops import is_literal, is_op
 from s2s.ir.types import BOOL, INT, is_complex, is_float, is_number, is_reference
-from s2s.ir.walk import COMPOUND, cells, map_blocks, map_operands, substitute
+from s2s.ir.walk import cells, map_blocks, substitute_operands
 
 
 def simplify_algebra(function: Function) -> Function:
-    mutable = cells(function.body)
-    same: dict[Var, Any] = {}
-    defined: dict[Any, Apply] = {}
-    available: dict[Apply, Var] = {}
+    return function.with_body(_Known(function).simplified(function.body))
 
-    def visit(block: Block) -> list[Stmt]:
+
+class _Known:
+    def __init__(self, function: Function) -> None:
+        self.mutable = cells(function.body)
+        self.same: dict[Var, Any] = {}
+        self.defined: dict[Any, Apply] = {}
+        self.available: dict[tuple[Op, tuple[Any, ...]], Var] = {}
+
+    def simplified(self, block: Block) -> list[Stmt]:
         out: list[Stmt] = []
-        added = []
+        outside = len(self.available)
         for statement in block:
-            statement = map_operands(statement, lambda expr: substitute(expr, same))
-            if isinstance(statement, COMPOUND):
-                statement = map_blocks(statement, visit)
-                if isinstance(statement, If) and is_op(defined.get(statement.test), ops.NOT):
-                    statement = If(defined[statement.test].args[0], statement.orelse, statement.then, statement.at)
-            elif isinstance(statement, Assign) and statement.target not in mutable:
-                target, value = statement.target, statement.value
-                while isinstance(value, Apply) and (better := _identity(value, statement, defined)) is not None:
-                    value = better
-                    if not isinstance(value, Apply) and value.type is not target.type:
-                        value = Apply(ops.CAST, (value, type_constant(target.type)))
-                if isinstance(value, Apply):
-                    defined[target] = value
-                    if _is_repeatable(value, target):
-                        added += [value] if value not in available else []
-                        value = value if available.setdefault(value, target) is target else available[value]
-                if not isinstance(value, Apply) and value not in mutable:
-                    same[target] = value
-                statement = Assign(target, value, statement.at)
+            statement = substitute_operands(statement, self.same)
+            if type(statement) is not Assign:
+                statement = map_blocks(statement, self.simplified)
+                if isinstance(statement, If) and is_op(self.defined.get(statement.test), ops.NOT):
+                    statement = If(self.defined[statement.test].args[0], statement.orelse, statement.then, statement.at)
+            elif statement.target not in self.mutable and (value := self._value(statement)) is not statement.value:
+                statement = Assign(statement.target, value, statement.at)
             out.append(statement)
-        for value in added:
-            del available[value]
+        while len(self.available) > outside:
+            self.available.popitem()
         return out
 
-    return replace(function, body=tuple(visit(function.body)))
+    def _value(self, statement: Assign) -> Any:
+        target, value = statement.target, statement.value
+        while type(value) is Apply and (better := _identity(value, statement, self.defined)) is not None:
+            value = better
+            if type(value) is not Apply and value.type is not target.type:
+                value = Apply(ops.CAST, (value, type_constant(target.type)))
+        if type(value) is Apply:
+            self.defined[target] = value
+            first = (
+                self.available.setdefault((value.op, value.args), target) if _is_repeatable(value, target) else target
+            )
+            if first is target:
+                return value
+            value = first
+        if value not in self.mutable:
+            self.same[target] = value
+        return value
 
 
 def _is_repeatable(value: Apply, target: Var) -> bool:
@@ -70,7 +78,10 @@ def _is_repeatable(value: Apply, target: Var) -> bool:
 def _identity(value: Apply, statement: Assign, defined: dict[Any, Apply]) -> Any:
     op, kind = value.op, statement.target.type
     args: Any = value.args
-    if op.form is Form.CALL and not op.keywords and (known := fold(op.target, args, kind)) is not None:
+    if op is ops.LOAD:
+        return None
+    calls = op.form is Form.CALL
+    if calls and not op.keywords and (known := fold(op.target, args, kind)) is not None:
         return known
     if op in ops.SCALES or op is ops.PRODUCT:
         if is_literal(args[0], 0) or is_literal(args[1], 0):
@@ -83,7 +94,7 @@ def _identity(value: Apply, statement: Assign, defined: dict[Any, Apply]) -> Any
         partial = defined[args[1]].args[0] if is_op(defined.get(args[1]), ops.NEG) else args[1]
         finite = isinstance(partial, Const) and cmath.isfinite(partial.value)
         return Apply(ops.MUL, args) if finite else None
-    if op.form is Form.CALL and op.target in _ARITHMETIC and is_number(kind):
+    if calls and op.target in _ARITHMETIC and is_number(kind):
         return _arithmetic(op.target, args, kind, statement.at.derived or not is_float(kind), defined)
     if op is ops.CAST:
         if args[0].type is kind:

@@ -11,26 +11,29 @@ from dataclasses import replace
 from typing import Any
 
 from s2s.ir import ops
-from s2s.ir.nodes import For, Function, Stmt, While
+from s2s.ir.nodes import Assign, For, Function, Stmt, While
 from s2s.ir.types import BOOL, INT
-from s2s.ir.walk import assignments, reads, rewrite
+from s2s.ir.walk import reads, rewrite_nests, targets
 
 _CHEAP = (ops.EXTENT, ops.TRIPS, ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.MIN, ops.MAX, ops.FLOORDIV, ops.EQ, ops.CAST)
+
+
+def _is_cheap(statement: Assign) -> bool:
+    return (statement.target.type is INT or statement.target.type is BOOL) and ops.is_op(statement.value, *_CHEAP)
 
 
 def hoist_integers(function: Function) -> Function:
     def change(loop: Any) -> list[Stmt] | None:
         if not isinstance(loop, (For, While)):
             return None
-        inside = set(assignments([loop]))
+        inside = {*targets(loop), *loop.assigned}
         moved, kept = [], []
         for statement in loop.body:
-            cheap = ops.is_op(ops.applied(statement), *_CHEAP) and statement.target.type in (INT, BOOL)  # type: ignore[union-attr]
-            if cheap and inside.isdisjoint(reads(statement)):
-                inside.remove(statement.target)  # type: ignore[union-attr]
+            if type(statement) is Assign and _is_cheap(statement) and inside.isdisjoint(reads(statement)):
+                inside.remove(statement.target)
                 moved.append(statement)
             else:
                 kept.append(statement)
-        return [*moved, replace(loop, body=tuple(kept))]
+        return [*moved, replace(loop, body=tuple(kept))] if moved else None
 
-    return replace(function, body=rewrite(function.body, change))
+    return function.with_body(rewrite_nests(function.body, change))

@@ -15,8 +15,8 @@ from s2s.analysis.aliases import Aliases
 from s2s.analysis.effects import NO_EFFECT, Effects
 from s2s.ir import ops
 from s2s.ir.builder import Builder
-from s2s.ir.nodes import Assign, Block, Const, Function, If, Stmt, Store, Var
-from s2s.ir.walk import COMPOUND, map_blocks
+from s2s.ir.nodes import Apply, Assign, Block, Const, Function, If, Nest, Stmt, Store, Var
+from s2s.ir.walk import map_blocks
 
 Place = tuple[Var, tuple[Any, ...]]
 _WINDOW = 48  # how many places are remembered, which keeps the pass linear
@@ -25,7 +25,13 @@ _WINDOW = 48  # how many places are remembered, which keeps the pass linear
 def forward_memory(function: Function, effects: Effects) -> Function:
     aliases = effects.aliases(function)
     body = _merge_stores(tuple(_reuse_values({}, aliases, effects, function.body)), aliases, effects)
-    return replace(function, body=tuple(body))
+    return function.with_body(body)
+
+
+def _loaded(statement: Stmt) -> Place | None:
+    if type(statement) is Assign and type(value := statement.value) is Apply and value.op is ops.LOAD:
+        return value.args[0], value.args[1:]
+    return None
 
 
 def _may_meet(a: Place, b: Place, aliases: Aliases) -> bool:
@@ -36,8 +42,9 @@ def _may_meet(a: Place, b: Place, aliases: Aliases) -> bool:
 
 
 def _forget(table: dict[Place, Any], places: list[Place], aliases: Aliases) -> None:
-    for known in [known for known in table if any(_may_meet(known, place, aliases) for place in places)]:
-        del table[known]
+    for place in places if table else ():
+        for known in [known for known in table if _may_meet(known, place, aliases)]:
+            del table[known]
     if len(table) > _WINDOW:
         del table[next(iter(table))]
 
@@ -46,25 +53,23 @@ def _reuse_values(given: dict[Place, Any], aliases: Aliases, effects: Effects, b
     known = dict(given)
     out: list[Stmt] = []
     for statement in block:
-        applied = ops.applied(statement)
-        if isinstance(statement, COMPOUND):
+        if isinstance(statement, Nest):
             # A value from outside a loop would have to be saved for its reverse, where a load may cost nothing.
             inherited = dict(known) if isinstance(statement, If) else {}
-            _forget(known, [(var, ()) for var in effects.written([statement])], aliases)
+            _forget(known, [(var, ()) for var in effects.written([statement])] if known else [], aliases)
             statement = map_blocks(statement, functools.partial(_reuse_values, inherited, aliases, effects))
-        elif isinstance(statement, Assign) and applied and applied.op is ops.LOAD:
-            place: Any = applied.args[0], applied.args[1:]
+        elif type(statement) is Assign and (place := _loaded(statement)):
             if known.setdefault(place, statement.target) is not statement.target:
                 statement = Assign(statement.target, known[place], statement.at)
             _forget(known, [], aliases)
-        elif isinstance(statement, Store):
+        elif type(statement) is Store:
             place = statement.array, statement.index
             if not statement.add and known.get(place) is statement.value:
                 continue
             _forget(known, [place], aliases)
             if not statement.add and statement.value.type is statement.array.type.dtype:
                 known[place] = statement.value
-        elif writes := effects.of(statement).writes:
+        elif known and (writes := effects.of(statement).writes):
             _forget(known, [(var, ()) for var in writes], aliases)
         out.append(statement)
     return out
@@ -74,7 +79,7 @@ def _merge_stores(block: Block, aliases: Aliases, effects: Effects) -> list[Stmt
     out: list[Any] = []
     latest: dict[Place, int] = {}  # where in `out` each place was last stored to, if nothing has looked at it since
     for statement in block:
-        if isinstance(statement, COMPOUND):
+        if isinstance(statement, Nest):
             latest.clear()
             out.append(map_blocks(statement, lambda inner: _merge_stores(inner, aliases, effects)))
         elif isinstance(statement, Store):
@@ -96,10 +101,8 @@ def _merge_stores(block: Block, aliases: Aliases, effects: Effects) -> list[Stmt
                 latest[place] = len(out)
             out.append(statement)
         else:
-            effect, applied = effects.of(statement), ops.applied(statement)
-            if applied and applied.op is ops.LOAD:
-                _forget(latest, [(applied.args[0], applied.args[1:])], aliases)
-            elif effect is not NO_EFFECT:
-                _forget(latest, [(var, ()) for var in (*effect.reads, *effect.writes)], aliases)
+            if latest and (effect := effects.of(statement)) is not NO_EFFECT:
+                loaded = _loaded(statement)
+                _forget(latest, [loaded] if loaded else [(var, ()) for var in (*effect.reads, *effect.writes)], aliases)
             out.append(statement)
     return [statement for statement in out if statement is not None]

@@ -8,13 +8,12 @@ else:
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from s2s.ir import ops
 from s2s.ir.nodes import Apply, Assign, Form, Function, If, Stmt
 from s2s.ir.types import is_float, is_number
-from s2s.ir.walk import cells, rewrite
+from s2s.ir.walk import cells, rewrite_nests
 
 _MOST_STATEMENTS = 8
 
@@ -47,4 +46,4 @@ def make_selects(function: Function) -> Function:
         mutable.difference_update(then)
         return [*(statement for statement in inside if statement.target not in then), *choices]  # type: ignore[union-attr]
 
-    return replace(function, body=rewrite(function.body, change))
+    return function.with_body(rewrite_nests(function.body, change))

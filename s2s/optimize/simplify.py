@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
-
 from s2s.analysis.effects import Effects
 from s2s.ir.nodes import Function, Program, Symbol
-from s2s.ir.walk import walk
 from s2s.optimize.algebra import simplify_algebra
 from s2s.optimize.dead_code import remove_dead_code
 from s2s.optimize.hoist import hoist_integers
 from s2s.optimize.memory import forward_memory
-from s2s.optimize.normalize import normalize
+from s2s.optimize.normalize import normalize, renormalize
 from s2s.optimize.selects import make_selects
 from s2s.optimize.shelves import hoist_fetches
 
@@ -20,12 +17,12 @@ _LONG = 6000  # statements, which a function of under a thousand lines seldom re
 
 
 def size(function: Function) -> int:
-    return sum(1 for _ in walk(function.body))
+    return len(function.nested)
 
 
 def is_long(function: Function) -> bool:
     """Optional passes skip such a function, so that its time stays within a few times that of reading it."""
-    return next(itertools.islice(walk(function.body), _LONG, None), None) is not None
+    return size(function) > _LONG
 
 
 def normalized(program: Program) -> dict[Symbol, Function]:
@@ -63,7 +60,7 @@ def _simplify(function: Function, effects: Effects) -> Function:
     for _ in range(1 if long else _MOST_ROUNDS):
         before = size(function)
         function = forward_memory(simplify_algebra(hoist_integers(function)), effects)
-        function = remove_dead_code(normalize(make_selects(function)), effects)
+        function = remove_dead_code(renormalize(make_selects(function)), effects)
         if before - size(function) <= before // 100:
             break
     return function
