@@ -54,7 +54,7 @@ def owned(kernel: Kernel) -> set[Var]:
 
 def refuse_handovers(kernel: Kernel, active: Collection[Var]) -> None:
     """A lock or a fence lets one thread read what another wrote, in an order that no reverse launch can mirror."""
-    orders = [s for s in walk(kernel.function.body) if _orders_threads(ops.applied(s))]
+    orders = [s for s in walk(kernel.function.body) if kernels.orders_threads(ops.applied(s))]
     if not orders:
         return
     safe = owned(kernel)
@@ -68,11 +68,6 @@ def refuse_handovers(kernel: Kernel, active: Collection[Var]) -> None:
                     "Use `atomic.add`, or end the kernel here and launch another.",
                     orders[0].at.span,
                 )
-
-
-def _orders_threads(applied: Any) -> bool:
-    locks = ops.is_op(applied, kernels.ATOMIC) and kernels.atomic_parts(applied)[1] in ("cas", "exch")
-    return locks or ops.is_op(applied, kernels.FENCE)
 
 
 def _form(atom: Any, integers: Integers) -> tuple[frozenset[Axis], int, int] | None:

@@ -157,11 +157,7 @@ class KernelRoutine:
             entry(*values, *supplied.values(), *launch.blocks, *launch.threads, launch.shared_bytes)
         for role, value in supplied.items():
             if isinstance(role, kernels.Status) and (number := device_arrays.on_host(value, launch.stream)[0]):
-                raise Error(
-                    "some threads of a block skip a barrier under this line, while others wait at it",
-                    "Every thread of a block must reach the same barriers. Move the barrier out of the branch or loop.",
-                    role.spans[number - 1] or self.kernel.function.at.span,
-                )
+                raise kernels.skipped_barrier(role.spans[number - 1] or self.kernel.function.at.span)
 
     def _supply(self, param: Var, role: kernels.Role, launch: Configuration, values: list[Any]) -> Any:
         match role:

@@ -30,6 +30,7 @@ from s2s.optimize.outline import outline_swapping_loops
 from s2s.optimize.signatures import prune_signatures
 from s2s.optimize.simplify import resimplify, simplify
 from s2s.optimize.snapshots import copy_what_is_reread
+from s2s.optimize.sums import gather_launched_sums
 from s2s.optimize.temporaries import remove_temporaries
 from s2s.optimize.threads import settle_parallel_loops
 from s2s.optimize.zeros import lower_scales
@@ -101,6 +102,7 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
     if mode.tuned and len(program) > 1:
         program = resimplify(inline(program, found.symbol))
     if mode.tuned:
+        program = _simplified_if_changed(program, gather_launched_sums(program))
         program = _simplified_if_changed(program, remove_temporaries(program))
         program = _simplified_if_changed(program, outline_swapping_loops(program))
         program = _simplified_if_changed(program, copy_what_is_reread(program, found.symbol, mode.apart))

@@ -11,13 +11,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numba.extending import typeof_impl
 
 from s2s import cuda_adapter, device_arrays, numba_internals
 from s2s.compiler import arguments, launches
+from s2s.compiler.kernel_calls import LaunchRecipe
 from s2s.compiler.kernel_routines import KernelRoutine
 from s2s.cuda_adapter import Configuration
 from s2s.device_arrays import LIBRARY
 from s2s.errors import Error, Span
+from s2s.frontend.derivative_type import DerivativeType
 from s2s.frontend.functions import signature_of
 from s2s.settings import jit_disabled
 
@@ -96,6 +99,11 @@ class kernel:
 
     def __repr__(self) -> str:
         return f"<s2s kernel {self.py_func.__name__}>"
+
+
+@typeof_impl.register(kernel)
+def _type_of_kernel(value: kernel, context: Any) -> DerivativeType:
+    return DerivativeType(LaunchRecipe(value.source, None), value)
 
 
 def _plain_types(args: Sequence[Any]) -> Any:

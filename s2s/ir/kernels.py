@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from s2s.errors import Span
+from s2s.errors import Error, Span
 from s2s.ir import ops
 from s2s.ir.builder import Builder, constant, integer
 from s2s.ir.nodes import Apply, Atom, Block, Form, Function, Op, Stmt, Var
@@ -143,6 +143,20 @@ def atomic_parts(value: Apply) -> tuple[Any, str, tuple[Any, ...], tuple[Any, ..
 
 def is_atomic(statement: Stmt) -> bool:
     return ops.is_op(ops.applied(statement), ATOMIC, BLIND_ATOMIC)
+
+
+def orders_threads(applied: Any) -> bool:
+    """Whether an operation is part of a lock, or a fence."""
+    locks = ops.is_op(applied, ATOMIC) and atomic_parts(applied)[1] in ("cas", "exch")
+    return locks or ops.is_op(applied, FENCE)
+
+
+def skipped_barrier(span: Span | None) -> Error:
+    return Error(
+        "some threads of a block skip a barrier under this line, while others wait at it",
+        "Every thread of a block must reach the same barriers. Move the barrier out of the branch or loop.",
+        span,
+    )
 
 
 def is_barrier(statement: Stmt) -> bool:

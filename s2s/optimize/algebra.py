@@ -100,6 +100,8 @@ def _identity(value: Apply, statement: Assign, defined: dict[Any, Apply]) -> Any
         if args[0].type is kind:
             return args[0]
         return number(args[0].value, kind) if isinstance(args[0], Const) and is_number(args[0].type) else None
+    if op is ops.LT and args[0].type is INT:
+        return FALSE if args[0] is args[1] or args[1] == ZERO and is_op(defined.get(args[0]), ops.EXTENT) else None
     if op is ops.EXTENT:
         return _extent(defined.get(args[0]), args[1].value)
     if op is ops.NONZERO and (is_op(defined.get(args[0]), op) or (isinstance(args[0], Const) and args[0].value)):
