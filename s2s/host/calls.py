@@ -30,7 +30,7 @@ BY_CODE: dict[CodeType, Handler] = {}  # Python functions that a library makes a
 SHORTCUTS: list[Handler] = []  # the one handler that may run a loop faster than the recorder does
 DEVICE: list[Handler] = []  # the one handler that sees first any call that may take a device array
 CUSTOM: list[Handler] = []  # the one handler of functions that have a custom rule
-COMMUNICATES: list[Callable[[str, Args, Kwargs], bool]] = []  # whether a package may get active data from outside
+COMMUNICATES: list[Callable[[Any, Args, Kwargs], bool]] = []  # whether a call may get active data from outside
 
 UNTRACED: Any = object()
 
@@ -115,7 +115,7 @@ def _python(level: Level, function: FunctionType, args: Args, kwargs: Kwargs) ->
     if package is not None and package not in level.entered:
         module = str(function.__globals__.get("__name__")).partition(".")[0]
         if module not in _WRAPPERS and not touches(level, (*args, function), kwargs):
-            if not (package and COMMUNICATES and COMMUNICATES[0](module, args, kwargs)):
+            if not (package and COMMUNICATES and COMMUNICATES[0](function, args, kwargs)):
                 return level.lower(function, *args, **kwargs)
         if load_rules():
             return call(level, function, args, kwargs)

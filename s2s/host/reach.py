@@ -84,7 +84,7 @@ def reachable(roots: Iterable[Any], patience: float = math.inf, wary: bool = Fal
 def _hides_globals(value: Any) -> bool:
     if type(value) is FunctionType:
         package = package_of(value.__code__.co_filename)
-        return bool(package) or (package is None and not _DYNAMIC.isdisjoint(_names_in(value.__code__)))
+        return bool(package) or (package is None and not _DYNAMIC.isdisjoint(names_in(value.__code__)))
     module = value if type(value) is ModuleType else sys.modules.get(value.__module__) if type(value) is type else None
     return module is not None and bool(package_of(vars(module).get("__file__") or ""))
 
@@ -155,15 +155,15 @@ def captured(function: FunctionType) -> list[Any]:
 
 
 @functools.lru_cache(maxsize=4096)
-def _names_in(code: CodeType) -> frozenset[str]:
-    inner = [_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
+def names_in(code: CodeType) -> frozenset[str]:
+    inner = [names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
     return frozenset(code.co_names).union(*inner)
 
 
 def _named(code: CodeType, namespace: dict[str, Any]) -> list[Any]:
     if package_of(code.co_filename) is not None:
         return []
-    names = _names_in(code)
+    names = names_in(code)
     imported = [vars(sys.modules[name]) for name in names if name in sys.modules and is_users_module(sys.modules[name])]
     values, pending = [], [namespace, *imported]
     spaces = {id(space): space for space in pending}

@@ -18,7 +18,7 @@ from numba import njit
 
 from s2s.errors import Error
 from s2s.host import arrays
-from s2s.host.calls import SHORTCUTS
+from s2s.host.calls import COMMUNICATES, SHORTCUTS
 from s2s.host.level import Level
 from s2s.host.memory import overlap
 from s2s.host.numeric import kinds
@@ -87,7 +87,8 @@ def _roots(kind: Kind) -> bool:
 def _shortcut(level: Level, function: FunctionType, args: Args, kwargs: Kwargs) -> tuple[Any] | None:
     """The result of a call that need not be recorded, since it can reach nothing active or can be compiled."""
     if not level.entered and not touches(level, (function, *args), kwargs, patience=1000):
-        return (level.lower(function, *args, **kwargs),)
+        if not (COMMUNICATES and COMMUNICATES[0](function, args, kwargs)):
+            return (level.lower(function, *args, **kwargs),)
     if kwargs:
         bound = inspect.signature(function, follow_wrapped=False).bind(*args, **kwargs)
         bound.apply_defaults()

@@ -9,21 +9,19 @@ import cmath
 import threading
 from collections import Counter
 from collections.abc import Mapping
-from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
 from mpi4py import MPI
 
 from s2s.errors import Error, Span
-from s2s.host import reach, trees
+from s2s.host import trees
 from s2s.host.derivatives import is_real_scalar
 from s2s.host.level import Level
-from s2s.host.origin import package_of
 from s2s.host.peers import Peers
 from s2s.interop.mpi import wire
+from s2s.interop.mpi.callers import about_to_use
 
-COMMUNICATING: set[str] = set()  # the names of the methods that involve another rank
 _TOLD = "_s2s_ranks_told"
 _talking = threading.RLock()  # notes are not told apart by thread
 
@@ -130,7 +128,7 @@ class Ranks(Peers):
             return
         ranks = self.outer[-1] if self.outer else self
         if not ranks.comms and isinstance(error, Exception):  # the others may be waiting for this rank's first call
-            ranks.comms = {id(comm): (comm, _translated(comm)) for comm in _about_to_use(holders)}
+            ranks.comms = {id(comm): (comm, _translated(comm)) for comm in about_to_use(holders)}
         if not ranks.comms:
             return
         _everywhere(error)
@@ -211,20 +209,3 @@ def _translated(comm: MPI.Comm) -> tuple[int, ...]:
             "While a derivative is taken, use COMM_WORLD or a communicator made from it by Split or Dup.",
         )
     return members
-
-
-def _about_to_use(holders: tuple[Any, ...]) -> list[MPI.Comm]:
-    """The communicators that a function can reach, if it also names a method that communicates."""
-    comms, names = [], set[str]()
-    for value in reach.objects(holders):
-        if isinstance(value, MPI.Intracomm) and value:
-            comms.append(value)
-        elif isinstance(value, FunctionType) and package_of(value.__code__.co_filename) is None:
-            names |= _names(value.__code__)
-    if not comms and "COMM_WORLD" in names:
-        comms.append(MPI.COMM_WORLD)
-    return comms if names & COMMUNICATING else []
-
-
-def _names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))

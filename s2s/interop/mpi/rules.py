@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -17,10 +15,11 @@ from s2s.host.level import Level
 from s2s.host.table import Args, Kwargs, handles
 from s2s.interop.mpi import buffers, requests
 from s2s.interop.mpi import point_to_point as p2p
+from s2s.interop.mpi.callers import COMMUNICATING, may_communicate
 from s2s.interop.mpi.collectives import Collective, in_place
 from s2s.interop.mpi.messages import is_active
 from s2s.interop.mpi.point_to_point import ANY_SOURCE, ANY_TAG
-from s2s.interop.mpi.ranks import COMMUNICATING, ranks_of
+from s2s.interop.mpi.ranks import ranks_of
 
 _CLASSES = (MPI.Comm, MPI.Intracomm, MPI.Topocomm, MPI.Cartcomm)
 _DIFFERENTIATED = "Bcast Reduce Allreduce Scatter Gather Allgather".split()
@@ -200,18 +199,6 @@ def _bound_to_memory(name: str, owner: type) -> None:
     _enter(name, call, owner)
 
 
-@functools.cache
-def _imports_mpi(package: str) -> bool:
-    modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] == package]
-    return any(value is MPI for module in modules for value in list(getattr(module, "__dict__", {}).values()))
-
-
-def _may_communicate(package: str, args: Args, kwargs: Kwargs) -> bool:
-    """A library that holds no active data may still be about to receive some."""
-    given = [*args, *kwargs.values(), *(part for arg in args[:1] for part in getattr(arg, "__dict__", {}).values())]
-    return package != "mpi4py" and (_imports_mpi(package) or any(isinstance(value, MPI.Comm) for value in given))
-
-
 for _name in ("Send", "Isend", "send", "isend", *_OTHER_SENDS):
     _sends(_name)
 for _rule in (_Irecv, _irecv, _Recv, _recv):
@@ -234,5 +221,5 @@ for _name in ("Start", "Startall"):
 for _name in "Fence Post Start Complete Wait Lock Unlock Lock_all Unlock_all Flush Flush_all Sync".split():
     _bound_to_memory(_name, MPI.Win)
 
-calls.COMMUNICATES.append(_may_communicate)
+calls.COMMUNICATES.append(may_communicate)
 peers.KINDS.append(ranks_of)
