@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from hypothesis import strategies as st
 
-from tests.hunt import kernels, meshes, nests, programs, wholes
+from tests.hunt import kernels, launches, meshes, nests, programs, wholes
 
 
 def _unjitted(write):
@@ -25,8 +25,10 @@ GRAMMARS = {
     "host mesh": (_unjitted(meshes.program), 5),
     "host whole": (_unjitted(wholes.program), 4),
     "kernel": (kernels.program, kernels.SIZE),
+    "launch": (launches.program, meshes.SIZE),
+    "host launch": (_unjitted(launches.program), meshes.SIZE),
 }
-MIXTURE = (*["general", "mesh"] * 4, *["whole"] * 3, *["nest", "host", "host whole"] * 2, "host mesh", "kernel")
+MIXTURE = (*GRAMMARS, *["general", "mesh"] * 3, *["whole", "host whole"] * 2, "nest", "host")
 FIRST_ORDER = ("tuned", "forward", "pullback", "checkpointed")
 SECOND_ORDER = ("hvp", "reverse over reverse", "forward over reverse", "hessian")
 JITTED = (*FIRST_ORDER, "tuned", "usual", "usual", "strided", "plain", "save all", "struct")
@@ -39,6 +41,8 @@ WAYS = {
     "host mesh": (*FIRST_ORDER * 3, "strided", *SECOND_ORDER[:3]),
     "host whole": (*FIRST_ORDER * 3, "strided", "strided", *SECOND_ORDER),
     "kernel": (*FIRST_ORDER * 2, "hvp"),
+    "launch": (*JITTED, "hvp"),
+    "host launch": (*FIRST_ORDER * 2, "tuned", "tuned", "strided", "hvp"),
 }
 ARGNUMS = (0, 1, 2, 3), (0,), (3,), (1, 2)
 

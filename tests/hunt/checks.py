@@ -4,6 +4,7 @@ A second derivative is judged by finite differences of the gradient, once that h
 """
 
 from collections import namedtuple
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ import s2s
 from s2s.compiler.pipeline import Mode
 from s2s.compiler.specialised import Gradients
 from tests.hunt import races
+from tests.hunt.sizes import as_if_large
 from tests.memory.sweep import smallest_ceiling
 
 MODES = {
@@ -32,8 +34,8 @@ def check(case):
     elif case.way == "struct":
         f = _of_a_struct(f)
     verdicts = []
-    for start, along in case.points():
-        with races.watched():
+    for k, (start, along) in enumerate(case.points(), case.seed // 2):
+        with races.watched(), as_if_large() if k % 2 else nullcontext():
             verdicts.append(_check_at(case, python, f, start, along))
         if case.way in _SECOND and "right" in verdicts:  # these compile anew at each call
             break

@@ -102,19 +102,23 @@ class StandIn:
     """What a kernel uses of `s2s`. Each thread is a generator that yields at a barrier."""
 
     atomic = SimpleNamespace(add=np.add.at, sub=np.subtract.at)
+    local_array = staticmethod(np.empty)
 
     def kernel(self, function):
-        assert inspect.isgeneratorfunction(function)
+        def in_order(*args, ndrange):
+            for self.place in range(ndrange) if isinstance(ndrange, int) else np.ndindex(ndrange):
+                function(*args)
 
-        def launch(*args, ndrange, group):
+        def in_groups(*args, ndrange, group):
             for self.group in range(ndrange // group):
                 self.tiles, threads = {}, {t: function(*args) for t in range(group)}
                 while threads:
                     for self.thread in list(threads):
+                        self.place = self.group * group + self.thread
                         if next(threads[self.thread], "ended") == "ended":
                             del threads[self.thread]
 
-        return launch
+        return in_groups if inspect.isgeneratorfunction(function) else in_order
 
     def shared_array(self, shape, dtype):
         return self.tiles.setdefault(inspect.currentframe().f_back.f_lineno, np.zeros(shape, dtype))
@@ -126,4 +130,4 @@ class StandIn:
         return self.group
 
     def global_index(self):
-        return self.group * GROUP + self.thread
+        return self.place

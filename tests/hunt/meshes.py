@@ -34,6 +34,8 @@ class Counter:
 
 
 class Writer:
+    imports = ""
+
     def __init__(self, rng):
         self.rng, self.count, self.helpers = rng, 0, []
         self.arrays = [Array("x", "vector", "x"), Array("y", "vector", "y"), Array("m", "matrix", "m")]
@@ -110,25 +112,25 @@ class Writer:
             if not parallel and self.rng.random() < 0.25:  # as a pair of particles does
                 lines.append(f"{self.element(output, counters[-1:])} -= 0.2 * {value}")
             test = self.pick(f"{j} != {i.name} - 1", f"{self.value(sources, counters, names, 0)} > 0.13")
-            return [f"if {test}:", *_indented(lines)] if self.rng.random() < 0.15 else lines
+            return [f"if {test}:", *indented(lines)] if self.rng.random() < 0.15 else lines
 
         kind, (j, inner), v, k = self.pick(*"11222ssl"), self.loop(i), self.name("v"), Counter(self.name("k"))
         if kind == "1":
             body = [f"{v} = {self.value(sources, [i], ['a'])}", *write([i], [v])]
         elif kind == "2":
-            body = [f"{v} = {self.value(sources, [i], ['a'], 1)}", inner, *_indented(write([i, j], [v, "a"]))]
+            body = [f"{v} = {self.value(sources, [i], ['a'], 1)}", inner, *indented(write([i, j], [v, "a"]))]
         elif kind == "s":
             step = self.pick("{0} += 0.2 * {1}", "{0} += 0.2 * {1}", "{0} = max({0}, {1})", "{0} = np.sin({0} + {1})")
             steps = [step.format(v, self.value(sources, [i, j], ["a"]))]
             steps += self.pick([], [], [], write([i, j], ["a"]), [f"if {v} > 0.93:", "    break"] * (not parallel))
-            body = [f"{v} = 0.1", inner, *_indented(steps), *write([i], [v])]
+            body = [f"{v} = 0.1", inner, *indented(steps), *write([i], [v])]
         else:
             each, terms = f"for {k.name} in range(3):", [f"{v}[{k.name}]", f"{v}[{k.name} - 1]", f"{v}[1]"]
             along = self.pick(i, j)
             fill = [each, f"    {terms[0]} += 0.2 * {self.value(sources, [along, k], terms[:1], 1)}"]
-            fill = fill if along is i else [inner, *_indented(fill)]
-            body = [f"{v} = np.zeros(3)", *fill, each, *_indented(write([i, k], terms))]
-        return [head, *_indented(body)]
+            fill = fill if along is i else [inner, *indented(fill)]
+            body = [f"{v} = np.zeros(3)", *fill, each, *indented(write([i, k], terms))]
+        return [head, *indented(body)]
 
     def new(self, kind):
         """An array that is either zero or made from the arguments, and the line that makes it."""
@@ -158,7 +160,7 @@ class Writer:
         a, b = first.name, second.name
         after = self.pick(f"{a}, {b} = {b}, {a}", f"{a}, {b} = {b}, {a}", f"{a}[:] = {b}", f"{a} += 0.3 * {b}")
         body = [*self.called(self.nest(second, parallel)), after]
-        return [*lines, line, f"{b} = {a}.copy()", "for _ in range(3):", *_indented(body)]
+        return [*lines, line, f"{b} = {a}.copy()", "for _ in range(3):", *indented(body)]
 
     def called(self, lines):
         """The lines, or a call of a function that holds them."""
@@ -169,20 +171,20 @@ class Writer:
         return [f"total += {name}({given})"]
 
 
-def _indented(lines):
+def indented(lines):
     return ["    " + line for line in lines]
 
 
 def _function(signature, lines):
     parallel = any("prange" in line for line in lines)
-    return "\n".join([f"@njit(parallel={parallel})", f"def {signature}:", *_indented(lines), ""])
+    return "\n".join([f"@njit(parallel={parallel})", f"def {signature}:", *indented(lines), ""])
 
 
-def program(rng):
+def program(rng, kind=Writer):
     """The text of a module whose `loss(x, y, m, a)` takes two vectors, a matrix and a float."""
-    writer = Writer(rng)
+    writer = kind(rng)
     lines = ["n, total = m.shape[0], 0.0", f"links = np.arange(n) * {writer.pick('2 % n', '5 % 3', '7 // 9')}"]
     lines += [line for _ in range(rng.randint(1, 2)) for line in writer.stage()]
     last = dict.fromkeys([writer.arrays[-1], writer.pick(*writer.arrays)])
     lines.append(" + ".join(["return total", *(f"np.sum(np.sin({array.name}))" for array in last)]))
-    return "\n".join([HEADER, *writer.helpers, _function("loss(x, y, m, a)", lines)])
+    return "\n".join([HEADER, writer.imports, *writer.helpers, _function("loss(x, y, m, a)", lines)])

@@ -35,6 +35,8 @@ COUNTS = {
     "host mesh": 5,
     "host whole": 15,
     "kernel": 10,
+    "launch": 5,
+    "host launch": 5,
 }
 
 
