@@ -63,6 +63,29 @@ def requests_completed_out_of_order(x):
     return score(a, b * x[2:4], c)
 
 
+def post(buffers):
+    return [MPI.COMM_WORLD.Irecv(buffer, left) for buffer in buffers]
+
+
+def finish(requests):
+    for request in requests:
+        request.Wait()
+
+
+@program
+def loops_that_hold_nothing_active_until_it_arrives(x):
+    def collect(count):
+        return [comm.recv(source=left) for _ in range(count)]
+
+    got = np.zeros((2, 3))
+    receives = post(got)
+    sends = [comm.Isend(part, right) for part in (x[:3] ** 2, x[3:])] + [comm.isend(x[k], right) for k in range(2)]
+    finish(receives)
+    numbers = collect(2)
+    finish(sends)
+    return score(got, numbers)
+
+
 @program
 def send_buffer_reused(x):
     buffer, got = np.empty(6), np.empty(6)
@@ -103,6 +126,38 @@ def waitany_and_test(x):
         done, number = last.test()
     MPI.Request.waitall(sends)
     return score(got, number)
+
+
+@program
+def requests_that_are_asked_or_cancelled(x):
+    got, status = np.zeros(6), MPI.Status()
+    request, unused = comm.Irecv(got, left, 4), comm.Irecv(np.zeros(1), left, 5)
+    assert not unused.Get_status() and not MPI.Request.Get_status_all([request, unused])
+    send = comm.Isend(x**2, right, 4)
+    while not request.Get_status(status):
+        pass
+    early = got * x
+    assert request and status.tag == 4 and MPI.Request.Get_status_any([unused, request]) == (1, True)
+    unused.Cancel()
+    statuses = []
+    MPI.Request.Waitall([request, unused, send], statuses)
+    assert [each.Is_cancelled() for each in statuses] == [False, True, False] and statuses[0].source == left
+    assert not request and request == MPI.REQUEST_NULL
+    return score(early, got)
+
+
+@program
+def matched_probes(x):
+    sends, status = [comm.Isend(x[:4] ** 2, right, 1), comm.isend({"a": x[4:]}, right, 2)], MPI.Status()
+    message = comm.Mprobe(left, 1, status)
+    while not (other := MPI.Message.iprobe(comm, left)):
+        pass
+    got = np.empty(status.Get_count(MPI.DOUBLE))
+    message.Recv(got)
+    assert not message and comm.mprobe(MPI.PROC_NULL).recv() is None
+    last = other.irecv().wait()["a"]
+    MPI.Request.Waitall(sends)
+    return score(got, last)
 
 
 @program

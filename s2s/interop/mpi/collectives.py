@@ -115,19 +115,21 @@ class Collective:
         if self.rank != root:
             items.write(self.level, data)
 
-    def _summand(self, sendbuf: Any, recvbuf: Any) -> np.ndarray:
+    def _summand(self, sendbuf: Any, recvbuf: Any, receives: bool) -> np.ndarray:
         spec = recvbuf if in_place(sendbuf) else sendbuf
         items = buffers.items(spec)
         buffers.check_summable(spec)
+        if receives and items.size != (room := buffers.items(recvbuf).size):
+            raise ValueError(f"mismatch in send count {items.size} and receive count {room}")
         return items.read(self.level)
 
     def Reduce(self, sendbuf: Any, recvbuf: Any, op: Any = MPI.SUM, root: int = 0) -> None:
-        total = self.reduce(self._summand(sendbuf, recvbuf), op, root)
+        total = self.reduce(self._summand(sendbuf, recvbuf, self.rank == root), op, root)
         if self.rank == root:
             buffers.items(recvbuf).write(self.level, total)
 
     def Allreduce(self, sendbuf: Any, recvbuf: Any, op: Any = MPI.SUM) -> None:
-        buffers.items(recvbuf).write(self.level, self.allreduce(self._summand(sendbuf, recvbuf), op))
+        buffers.items(recvbuf).write(self.level, self.allreduce(self._summand(sendbuf, recvbuf, True), op))
 
     def _blocks(self, spec: Any) -> list[buffers.Items]:
         return buffers.items(spec, self.size).blocks(self.size)

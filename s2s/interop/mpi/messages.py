@@ -4,7 +4,8 @@
     rank 1: y = recv(0)         reverse, rank 0: d_x += recv(1)
 
 A sealed message holds a pickle with holes, the active leaves that fill them, and one layer for each derivative in
-progress, which says which leaves are active in it.
+progress. A layer says how many leaves that derivative has seen and which of them are active. In forward mode their
+tangents follow them; in reverse mode it also has the number that their adjoints will be sent back under.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from __future__ import annotations
 import io
 import itertools
 import pickle
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -45,10 +46,17 @@ _START = len(_SEAL) + 8
 _numbers = itertools.count()
 
 
-class _Layer(NamedTuple):
-    size: int  # of the leaves that this derivative has seen. In forward mode their tangents follow them.
-    active: list[int]
-    number: int | None  # what the adjoint will be sent back under; None in forward mode
+def _frozen(leaf: Any) -> tuple[Any, ...]:
+    """An array in built-in types. NumPy's own pickle costs more than all the rest of a small message."""
+    if type(leaf) is not np.ndarray or leaf.dtype.kind not in "fc" or not leaf.dtype.isnative:
+        return (leaf,)
+    order: Any = "F" if leaf.flags.fnc else "C"
+    return leaf.shape, leaf.dtype.char, leaf.tobytes(order), 0, None, order
+
+
+def _thawed(parts: tuple[Any, ...]) -> Any:
+    leaf = np.ndarray(*parts) if len(parts) > 1 else parts[0]
+    return leaf.copy("K") if isinstance(leaf, np.ndarray) else leaf
 
 
 def is_active(level: Level | None, *values: Any) -> bool:
@@ -120,44 +128,47 @@ def sealed(level: Level | None, value: Any, rank: int) -> bytes:
     holes, leaves = _split(value, levels) if levels and not is_float(value) else (None, [value])
     for each in levels:
         found = {k: shadow for k, leaf in enumerate(leaves) if (shadow := each.find(leaf)) is not None}
-        layer = _Layer(len(leaves), list(found), None if isinstance(each, Forward) else next(_numbers))
-        layers.append(layer)
+        number = None if isinstance(each, Forward) else next(_numbers)
+        layers.append((len(leaves), list(found), number))
         if found:
             _link(each, rank).unclaimed[rank] += 1
             if isinstance(each, Reverse):
-                each.record(_receive_adjoints, rank, layer.number, list(found.values()))
+                each.record(_receive_adjoints, rank, number, list(found.values()))
             else:
                 leaves += map(tangent_in, found.values())
-    body = pickle.dumps((holes, leaves, layers), pickle.HIGHEST_PROTOCOL)
+    body = pickle.dumps((holes, list(map(_frozen, leaves)), layers), pickle.HIGHEST_PROTOCOL)
     return _SEAL + (value.nbytes if isinstance(value, np.ndarray) else len(body)).to_bytes(8) + body
 
 
 def opened(level: Level | None, message: bytes | bytearray, rank: int) -> Any:
     """The value in a sealed message from a rank of COMM_WORLD, active wherever it was for the sender."""
-    holes, leaves, layers = pickle.loads(memoryview(message)[_START:])
-    leaves = [leaf.copy("K") if isinstance(leaf, np.ndarray) else leaf for leaf in leaves]
-    levels = stack(level)
-    if [isinstance(each, Forward) for each in levels] != [layer.number is None for layer in layers]:
+    holes, frozen, layers = pickle.loads(memoryview(message)[_START:])
+    leaves, levels = list(map(_thawed, frozen)), stack(level)
+    if [isinstance(each, Forward) for each in levels] != [number is None for *_, number in layers]:
         raise Error(
             f"rank {rank} takes another kind of derivative than this rank does",
             "Call the same function of s2s on every rank.",
         )
-    for each, layer in reversed(list(zip(levels, layers, strict=True))):
-        if layer.active:
+    for each, (size, active, number) in zip(levels[::-1], layers[::-1], strict=True):
+        if active:
             _link(each, rank).claimed[rank] += 1
             if isinstance(each, Reverse):
-                each.record(_send_adjoints, rank, layer.number, [each.new_shadow(leaves[k]) for k in layer.active])
+                each.record(_send_adjoints, rank, number, [each.new_shadow(leaves[k]) for k in active])
             elif isinstance(each, Forward):
-                for k, tangent in zip(layer.active, leaves[layer.size :], strict=False):
+                for k, tangent in zip(active, leaves[size:], strict=False):
                     each.assign(leaves[k], 0.0 if tangent is None else tangent)
     return leaves[0] if holes is None else _Joiner(holes, leaves).load()
 
 
 def _send_adjoints(level: Reverse, rank: int, number: int, shadows: list[Shadow]) -> None:
-    wire.tell(rank, number, sealed(level.below, list(map(tangent_in, shadows)), rank))
+    """They are sealed only for an outer derivative, to which they may be active."""
+    adjoints = list(map(tangent_in, shadows))
+    wire.tell(rank, number, sealed(level.below, adjoints, rank) if level.below else list(map(_frozen, adjoints)))
 
 
 def _receive_adjoints(level: Reverse, rank: int, number: int, shadows: list[Shadow]) -> None:
-    for shadow, adjoint in zip(shadows, opened(level.below, wire.hear(rank, number), rank), strict=True):
+    note = wire.hear(rank, number)
+    adjoints = map(_thawed, note) if isinstance(note, list) else opened(level.below, note, rank)
+    for shadow, adjoint in zip(shadows, adjoints, strict=True):
         if adjoint is not None:
             level.accumulate(shadow, adjoint)

@@ -7,7 +7,7 @@ That in turn means that no send may wait for its receive: each goes out from a c
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from mpi4py import MPI
 
@@ -16,8 +16,24 @@ from s2s.host.level import Level
 from s2s.interop.mpi import buffers, messages, wire
 from s2s.interop.mpi.ranks import Ranks, ranks_of
 
-_OBJECT: Any = object()  # in place of a buffer, for the lower-case methods
+OBJECT: Any = object()  # in place of a buffer, for the lower-case methods
 ANY_SOURCE, ANY_TAG = MPI.ANY_SOURCE, MPI.ANY_TAG
+
+
+class _Envelope(NamedTuple):
+    """What a status tells. Without arguments it is MPI's empty status."""
+
+    source: int = ANY_SOURCE
+    tag: int = ANY_TAG
+    size: int = 0
+    cancelled: bool = False
+
+    def describe(self, status: MPI.Status | None) -> None:
+        if status is not None:
+            status.Set_source(self.source)
+            status.Set_tag(self.tag)
+            status.Set_elements(MPI.BYTE, self.size)
+            status.Set_cancelled(self.cancelled)
 
 
 @dataclass(eq=False)
@@ -27,20 +43,21 @@ class _Message:
     tag: int
     data: bytearray
 
-    def describe(self, status: MPI.Status | None) -> None:
-        if status is not None:
-            status.Set_source(self.source)
-            status.Set_tag(self.tag)
-            status.Set_elements(MPI.BYTE, messages.plain_size(self.data))
+    def envelope(self) -> _Envelope:
+        return _Envelope(self.source, self.tag, messages.plain_size(self.data))
 
 
 class Deferred(MPI.Request):
     """What `Isend` and `Irecv` give. To MPI it is the null request."""
 
-    comm: Any = None  # None for a send, which needs no waiting
+    sending: MPI.Request | None = None
+    comm: Any = None  # None unless it is a receive whose data is yet to be delivered
     source = tag = 0
-    spec: Any = _OBJECT
+    senders: tuple[int, ...] = ()  # in COMM_WORLD
+    spec: Any = OBJECT
     message: _Message | None = None
+    envelope = _Envelope()
+    value: Any = None  # of a lower-case receive
     pending = True
 
     def __bool__(self) -> bool:
@@ -54,6 +71,15 @@ class Deferred(MPI.Request):
 
     def __hash__(self) -> int:
         return id(self)
+
+
+class Matched(MPI.Message):
+    """What `Mprobe` gives: a receive that has its message and waits for a buffer. To MPI it is the null message."""
+
+    request: Deferred | None = None
+
+    def __bool__(self) -> bool:
+        return self.request is not None
 
 
 def _accepts(comm: MPI.Comm, source: int, tag: int, message: _Message) -> bool:
@@ -82,13 +108,15 @@ def _arrival(ranks: Ranks, comm: MPI.Comm, source: int, tag: int) -> bool:
 
 def _senders(ranks: Ranks, comm: MPI.Comm, source: int) -> tuple[int, ...]:
     members = ranks.members(comm)
+    if source != ANY_SOURCE and not 0 <= source < len(members):
+        raise MPI.Exception(MPI.ERR_RANK)
     return members if source == ANY_SOURCE else (members[source],)
 
 
 def start_send(level: Level, comm: MPI.Comm, value: Any, dest: int, tag: int, is_buffer: bool) -> Deferred:
+    request, ranks = Deferred(), ranks_of(level)
     if dest == MPI.PROC_NULL:
-        return Deferred()
-    ranks = ranks_of(level)
+        return request
     members = ranks.members(comm)
     if not 0 <= dest < len(members):
         raise MPI.Exception(MPI.ERR_RANK)
@@ -98,31 +126,34 @@ def start_send(level: Level, comm: MPI.Comm, value: Any, dest: int, tag: int, is
         data = messages.sealed(level, buffers.items(value).read(level) if is_buffer else value, members[dest])
     else:
         data = buffers.packed(value) if is_buffer else MPI.pickle.dumps(value)
-    wire.post(comm, dest, tag, data)
+    request.sending = wire.post(comm, dest, tag, data)
     for each in (ranks, *ranks.outer):
         each.sent[members[dest]] += 1
-    return Deferred()
-
-
-def start_receive(level: Level, comm: MPI.Comm, source: int, tag: int, spec: Any = _OBJECT) -> Deferred:
-    request, ranks = Deferred(), ranks_of(level)
-    request.source = source
-    if source != MPI.PROC_NULL:
-        if source != ANY_SOURCE and not 0 <= source < len(ranks.members(comm)):
-            raise MPI.Exception(MPI.ERR_RANK)
-        request.comm, request.tag, request.spec = comm, tag, spec
-        request.message = next((message for message in ranks.probed if _accepts(comm, source, tag, message)), None)
-        if request.message is not None:
-            ranks.probed.remove(request.message)
-        ranks.members(comm)
-        ranks.receives.append(request)
     return request
+
+
+def start_receive(level: Level, comm: MPI.Comm, source: int, tag: int, spec: Any) -> Deferred:
+    request, ranks = Deferred(), ranks_of(level)
+    if source == MPI.PROC_NULL:
+        request.envelope = _Envelope(source)
+        return request
+    request.senders = _senders(ranks, comm, source)
+    request.comm, request.source, request.tag, request.spec = comm, source, tag, spec
+    if ranks.probed and (message := _probed(ranks, comm, source, tag)) is not None:
+        request.message = message
+        ranks.probed.remove(message)
+    ranks.receives.append(request)
+    return request
+
+
+def _probed(ranks: Ranks, comm: MPI.Comm, source: int, tag: int) -> _Message | None:
+    return next((message for message in ranks.probed if _accepts(comm, source, tag, message)), None)
 
 
 def is_ready(level: Level, request: MPI.Request) -> bool:
     if not isinstance(request, Deferred):
         return request.Get_status()
-    while request.pending and request.comm is not None and request.message is None:
+    while request.comm is not None and request.message is None:
         if not _arrival(ranks_of(level), request.comm, request.source, request.tag):
             return False
     return True
@@ -135,41 +166,66 @@ def awaited(level: Level, requests: Any) -> set[int]:
         if not isinstance(request, Deferred):
             found.update(ranks.everyone())
         elif request.comm is not None:
-            found.update(_senders(ranks, request.comm, request.source))
+            found.update(request.senders)
     return found
+
+
+def await_delivery(level: Level, request: MPI.Request) -> None:
+    """Wait until a request could be completed, and what it receives is in its buffer."""
+    if not is_ready(level, request):
+        wire.wait(lambda: is_ready(level, request), awaited(level, [request]))
+    if not isinstance(request, Deferred) or request.message is None:
+        return
+    message, spec = request.message, request.spec
+    sender = _withdraw(level, request).members(message.comm)[message.source]
+    request.envelope = message.envelope()
+    if messages.is_sealed(message.data):
+        value = messages.opened(level, message.data, sender)
+        request.value = value if spec is OBJECT else buffers.items(spec).write(level, value)
+    else:
+        request.value = MPI.pickle.loads(message.data) if spec is OBJECT else buffers.unpack(level, message.data, spec)
+
+
+def _withdraw(level: Level, request: Deferred) -> Ranks:
+    ranks = ranks_of(level)
+    if request not in ranks.receives:
+        raise Error("a receive is completed in another derivative than it began in", "Wait for it where it began.")
+    ranks.receives.remove(request)
+    request.comm = request.spec = request.message = None
+    return ranks
+
+
+def inspect(level: Level, request: MPI.Request, status: MPI.Status | None) -> None:
+    """`Get_status` of a request that is ready."""
+    await_delivery(level, request)
+    request.envelope.describe(status) if isinstance(request, Deferred) else request.Get_status(status)
 
 
 def complete(level: Level, request: MPI.Request, status: MPI.Status | None = None, with_object: bool = True) -> Any:
     """Wait for a request. It gives the object, if it is a lower-case receive."""
-    if not is_ready(level, request):
-        wire.wait(lambda: is_ready(level, request), awaited(level, [request]))
+    if isinstance(request, Deferred) and request.sending:
+        wire.send_off(request.sending, lambda: _take_all(level))
+    await_delivery(level, request)
     if not isinstance(request, Deferred):
         return request.wait(status) if with_object else request.Wait(status)
-    message, was_pending = request.message, request.pending
-    request.pending, request.message = False, None
-    if message is None:
-        if status is not None:
-            source = MPI.PROC_NULL if was_pending and request.source == MPI.PROC_NULL else ANY_SOURCE
-            _Message(request.comm, source, ANY_TAG, bytearray()).describe(status)
-        wire.flush(0.01)
-        return None
-    ranks, spec, request.spec = ranks_of(level), request.spec, None
-    if not any(other is request for other in ranks.receives):
-        raise Error("a receive is completed in another derivative than it began in", "Wait for it where it began.")
-    ranks.receives = [other for other in ranks.receives if other is not request]
-    message.describe(status)
-    if not messages.is_sealed(message.data):
-        return MPI.pickle.loads(message.data) if spec is _OBJECT else buffers.unpack(level, message.data, spec)
-    value = messages.opened(level, message.data, ranks.members(message.comm)[message.source])
-    return value if spec is _OBJECT else buffers.items(spec).write(level, value)
+    request.envelope.describe(status)
+    value = request.value
+    vars(request).clear()
+    request.pending = False
+    return value
+
+
+def _take_all(level: Level) -> None:
+    """A neighbour's large send moves only once it is taken, and that neighbour may be waiting for it just as we are."""
+    for request in ranks_of(level).receives:
+        is_ready(level, request)
 
 
 def cancel(level: Level, request: Deferred) -> None:
     """A receive that no message has reached is withdrawn."""
     if not is_ready(level, request):
-        ranks = ranks_of(level)
-        ranks.receives = [other for other in ranks.receives if other is not request]
-        request.comm = None
+        _withdraw(level, request)
+        request.envelope = _Envelope(cancelled=True)
 
 
 def probe(level: Level, comm: MPI.Comm, source: int, tag: int, status: MPI.Status | None, blocking: bool) -> bool:
@@ -178,27 +234,21 @@ def probe(level: Level, comm: MPI.Comm, source: int, tag: int, status: MPI.Statu
     ranks = ranks_of(level)
 
     def found() -> _Message | None:
-        while True:
-            message = next((message for message in ranks.probed if _accepts(comm, source, tag, message)), None)
-            if message is not None or not _arrival(ranks, comm, source, tag):
-                return message
+        while (message := _probed(ranks, comm, source, tag)) is None and _arrival(ranks, comm, source, tag):
+            pass
+        return message
 
-    senders = _senders(ranks, comm, source)
-    wire.wait(found, senders) if blocking else wire.glance(found, senders)
+    (wire.wait if blocking else wire.glance)(found, _senders(ranks, comm, source))
     message = found()
     if message is not None:
-        message.describe(status)
+        message.envelope().describe(status)
     return message is not None
 
 
 def exchange(level: Level, comm: MPI.Comm, value: Any, dest: int, sendtag: int, spec: Any, *receive: Any) -> Any:
     """`Sendrecv`, or `sendrecv` if there is no buffer to receive in."""
     source, recvtag, status = receive
-    start_send(level, comm, value, dest, sendtag, spec is not _OBJECT)
+    send = start_send(level, comm, value, dest, sendtag, spec is not OBJECT)
     result = complete(level, start_receive(level, comm, source, recvtag, spec), status)
-    wire.flush(0.01)
+    complete(level, send)
     return result
-
-
-def exchange_objects(level: Level, comm: MPI.Comm, value: Any, dest: int, sendtag: int, *receive: Any) -> Any:
-    return exchange(level, comm, value, dest, sendtag, _OBJECT, *receive)

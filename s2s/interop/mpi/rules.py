@@ -18,7 +18,7 @@ from s2s.interop.mpi import point_to_point as p2p
 from s2s.interop.mpi.callers import COMMUNICATING, may_communicate
 from s2s.interop.mpi.collectives import Collective, in_place
 from s2s.interop.mpi.messages import is_active
-from s2s.interop.mpi.point_to_point import ANY_SOURCE, ANY_TAG
+from s2s.interop.mpi.point_to_point import ANY_SOURCE, ANY_TAG, OBJECT
 from s2s.interop.mpi.ranks import ranks_of
 
 _CLASSES = (MPI.Comm, MPI.Intracomm, MPI.Topocomm, MPI.Cartcomm)
@@ -26,12 +26,15 @@ _DIFFERENTIATED = "Bcast Reduce Allreduce Scatter Gather Allgather".split()
 _OTHER_COLLECTIVES = """
     Barrier barrier Gatherv Scatterv Allgatherv Alltoall alltoall Alltoallv Alltoallw Reduce_scatter
     Reduce_scatter_block Scan scan Exscan exscan Neighbor_allgather neighbor_allgather Neighbor_allgatherv
-    Neighbor_alltoall neighbor_alltoall Neighbor_alltoallv Neighbor_alltoallw Dup Clone Split Split_type Create_cart Sub
+    Neighbor_alltoall neighbor_alltoall Neighbor_alltoallv Neighbor_alltoallw Dup Dup_with_info Clone Split Split_type
+    Create Create_cart Create_graph Create_dist_graph Create_dist_graph_adjacent Sub
 """.split()
 _OTHER_SENDS = "Bsend Ssend Rsend Ibsend Issend Irsend bsend ssend ibsend issend".split()
 _OTHER_CALLS = """
     Isendrecv Isendrecv_replace Send_init Bsend_init Ssend_init Rsend_init Recv_init Ibarrier Ibcast Igather Igatherv
     Iscatter Iscatterv Iallgather Iallgatherv Ialltoall Ialltoallv Ialltoallw Ireduce Iallreduce Iscan Iexscan
+    Ireduce_scatter Ireduce_scatter_block Ineighbor_allgather Ineighbor_allgatherv Ineighbor_alltoall
+    Ineighbor_alltoallv Ineighbor_alltoallw
 """.split()
 
 
@@ -62,13 +65,13 @@ def _no_rule(name: str) -> Error:
 
 
 def _sends(name: str) -> None:
-    """No send waits for its receive, so all modes are alike."""
+    """No send waits long for its receive, so all modes are alike."""
 
     def send(level: Level, comm: Any, value: Any, dest: int, tag: int) -> Any:
         if name in _OTHER_SENDS and is_active(level, value):
             raise _no_rule(name)
         request = p2p.start_send(level, comm, value, dest, tag, name[0].isupper())
-        return request if name[0] in "Ii" else None
+        return request if name[0] in "Ii" else p2p.complete(level, request)
 
     if name[0].isupper():
         _enter(name, lambda level, comm, buf, dest, tag=0: send(level, comm, buf, dest, tag))
@@ -81,7 +84,7 @@ def _Irecv(level: Level, comm: Any, buf: Any, source: int = ANY_SOURCE, tag: int
 
 
 def _irecv(level: Level, comm: Any, buf: Any = None, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Any:
-    return p2p.start_receive(level, comm, source, tag)
+    return p2p.start_receive(level, comm, source, tag, OBJECT)
 
 
 def _Recv(level: Level, comm: Any, buf: Any, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Any = None) -> None:
@@ -91,12 +94,12 @@ def _Recv(level: Level, comm: Any, buf: Any, source: int = ANY_SOURCE, tag: int 
 def _recv(
     level: Level, comm: Any, buf: Any = None, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Any = None
 ) -> Any:
-    return p2p.complete(level, p2p.start_receive(level, comm, source, tag), status)
+    return p2p.complete(level, p2p.start_receive(level, comm, source, tag, OBJECT), status)
 
 
-def _bound(name: str) -> Callable[..., Args]:
+def _bound(name: str, *classes: type) -> Callable[..., Args]:
     """Gives all of a method's arguments by position."""
-    signature = inspect.signature(_methods(name)[0])
+    signature = inspect.signature(_methods(name, *classes)[0])
 
     def arguments(*args: Any, **kwargs: Any) -> Args:
         given = signature.bind(*args, **kwargs)
@@ -111,7 +114,7 @@ def _exchanges() -> None:
 
     def sendrecv(level: Level, *args: Any, **kwargs: Any) -> Any:
         given = lower(*args, **kwargs)
-        return p2p.exchange_objects(level, *given[:4], *given[5:])
+        return p2p.exchange(level, *given[:4], OBJECT, *given[5:])
 
     def replace(level: Level, *args: Any, **kwargs: Any) -> None:
         given = replacing(*args, **kwargs)
@@ -122,19 +125,41 @@ def _exchanges() -> None:
     _enter("Sendrecv_replace", replace)
 
 
-def _probes(name: str) -> None:
-    def probe(level: Level, comm: Any, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Any = None) -> bool:
-        return p2p.probe(level, comm, source, tag, status, blocking=name[0] not in "Ii")
+def _probes(name: str, *classes: type) -> None:
+    """Those of `Message` are class methods, and match a message as `Mprobe` does."""
+    blocking, matches = name[0] not in "Ii", bool(classes) or "mprobe" in name.lower()
 
-    _enter(name, probe)
+    def probe(level: Level, comm: Any, source: int = ANY_SOURCE, tag: int = ANY_TAG, status: Any = None) -> Any:
+        found = p2p.probe(level, comm, source, tag, status, blocking)
+        if not (matches and found):
+            return None if matches else found
+        message = p2p.Matched()
+        message.request = p2p.start_receive(level, comm, source, tag, OBJECT)
+        return message
+
+    _enter(name, (lambda level, _, *args, **kwargs: probe(level, *args, **kwargs)) if classes else probe, *classes)
 
 
-def _completions(name: str, rule: Callable[..., Any]) -> None:
+def _matched_receives(name: str) -> None:
+    bound = _bound(name, MPI.Message)
+
+    def receive(level: Level, *args: Any, **kwargs: Any) -> Any:
+        message, *given = bound(*args, **kwargs)
+        if not (isinstance(message, p2p.Matched) and (request := message.request)):
+            return getattr(message, name)(*given)
+        message.request, request.spec = None, given.pop(0) if name[0].isupper() else OBJECT
+        return request if name[0] in "Ii" else p2p.complete(level, request, *given)
+
+    _enter(name, receive, MPI.Message)
+
+
+def _completions(verb: str, suffix: str, rule: Callable[..., Any]) -> None:
+    how = requests.Manner.of(verb)
+
     def complete(level: Level, owner: Any, *args: Any, **kwargs: Any) -> Any:
-        given = args if isinstance(owner, type) else (owner, *args)
-        return rule(level, name[0] in "Ww", name[0].islower(), *given, **kwargs)
+        return rule(level, how, *(args if isinstance(owner, type) else (owner, *args)), **kwargs)
 
-    _enter(name, complete, MPI.Request)
+    _enter(f"{verb}_{suffix}" if suffix and not how.completes else verb + suffix, complete, MPI.Request)
 
 
 def _withdrawal(name: str) -> None:
@@ -143,6 +168,8 @@ def _withdrawal(name: str) -> None:
             getattr(request, name)()
         elif name.lower() == "cancel":
             p2p.cancel(level, request)
+        else:
+            request.pending = False
 
     _enter(name, withdraw, MPI.Request)
 
@@ -206,9 +233,14 @@ for _rule in (_Irecv, _irecv, _Recv, _recv):
 _exchanges()
 for _name in ("Probe", "Iprobe", "probe", "iprobe"):
     _probes(_name)
+    _probes(_name, MPI.Message)
+for _name in ("Mprobe", "Improbe", "mprobe", "improbe"):
+    _probes(_name)
+for _name in ("Recv", "Irecv", "recv", "irecv"):
+    _matched_receives(_name)
 for _suffix, _wait in (("", requests.one), ("all", requests.every), ("any", requests.first), ("some", requests.some)):
-    for _name in ("Wait", "Test", "wait", "test"):
-        _completions(_name + _suffix, _wait)
+    for _name in ("Wait", "Test", "Get_status", "wait", "test", "get_status"):
+        _completions(_name, _suffix, _wait)
 for _name in ("Cancel", "cancel", "Free", "free"):
     _withdrawal(_name)
 for _name in _DIFFERENTIATED:

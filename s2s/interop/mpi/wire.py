@@ -6,6 +6,7 @@ Besides the user's messages there are notes, which s2s sends for itself on COMM_
 from __future__ import annotations
 
 import atexit
+import functools
 import os
 import pickle
 import time
@@ -17,7 +18,7 @@ from mpi4py import MPI
 
 from s2s.errors import Error
 
-_SPIN = 0.002  # seconds of polling before the first sleep
+_SPIN = 0.05  # seconds of polling before the first sleep. A rank that wakes late makes the others wait in turn.
 _yield = getattr(os, "sched_yield", lambda: time.sleep(0))
 
 
@@ -36,13 +37,15 @@ _next_call: list[tuple[int, Hashable, Any]] = []  # notes from a rank that has f
 _unanswered: Counter[int] = Counter()  # until a rank answers our failure, its notes belong to the call that failed
 
 
+@functools.cache
 def note_tag() -> int:
     return MPI.COMM_WORLD.Get_attr(MPI.TAG_UB) or 32767
 
 
-def post(comm: MPI.Comm, rank: int, tag: int, data: Any) -> None:
+def post(comm: MPI.Comm, rank: int, tag: int, data: Any) -> MPI.Request:
     _outbox[:] = [request for request in _outbox if not request.Test()]
     _outbox.append(comm.Isend([data, MPI.PACKED], rank, tag))
+    return _outbox[-1]
 
 
 def take(comm: MPI.Comm, status: MPI.Status) -> bytearray:
@@ -105,7 +108,8 @@ def _poll(ready: Callable[[], Any], patience: float = float("inf")) -> bool:
 
 def wait(ready: Callable[[], Any], ranks: Iterable[int]) -> None:
     """Poll until `ready()`, or raise if one of these ranks of COMM_WORLD fails first."""
-    _poll(lambda: glance(ready, ranks))
+    if not ready():
+        _poll(lambda: glance(ready, ranks))
 
 
 def glance(ready: Callable[[], Any], ranks: Iterable[int]) -> bool:
@@ -145,8 +149,14 @@ def give_up(reason: str, ranks: frozenset[int], sent: Counter[int], patience: fl
     return answers
 
 
+def send_off(request: MPI.Request, meanwhile: Callable[[], Any]) -> None:
+    """Help a send along for a moment. A large one moves only while its sender is in a call of MPI."""
+    if not request.Test():
+        _poll(lambda: meanwhile() or request.Test(), 0.01)
+
+
 def flush(patience: float) -> None:
-    """Help the sends along for a while. A large one moves only while its sender is in a call of MPI."""
+    """Help all sends along."""
     if _outbox and not MPI.Is_finalized():
         _poll(lambda: MPI.Request.Testall(_outbox), patience)
 
