@@ -95,7 +95,7 @@ def program(rng):
     ]
     loss = [*launches, "return np.sum(np.sin(x) * y) + np.sum(np.cos(m[:3]))"]
     lines = [HEADER, "import s2s", "", "@s2s.kernel", "def step(given, out, sums, c):", *_indented(kernel)]
-    return "\n".join([*lines, "", "def loss(x, y, m, a):", *_indented(loss), ""])
+    return "\n".join([*lines, writer.pick("", "", "\n@njit"), "def loss(x, y, m, a):", *_indented(loss), ""])
 
 
 class StandIn:
