@@ -42,7 +42,8 @@ def coalesce_names(function: Function) -> Function:
                 versions[var.name, var.type, scope][var] = None
         for statement in block:
             inside = statement if isinstance(statement, For) and statement.parallel else scope
-            visit(targets(statement), (), inside)
+            if inside is scope:  # Numba lets nothing else assign to the index of a parallel loop
+                visit(targets(statement), (), scope)
             for inner in blocks(statement):
                 visit((), inner, inside)
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import s2s
-from tests.support.modules import imported
+from tests.support.modules import imported, jitted
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 NAMES = sorted(path.stem for path in (FIXTURES / "programs").glob("*.py"))
@@ -68,6 +68,20 @@ def test_the_expected_source_gives_the_derivative(name, jit, monkeypatch):
         by_name(getattr(module, f"{function.__name__}_reverse"), values)
         want = slope(function, args, along, lambda result, first: weights @ first)
     assert np.real(np.vdot(gradient, along)) == pytest.approx(want, rel=1e-6)
+
+
+def test_no_inner_loop_takes_the_name_of_a_parallel_index():
+    """Numba refuses to compile that."""
+    text = """
+        def f(a):
+            s = 0.0
+            for i in prange(a.shape[0]):
+                s += np.sum(a[i]) ** 3
+                a[i, 0] = 1.0
+            return s
+    """
+    source = s2s.source(jitted(text, "parallel=True"), np.eye(2))
+    assert source.count("for i in ") == source.count("for i in prange") == 1
 
 
 def test_a_linear_stencil_saves_nothing():
