@@ -61,6 +61,21 @@ def test_activity_and_recomputation(model):
     assert active(s2s.explain(module.f, np.ones(9), np.ones(9), argnums=1)) == [8, 9, 10, 11]
 
 
+def test_only_the_users_names_are_shown(model):
+    module = model("""
+        @njit
+        def f(u):
+            total = 1.0
+            for _ in range(3):
+                u[:] = u / np.sum(u * u) + np.max(u) * np.prod(u)
+                total *= np.linalg.norm(u)
+            return total
+    """)
+    found = s2s.explain(module.f, np.linspace(0.5, 1, 4))
+    assert set(re.findall(r"`(\w+)", found)) == {"f", "u", "total"}
+    assert "`total`" in notes(found, "total *=") and "total" not in notes(found, "u[:] =") and "ends" not in found
+
+
 def test_bytes_are_counted_where_data_decides(model, capsys):
     module = model("""
         @njit

@@ -22,11 +22,13 @@ from s2s.ir.types import BOOL, holds_floats, is_float, is_integer, is_reference
 from s2s.ir.walk import reads, targets, walk
 from s2s.optimize.simplify import normalized
 from s2s.rules.operations import differentiable_operands
-from s2s.tools.explain.notes import Note, is_named_call, is_users
+from s2s.tools.explain.notes import Note, call_name, is_call, is_users
 from s2s.tools.text import quoted
 
 Positions = frozenset[int]
+SHAPE_ONLY = "only its shape is used"
 _COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
+_SEARCHES = ("argmin", "argmax", "searchsorted")  # by which our array functions choose an element
 
 
 class Flows:
@@ -68,7 +70,7 @@ class Flows:
                 (active if param in live or k in positions else constant)[param.name] = None
             for statement in walk(function.body):
                 touched = [var for var in (*targets(statement), *self.effects.of(statement).writes) if var in live]
-                active.update((var.name, None) for var in touched if is_users(var))
+                active.update((var.name, None) for var in touched if is_users(var, statement.at.span))
                 if touched and statement.at.span and not _is_copy(statement):
                     lines.add(statement.at.span)
                 if touched and isinstance(statement, Call):
@@ -121,9 +123,6 @@ def _is_copy(statement: Stmt) -> bool:
     return isinstance(statement, Assign) and ops.applied(statement) is None
 
 
-SHAPE_ONLY = "only its shape is used"
-
-
 def _how_it_stops(statement: Any, varies: Any) -> str:
     applied = ops.applied(statement)
     if isinstance(statement, If):
@@ -132,16 +131,18 @@ def _how_it_stops(statement: Any, varies: Any) -> str:
         return "" if holds_floats(statement.array.type) else f"it is stored in `{statement.array.name}`, as an integer"
     if applied is None or applied.op.view:
         return ""
-    kind, name = statement.target.type, getattr(applied.op.target, "__name__", "")
+    kind, name = statement.target.type, call_name(applied, statement.at.span)
     if applied.op is ops.EXTENT:
         return SHAPE_ONLY
     if applied.op.target is runtime.detach:
         return "`stop_gradient` makes a constant of it"
     if kind is BOOL:
         return "it is only compared" if applied.op.target in _COMPARISONS else "it is only tested"
+    if is_integer(kind) and is_call(applied) and applied.op.target.__name__ in _SEARCHES and not name:
+        return "it is only compared"
     if is_integer(kind):
         return "it becomes an integer"
     sources = differentiable_operands(applied)
     if sources is not None and is_float(kind) and not any(map(varies, sources)):
-        return f"{f'`{name}`' if is_named_call(applied) else 'this operation'} is piecewise constant in it"
+        return f"{f'`{name}`' if name else 'this operation'} is piecewise constant in it"
     return "it is only printed" if applied.op.external and not is_reference(kind) and not holds_floats(kind) else ""

@@ -60,19 +60,16 @@ def kernel_explanation(typed: Typed, argnums: Any) -> Explanation:
 
 
 def _saves(pair: KernelPair, count: int | None) -> Iterator[Note]:
-    body, counters = pair.forward.function.body, dict(pair.saved)
-    defined, by_name = definitions(body), {array.name: counter for array, counter in counters.items()}
+    body = pair.forward.function.body
+    defined, by_name = definitions(body), {array.name: counter for array, counter in pair.saved}
     for store in (s for s in walk(body) if isinstance(s, Store) and s.array.name in by_name):
         each = size_in_bytes(store.array.type.dtype)
         size = f"{in_bytes(each)} for each thread"
-        size += (
-            " and iteration"
-            if by_name[store.array.name] is not None
-            else f", {in_bytes(each * count)} in all"
-            if count
-            else ""
-        )
-        what = described(store.value, defined) if store.at.note else "the number of iterations"
+        if by_name[store.array.name] is not None:
+            size += " and iteration"
+        elif count:
+            size += f", {in_bytes(each * count)} in all"
+        what = described(store.value, defined, store.at.span) if store.at.note else "the number of iterations"
         yield Note(store.at.span, "saved", f"{what}: {size}{f', because {store.at.note}' * bool(store.at.note)}")
 
 

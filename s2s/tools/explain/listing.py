@@ -1,4 +1,4 @@
-"""The stretches of the user's source that an explanation shows."""
+"""The user's source: the stretches that an explanation shows, and the names that it may use."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import ast
 import functools
 import linecache
 import os
+import re
+import unicodedata
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -39,17 +41,52 @@ def listings(spans: Iterable[Span]) -> list[Listing]:
     return found
 
 
+def words(span: Span, whole_file: bool = False) -> frozenset[str] | None:
+    """The identifiers of the innermost statement that holds a line, with its body. None if there is no source."""
+    source = _source(span.file)
+    if not source.statements:
+        return None
+    return source.words(1, len(source.lines)) if whole_file else source.words(*source.statement(span.line))
+
+
 def _extent(span: Span) -> tuple[int, int]:
-    holding = [(a, b) for a, b in _functions("".join(linecache.getlines(span.file))) if a <= span.line <= b]
+    holding = [(a, b) for a, b in _source(span.file).functions if a <= span.line <= b]
     return max(holding, default=(span.line, span.line))
 
 
+class _Source:
+    """The first and the last line of each function and each statement of a file."""
+
+    def __init__(self, lines: list[str]) -> None:
+        self.lines, self.words = lines, functools.cache(self._words)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                nodes = [n for n in ast.walk(ast.parse("".join(lines).lstrip("\ufeff"))) if isinstance(n, ast.stmt)]
+        except (SyntaxError, ValueError):
+            nodes = []
+        self.functions = [_lines_of(node) for node in nodes if isinstance(node, ast.FunctionDef)]
+        self.statements: dict[int, tuple[int, int]] = {}
+        for first, last in map(_lines_of, nodes):  # outer ones come first
+            self.statements |= dict.fromkeys(range(first, last + 1), (first, last))
+
+    def statement(self, line: int) -> tuple[int, int]:
+        return self.statements.get(line, (line, line))
+
+    def _words(self, first: int, last: int) -> frozenset[str]:
+        code = "".join(line.partition("#")[0] + " " for line in self.lines[first - 1 : last])
+        return frozenset(re.findall(r"\w+", unicodedata.normalize("NFKC", code)))
+
+
+def _lines_of(node: ast.stmt) -> tuple[int, int]:
+    return min(n.lineno for n in (node, *getattr(node, "decorator_list", ()))), node.end_lineno or node.lineno
+
+
+def _source(file: str) -> _Source:
+    return _parsed(file, id(linecache.getlines(file)))
+
+
 @functools.lru_cache(maxsize=32)
-def _functions(text: str) -> list[tuple[int, int]]:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            nodes = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef)]
-    except (SyntaxError, ValueError):
-        return []
-    return [(min([n.lineno, *(part.lineno for part in n.decorator_list)]), n.end_lineno or n.lineno) for n in nodes]
+def _parsed(file: str, version: int) -> _Source:
+    """A source holds on to its list of lines, so no later version of the file has the same identity."""
+    return _Source(linecache.getlines(file))

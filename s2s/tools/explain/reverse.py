@@ -10,7 +10,7 @@ from s2s.ir import ops
 from s2s.ir.nodes import Assign, Call, For, Program, While
 from s2s.ir.types import is_float
 from s2s.ir.walk import blocks, targets, walk
-from s2s.tools.explain.notes import Note, is_named_call, is_users
+from s2s.tools.explain.notes import Note, array_name, call_name, is_users
 
 _FUSED = "its adjoint runs in the same pass, because the adjoint of each iteration is known at once"
 _REPLAYED = "each iteration runs again just before it is reversed, so that its values need not be saved"
@@ -56,10 +56,11 @@ def _labels(statement: Any) -> list[str]:
     applied = ops.applied(statement)
     if not isinstance(statement, Assign) or applied is None or not is_float(statement.target.type):
         return []
-    labels = [f"`{statement.target.name}`"] * is_users(statement.target)
-    if applied.op is ops.LOAD and applied.args[0].name:
-        return [*labels, f"[{applied.args[0].name}"]
-    return [*labels, f"`{applied.op.target.__name__}(...)`"] if is_named_call(applied) else labels
+    span = statement.at.span
+    labels = [f"`{statement.target.name}`"] * is_users(statement.target, span)
+    if applied.op is ops.LOAD and (name := array_name(applied.args[0], span)):
+        return [*labels, f"[{name}"]
+    return [*labels, f"`{name}(...)`"] if (name := call_name(applied, span)) else labels
 
 
 def loops(program: Program) -> list[Note]:
@@ -68,7 +69,7 @@ def loops(program: Program) -> list[Note]:
 
     def has(loop: Any, derived: bool) -> bool:
         found = (s for s in walk(loop.body) if s.at.derived is derived and s.at.span is not None)
-        return any(_adds_adjoint(s) if derived else isinstance(s, Call) or _labels(s) or ops.applied(s) for s in found)
+        return any(_adds_adjoint(s) if derived else isinstance(s, Call) or ops.applied(s) for s in found)
 
     def visit(block: Any, told: bool) -> None:
         for statement in block:

@@ -71,13 +71,13 @@ def _saves(function: Function, called_at: Span | None) -> Iterator[Saved]:
                 reason = "this loop reads it many times, and it is overwritten later"
                 yield Saved(statement, holder, statement.at.span or called_at, what, reason, size, (holder,))
             elif store is not None and is_numeric_array(holder.type):
-                what, at = described(store.value, defined), store.at if store.at.note else statement.at
-                size = size_in_bytes(holder.type.dtype)
+                at, size = store.at if store.at.note else statement.at, size_in_bytes(holder.type.dtype)
+                what = described(store.value, defined, at.span)
                 yield Saved(statement, holder, at.span or called_at, what, at.note, size, (holder,))
         elif applied is not None and applied.op is ops.PUSH and not _is_holder(value := applied.args[2]):
-            span, what, kind = statement.at.span or called_at, described(value, defined), value.type
+            span, what, kind = statement.at.span or called_at, described(value, defined, statement.at.span), value.type
             if is_numeric_array(kind) and (value in results or ops.is_op(defined.get(value), ops.EMPTY, ops.ZEROS)):
-                what = f"the array `{value.name}`" if is_users(value) else "a temporary array"
+                what = f"the array `{value.name}`" if is_users(value, statement.at.span) else "a temporary array"
                 yield Saved(
                     statement, applied.args[0], span, what, statement.at.note, size_in_bytes(kind.dtype), (value,)
                 )

@@ -50,6 +50,6 @@ def parallel_writes(program: Program) -> Iterator[Note]:
                     how = PRIVATE
                 else:
                     how = STENCIL.format(near) if near and strategy.reach else OWNED
-                yield from (
-                    Note(a.statement.at.span or loop.at.span, "parallel", f"`{root.name}`: {how}") for a in writes
-                )
+                for span in (access.statement.at.span for access in writes):
+                    if span != function.at.span:  # where a new shadow is zeroed
+                        yield Note(span or loop.at.span, "parallel", f"`{root.name}`: {how}")
