@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import ast
 import inspect
-import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numba
-import numpy as np
 
 from s2s.api.derivation import DEFAULT, check_compiled, types_for
 from s2s.api.kernel_derivation import is_kernel
@@ -18,7 +16,8 @@ from s2s.errors import Error
 from s2s.tools.kernels import Typed, is_launchable, python_of
 
 from . import targets
-from .failures import BadUsage, reported, suggestion
+from .failures import BadUsage, suggestion
+from .inputs import Inputs, read
 from .notation import BadType, parse_type, parse_types
 
 _EXAMPLE = 'Write them as Numba does, as in --types "float64[:], float64[:, ::1], int64".'
@@ -29,15 +28,15 @@ class Call:
     target: targets.Target
     argnums: Any
     typed: Sequence[tuple[Any, ...]]  # from --types
-    inputs: Sequence[tuple[Any, ...]]  # from --inputs
+    inputs: Sequence[Inputs]
     function: Any  # the target's, and for a kernel configured by any --launch
 
     def signatures(self) -> list[tuple[Any, ...]]:
         if is_kernel(self.function):
-            found = [Typed.called(self.function, args, {}).kinds for args in self.inputs]
+            found = [Typed.called(self.function, *given).kinds for given in self.inputs]
         else:
             check_compiled(self.function)
-            found = [types_for(self.function, args, {}) for args in self.inputs]
+            found = [types_for(self.function, *given) for given in self.inputs]
         return list(dict.fromkeys(self.typed or found or _declared(self.target)))
 
 
@@ -56,7 +55,7 @@ def calls(
             target,
             _argnums(",".join(share(wrt, "--wrt", k)), target) if wrt else DEFAULT,
             [_types(text, target) for text in share(types, "--types", k)],
-            [_inputs(text, target) for text in share(inputs, "--inputs", k)],
+            [read(text, target) for text in share(inputs, "--inputs", k)],
             _configured(share(launch, "--launch", k), target),
         )
         for k, target in enumerate(map(targets.find, names))
@@ -76,12 +75,8 @@ def _configured(texts: Sequence[str], target: targets.Target) -> Any:
         raise BadUsage(f"--launch {texts[-1]} is no launch of `{target.name}`. Write it as in {form}.") from None
 
 
-def _signature(target: targets.Target) -> inspect.Signature:
-    return inspect.signature(python_of(target.function))
-
-
 def _argnums(text: str, target: targets.Target) -> Any:
-    names, found = list(_signature(target).parameters), []
+    names, found = list(target.signature.parameters), []
     for word in text.replace(",", " ").split() or [text]:
         numbered = word.removeprefix("-").isdecimal() and -len(names) <= int(word) < len(names)
         if not numbered and word not in names:
@@ -98,7 +93,7 @@ def _types(text: str, target: targets.Target) -> tuple[Any, ...]:
         kinds = parse_types(text, vars(target.module))
     except BadType as error:
         raise BadUsage(f'--types "{text}": {error}\n{_EXAMPLE}') from None
-    params = list(_signature(target).parameters.values())
+    params = list(target.signature.parameters.values())
     if params and params[-1].kind is params[-1].VAR_POSITIONAL and len(kinds) >= len(params) - 1:
         return *kinds[: len(params) - 1], numba.types.Tuple(kinds[len(params) - 1 :])
     if len(kinds) > len(params) or any(param.default is param.empty for param in params[len(kinds) :]):
@@ -112,7 +107,7 @@ def _declared(target: targets.Target) -> list[tuple[Any, ...]]:
     function, omitted = target.function, numba.types.Omitted
     if known := getattr(function, "signatures", ()):
         return [tuple(numba.typeof(k.value) if isinstance(k, omitted) else k for k in kinds) for kinds in known]
-    return [tuple(_annotated(param, target) for param in _signature(target).parameters.values())]
+    return [tuple(_annotated(param, target) for param in target.signature.parameters.values())]
 
 
 def _annotated(param: inspect.Parameter, target: targets.Target) -> Any:
@@ -130,58 +125,3 @@ def _annotated(param: inspect.Parameter, target: targets.Target) -> Any:
         why = "has no signature or annotation that gives the type" if note is param.empty else "has no exact type for"
         cause = f"`{target.name}` {why}{' of' * (note is param.empty)} `{param.name}`. Give --types or --inputs."
         raise BadUsage(f"{cause}\n{_EXAMPLE}") from None
-
-
-def _inputs(text: str, target: targets.Target) -> tuple[Any, ...]:
-    given = _archive(text) if text.lower().endswith(".npz") else _made(text)
-    signature = _signature(target)
-    try:
-        by_name = isinstance(given, Mapping) and (
-            len(signature.parameters) > 1 or set(given) == set(signature.parameters)
-        )
-        if by_name or isinstance(given, _Named):
-            bound = signature.bind(**given)
-        else:
-            bound = signature.bind(*(given if type(given) in (tuple, list) else (given,)))
-    except TypeError as error:
-        raise BadUsage(f"--inputs {text} does not fit `{target.name}{signature}`: {error}.") from None
-    bound.apply_defaults()
-    return bound.args
-
-
-def _made(text: str) -> Any:
-    if ":" not in text:
-        raise BadUsage(f"--inputs {text} is neither an .npz file nor a function, such as model.py:inputs.")
-    make = targets.find(text)
-    required = [p for p in _signature(make).parameters.values() if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
-    if len(required) > 1:
-        raise BadUsage(f"--inputs {text} must take no argument, or only a NumPy random generator.")
-    with reported(f"--inputs {text} failed."):
-        return make.function(*[np.random.default_rng(0)] * len(required))
-
-
-def _archive(path: str) -> Any:
-    """Arrays by parameter name, or in order if `np.savez` named them. One without axes stands for a scalar."""
-    try:
-        with open(path, "rb") as file:
-            if not zipfile.is_zipfile(file):
-                raise ValueError("it is not an .npz archive")
-            file.seek(0)
-            with np.load(file, allow_pickle=False) as archive:
-                arrays = {name: archive[name] for name in archive.files}
-    except Exception as error:  # a damaged archive raises many kinds
-        raise BadUsage(f"--inputs {path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
-    if not all(isinstance(array, np.ndarray) for array in arrays.values()):
-        raise BadUsage(f"--inputs {path} holds something other than arrays.")
-    values = {name: _native(array) for name, array in arrays.items()}
-    numbered = [f"arr_{k}" for k in range(len(values))]
-    return tuple(values[name] for name in numbered) if set(values) == set(numbered) else _Named(values)
-
-
-class _Named(dict[str, Any]):
-    """Arguments by name, and never one argument that is a dict."""
-
-
-def _native(array: np.ndarray) -> Any:
-    array = array.astype(array.dtype.newbyteorder("="), copy=False)
-    return array if array.ndim else array.item() if array.dtype.kind == "U" else array[()]

@@ -27,9 +27,14 @@ from .calls import Call, calls
 from .failures import BadUsage, Failure, described
 
 
-def _calls(targets: Any, inputs: Any, wrt: Any, launch: Any, types: Any = ()) -> list[Call]:
+def _calls(targets: Any, inputs: Any, wrt: Any, launch: Any, types: Any = (), ceiling: int | None = None) -> list[Call]:
+    """A `ceiling` is one that is to show in what the command writes."""
     with terminal.progress(f"Importing {', '.join(targets)}"):
-        return calls(targets, types, inputs, wrt, launch)
+        found = calls(targets, types, inputs, wrt, launch)
+    for call in found:
+        if ceiling is not None and not is_jitted(call.function):
+            raise BadUsage(f"here --memory is for functions with @njit, and `{call.target.name}` is not one.")
+    return found
 
 
 def _ceiling(memory: str | None, mode: str = "reverse") -> int | None:
@@ -51,7 +56,7 @@ def gen(
     if check and output is None:
         raise BadUsage("--check needs the file to compare with. Give it with -o.")
     before = output and files.existing(output, MARK)
-    found = _calls(**options)
+    found = _calls(**options, ceiling=ceiling)
     with terminal.progress("Differentiating"):
         requests = [
             Request(c.target.name, c.target.origin, c.function, c.signatures(), c.argnums, gpu, ceiling) for c in found
@@ -69,7 +74,7 @@ def gen(
 
 def show(mode: str, tuned: bool, gpu: bool, memory: str | None, **options: Any) -> None:
     texts, ceiling = [], _ceiling(memory, mode)
-    for call in _calls(**options):
+    for call in _calls(**options, ceiling=ceiling):
         with terminal.progress(f"Differentiating {call.target.name}"):
             texts += _sources(call, mode == "forward", Mode(tuned), gpu, ceiling)
     terminal.code("\n\n".join(texts))
@@ -81,7 +86,8 @@ def _sources(call: Call, forward: bool, mode: Mode, gpu: bool, memory: int | Non
         return [Typed.of(f, kinds, gpu).derive(argnums, mode, forward).module.text for kinds in call.signatures()]
     if call.inputs and not is_jitted(f):
         direction: Any = {"mode": s2s.Forward} if forward else {}
-        return [s2s.source(f, *args, argnums=argnums, tuned=mode.tuned, **direction) for args in call.inputs]
+        options = {"argnums": argnums, "tuned": mode.tuned, **direction}
+        return [s2s.source(f, *args, **options, **kwargs) for args, kwargs in call.inputs]
     if is_kernel(f):
         raise BadUsage(f"`{call.target.name}` is a device function. Give its arguments with --inputs.")
     make: Any = derive_tangent if forward else functools.partial(derive, memory=memory)
@@ -93,7 +99,7 @@ def _explanations(call: Call, gpu: bool, memory: int | None) -> list[Any]:
     if is_launchable(f):
         return [kernel_explanation(Typed.of(f, kinds, gpu), call.argnums) for kinds in signatures]
     if call.inputs:
-        return [s2s.explain(f, *args, argnums=call.argnums, memory=memory) for args in call.inputs]
+        return [s2s.explain(f, *args, argnums=call.argnums, memory=memory, **kwargs) for args, kwargs in call.inputs]
     return [explanation_for(f, kinds, call.argnums) for kinds in signatures]
 
 
@@ -101,7 +107,7 @@ def explain(html: Path | None, output: Path | None, gpu: bool, memory: str | Non
     found, ceiling = [], _ceiling(memory)
     if ceiling is not None and not options["inputs"]:
         raise BadUsage("what a ceiling costs depends on the values. Give --inputs with --memory.")
-    for call in _calls(**options):
+    for call in _calls(**options, ceiling=ceiling):
         with terminal.progress(f"Explaining {call.target.name}"):
             found += [explanation.content for explanation in _explanations(call, gpu, ceiling)]
     path = output or html
@@ -122,10 +128,12 @@ def check(rtol: float | None, memory: str | None, **options: Any) -> None:
     for call in _calls(**options):
         if is_launchable(call.function) and not options["launch"]:
             raise BadUsage(f"`{call.target.name}` is a kernel. Say how to launch it with --launch.")
-        for args in call.inputs:
+        for args, kwargs in call.inputs:
             try:
                 with terminal.progress(f"Checking {call.target.name}"):
-                    report = s2s.check_grad(call.function, *args, argnums=call.argnums, rtol=rtol, memory=ceiling)
+                    report = s2s.check_grad(
+                        call.function, *args, argnums=call.argnums, rtol=rtol, memory=ceiling, **kwargs
+                    )
                 terminal.say(str(report), "green")
             except Exception as error:  # the other targets are still checked
                 failed = True

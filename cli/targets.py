@@ -9,6 +9,7 @@ import hashlib
 import importlib
 import importlib.machinery
 import importlib.util
+import inspect
 import os
 import sys
 import tempfile
@@ -19,6 +20,8 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+from s2s.tools.kernels import python_of
+
 from .failures import BadUsage, reported, suggestion
 
 
@@ -28,6 +31,10 @@ class Target:
     name: str
     function: Any
     origin: str  # the same wherever the project lies, and in whichever form it was named
+
+    @property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(python_of(self.function))
 
 
 def find(text: str) -> Target:
@@ -58,8 +65,6 @@ def _is_own_function(value: Any, module: ModuleType) -> bool:
 @contextlib.contextmanager
 def _as_a_script(place: str) -> Iterator[None]:
     """The module sees none of our options, and leaves no bytecode that a quick edit could not be told from."""
-    import s2s  # noqa: F401 (before the user's folder can hide a module that it needs)
-
     before = sys.argv, sys.dont_write_bytecode
     sys.argv, sys.dont_write_bytecode = [place], True
     importlib.invalidate_caches()

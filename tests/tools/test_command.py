@@ -108,6 +108,7 @@ def test_types_are_never_evaluated(command, save, tmp_path):
         (["gen", "model.py:loss", *TYPES, "-o", "model.py/out.py"], 1, "cannot write"),
         (["gen", "model.py:loss", *TYPES, "-o", "."], 1, "it is a folder"),
         (["gen", "model.py:loss", *TYPES, "--check"], 2, "-o"),
+        (["show", "model.py:inputs", "--memory", "1MB"], 2, "--memory is for functions with @njit"),
         (["check", "model.py:loss"], 2, "needs values"),
         (["cache", "purge"], 2, "purge"),
     ],
@@ -185,6 +186,14 @@ def test_check_goes_through_every_target(command, save):
     assert command("check", "model.py:loss", "--inputs", "model.py:inputs").exit_code == 0
     done = command("check", "model.py:wrong", "model.py:loss", "--inputs", "model.py:inputs")
     assert done.exit_code == 1 and "worst entry is x[2]" in done.stderr and "ok: the gradient of `loss`" in done.stdout
+
+
+@pytest.mark.parametrize("decorator", ["", "@njit\n"])
+def test_inputs_reach_a_parameter_that_takes_no_position(command, save, tmp_path, decorator):
+    save("model.py", f"{decorator}def f(x, *, floor=-1.0):\n    return np.sum(np.log(x * floor))\n")
+    np.savez(tmp_path / "data.npz", x=np.ones(2), floor=2.0)
+    done = command("check", "model.py:f", "--inputs", "data.npz")
+    assert done.exit_code == 0, done.output
 
 
 def test_cache_info_and_clear(command, save, tmp_path, monkeypatch):
