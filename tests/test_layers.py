@@ -6,7 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1] / "s2s"
 LAYERS = [
     "errors", "settings", "collector", "limits", "numba_internals", "cuda_adapter", "device_arrays", "runtime",
-    "checkpoint", "checkpoint", "ir", "rules", "frontend", "analysis", "optimize", "differentiate", "emit",
+    "checkpoint", "ir", "rules", "frontend", "analysis", "optimize", "differentiate", "emit",
     "backends", "compiler", "host", "api", "tools", "interop", "derived", "_public", "__init__",
 ]  # fmt: skip
 

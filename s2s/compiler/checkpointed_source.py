@@ -6,18 +6,14 @@ import dataclasses
 import os
 from typing import Any
 
-from numba import types
-
-from s2s import runtime
 from s2s.compiler.checkpointed import Checkpointed, checkpointed
 from s2s.compiler.gradients import Argnums, Gradient, gradient_module
 from s2s.compiler.pipeline import Mode, Primal
+from s2s.compiler.spelling import spelt_type
 from s2s.emit.module import Module, emit
 from s2s.errors import Error, Span
 from s2s.ir.nodes import Function, Symbol
-from s2s.ir.types import BOOL, is_number
 from s2s.ir.walk import rewrite
-from s2s.runtime.stored.versions import notation
 
 _MADE_ON_LOADING = ("span", "refusal", "interpreted", "steps")
 
@@ -96,19 +92,7 @@ def _place(span: Span | None) -> tuple[str, int]:
 
 
 def _spelt(kind: Any, span: Span | None) -> str:
-    if kind is runtime.TAPE:
-        return "TAPE"
-    if is_number(kind) or kind in (types.none, types.unicode_type):
-        return f"types.{'boolean' if kind is BOOL else kind.name}"
-    if type(kind) is types.Array and kind.aligned and kind.mutable and kind.ndim:
-        return f"{_spelt(kind.dtype, span)}[{notation(kind).partition('[')[2]}"
-    if type(kind) is types.Array and kind.aligned:
-        readonly = "" if kind.mutable else ", readonly=True"
-        return f"types.Array({_spelt(kind.dtype, span)}, {kind.ndim}, {kind.layout!r}{readonly})"
-    if isinstance(kind, types.BaseAnonymousTuple):
-        return f"types.Tuple([{', '.join(_spelt(part, span) for part in kind)}])"
-    if isinstance(kind, types.List):
-        return f"types.List({_spelt(kind.dtype, span)}, reflected={kind.reflected})"
-    if isinstance(kind, types.NumPyRandomGeneratorType):
-        return f"types.NumPyRandomGeneratorType({kind.name!r})"
-    raise Error(f"source cannot name the type {kind}, which this loop uses", "Use s2s.grad with memory=.", span)
+    try:
+        return spelt_type(kind)
+    except Error as error:
+        raise Error(f"{error.cause}, which this loop uses", "Use s2s.grad with memory=.", span) from None

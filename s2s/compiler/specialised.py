@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import copy
+import contextlib
 import functools
 import weakref
 from collections.abc import Callable, Hashable
@@ -19,6 +19,7 @@ from s2s.checkpoint.budget import Budget
 from s2s.checkpoint.effects import tapped
 from s2s.compiler import arguments
 from s2s.compiler.checkpointed import checkpointed
+from s2s.compiler.copies import Copier
 from s2s.compiler.gradients import Argnums, Gradient, gradient_module, with_scalar_result
 from s2s.compiler.leftovers import needs_tidying, tidied
 from s2s.compiler.overflow import Watch
@@ -63,7 +64,10 @@ class Gradients:
 
     def within(self, budget: Budget, args: tuple[Any, ...]) -> tuple[Any, Any]:
         """The same under a ceiling. The result means nothing if the budget has failed."""
-        key = numba_internals.fingerprint(args), budget.progress is not None
+        try:
+            key = numba_internals.fingerprint(args), budget.progress is not None
+        except (ValueError, TypeError):
+            key = arguments.types_of(self.dispatcher, args), budget.progress is not None
         entry = self.entries.get(key)
         with budget.spending():
             result = STALE if entry is None else entry(*args)
@@ -115,7 +119,7 @@ class Gradients:
             return
         if not numba_internals.compiled_for(plain, primal.kinds):
             plain = numba_internals.private_copy(plain, checked=True)
-        results = entry(*_copied(args))[0], plain(*_copied(args))
+        results = _on_copies(entry, args)[0], _on_copies(plain, args)
         ours, theirs = (result[0] if self.has_aux else result for result in results)
         single = any(
             np.asarray(leaf).dtype in (np.float32, np.complex64)
@@ -131,19 +135,9 @@ class Gradients:
             )
 
 
-def _copied(value: Any) -> Any:
-    if isinstance(value, tuple):
-        items = map(_copied, value)
-        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
-    if isinstance(value, np.ndarray):
-        return value.copy(order="K") if value.flags.writeable else value
-    return (
-        copy.deepcopy(value)
-        if isinstance(value, list)
-        else value.copy()
-        if hasattr(value, "append") or hasattr(value, "keys")
-        else value
-    )
+def _on_copies(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    with contextlib.ExitStack() as undo:
+        return function(*Copier(undo)(args))
 
 
 def compiled(function: Any, kinds: tuple[Any, ...], source: Any) -> Callable[..., Any]:

@@ -31,6 +31,8 @@ def spelt_type(kind: Any) -> str:
         return f"types.DictType({spelt_type(kind.key_type)}, {spelt_type(kind.value_type)})"
     if type(kind) in (types.ListType, types.Optional):
         return f"types.{type(kind).__name__}({spelt_type(kind.type if type(kind) is types.Optional else kind.dtype)})"
+    if isinstance(kind, types.NumPyRandomGeneratorType):
+        return f"types.NumPyRandomGeneratorType({kind.name!r})"
     raise unnameable(kind)
 
 

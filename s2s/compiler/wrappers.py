@@ -68,7 +68,7 @@ def checked_product(primal: Primal, arguments: Sequence[int], kinds: tuple[Type,
             for ours, theirs in zip(_shape(b, value), _shape(b, seed), strict=True):
                 b.add(If(b.scalar(ops.NE, ours, theirs), (_failure(refusal),), (), b.at))
             shared = is_array(seed.type) and (bool(touched) or seed.type is not shadow.type)
-            shadows.append(_copy(b, seed, shadow.type) if shared else b.cast(seed, shadow.type))
+            shadows.append(b.cast(b.copy(seed, layout=shadow.type.layout) if shared else seed, shadow.type))
     result = _call(b, made, [*slots(params), *shadows])
     whole = replace(made, names=("args", "tangents"), kinds=kinds, params=Tuple((params, given)))
     return _finished(whole, made.root.name, b, result, list(slots(result)))
@@ -87,7 +87,7 @@ def dense_jacobian(primal: Primal, argnums: Argnums) -> Primal:
         raise Error(f"`{primal.root.name}` changes a container", "Take the Jacobian from Python.", span)
 
     def protected(values: Sequence[Atom]) -> list[Atom]:
-        return [_copy(b, value, value.type) if k in written else value for k, value in enumerate(values)]
+        return [b.cast(b.copy(value), value.type) if k in written else value for k, value in enumerate(values)]
 
     entry = protected(atoms)
     value = _call(b, primal, atoms)
@@ -146,22 +146,11 @@ def _elements(b: Builder, shape: Sequence[Atom]) -> Iterator[list[Var]]:
         yield [nest.enter_context(b.loop(n)) for n in shape]
 
 
-def _new(b: Builder, op: Any, like: Atom, kind: Type) -> Var:
-    return b.allocate(op, array_type(kind.dtype, kind.ndim, "F" if kind.layout == "F" else "C"), b.shape(like))
-
-
-def _copy(b: Builder, array: Atom, kind: Type) -> Atom:
-    copy = _new(b, ops.EMPTY, array, kind)
-    with _elements(b, b.shape(array)) as index:
-        b.store(copy, index, b.load(array, index))
-    return b.cast(copy, kind)
-
-
 def _unit(b: Builder, like: Var, kind: Type, index: Sequence[Atom] | None) -> Atom:
     """A tangent that is one at the index, and zero everywhere else."""
     if not is_array(kind):
         return number(index is not None, kind)
-    seed = _new(b, ops.ZEROS, like, kind)
+    seed = b.allocate(ops.ZEROS, array_type(kind.dtype, kind.ndim, "F" if kind.layout == "F" else "C"), b.shape(like))
     if index is not None:
         b.store(seed, index, number(1, kind.dtype))
     return b.cast(seed, kind)

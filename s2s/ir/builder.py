@@ -119,9 +119,9 @@ class Builder:
     def store(self, array: Atom, index: Iterable[Atom], value: Atom, add: bool = False, atomic: bool = False) -> None:
         self.add(Store(array, tuple(index), value, self.at, add, atomic))
 
-    def copy(self, array: Atom, name: str = "") -> Var:
-        """A new array with the same elements, in Fortran's order if the array has that and else in C's."""
-        shape, fortran = self.shape(array), array.type.layout == "F"
+    def copy(self, array: Atom, name: str = "", layout: str = "") -> Var:
+        """A new array with the same elements, in C's order unless the layout, by default its own, is Fortran's."""
+        shape, fortran = self.shape(array), (layout or array.type.layout) == "F"
         copy = self.allocate(ops.EMPTY, array_type(array.type.dtype, len(shape), "F" if fortran else "C"), shape, name)
         order = -1 if fortran else 1
         with ExitStack() as nest:

@@ -9,10 +9,10 @@ import random
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numba
 import numpy as np
 
 from s2s import numba_internals
+from s2s.compiler.copies import Copier
 from s2s.errors import Error
 from s2s.host import trees
 from s2s.host.origin import name_of
@@ -39,35 +39,10 @@ def rehearsal(args: Any) -> Iterator[Any]:
         yield _Copier(undo)(args)
 
 
-class _Copier:
-    """Arrays keep their Numba type, and those that are one object stay so."""
+class _Copier(Copier):
+    """Plain Python can change more than compiled code can."""
 
-    def __init__(self, undo: contextlib.ExitStack) -> None:
-        self.undo, self.done = undo, dict[int, tuple[Any, Any]]()
-
-    def __call__(self, value: Any) -> Any:
-        if id(value) not in self.done:
-            self.done[id(value)] = value, self._copy(value)
-        return self.done[id(value)][1]
-
-    def _copy(self, value: Any) -> Any:
-        if type(value) is np.ndarray and value.dtype.kind != "O":
-            order: Any = "C" if value.flags.c_contiguous else "F"
-            spread = np.empty((*value.shape, 2), value.dtype)[..., 0] if not value.flags.forc else None
-            new = np.empty(value.shape, value.dtype, order) if spread is None else spread
-            new[...] = value
-            new.flags.writeable = value.flags.writeable
-            return new
-        if isinstance(value, (numba.typed.List, numba.typed.Dict)):
-            new = value.copy()
-            for key in list(value.keys()) if isinstance(value, numba.typed.Dict) else range(len(value)):
-                new[key] = self(value[key])
-            return new
-        if isinstance(value, numba_internals.JITCLASS_INSTANCE):  # only its constructor makes another: lend it copies
-            for name in numba_internals.field_types(numba_internals.container_type(value)):
-                self.undo.callback(setattr, value, name, getattr(value, name))
-                setattr(value, name, self(getattr(value, name)))
-            return value
+    def other(self, value: Any) -> Any:
         if (parts := trees.children(value)) is not None:
             return trees.rebuilt(value, {key: self(part) for key, part in parts.items()})
         if np.isscalar(value) and not isinstance(value, np.void) or hasattr(value, "__name__"):

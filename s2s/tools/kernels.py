@@ -27,6 +27,14 @@ def python_of(f: Any) -> Any:
     return getattr(f, "py_func", f)
 
 
+def configured(f: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """A portable kernel takes its grid among the keywords. Gives its launch, and the other keywords."""
+    if not (isinstance(f, portable.kernel) and "ndrange" in kwargs):
+        return f, kwargs
+    rest = dict(kwargs)
+    return f.configure(rest.pop("ndrange"), rest.pop("group", None)), rest
+
+
 @dataclass(frozen=True)
 class Typed:
     """A kernel or a launch, with the types of its arguments."""
@@ -42,9 +50,7 @@ class Typed:
 
     @staticmethod
     def called(f: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Typed:
-        kwargs = dict(kwargs)
-        if isinstance(f, portable.kernel) and "ndrange" in kwargs:
-            f = f.configure(kwargs.pop("ndrange"), kwargs.pop("group", None))
+        f, kwargs = configured(f, kwargs)
         values = launches.bound(source_of(f), [cuda_adapter.hint(arg)[0] for arg in args], kwargs)
         return Typed.of(f, launches.types_of(source_of(f), values), any(map(is_device, arguments.leaves(values))))
 

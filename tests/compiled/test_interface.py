@@ -5,6 +5,7 @@ import pickle
 import traceback
 
 import choclo
+import numba
 import numpy as np
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
@@ -73,6 +74,14 @@ def test_a_frozen_global_keeps_the_value_that_numba_froze(tmp_path):
     module.f(1.0)
     module.K = 5.0
     assert s2s.value_and_grad(module.f)(1.0) == (module.f(1.0), 2.0)
+
+
+@pytest.mark.slow
+def test_looking_for_a_changed_global_leaves_no_trace_in_the_arguments(interpreted):
+    text = "def f(x, counts):\n    counts[0][0] += 1\n    return x * TABLE[1]\n"
+    f, counts = jitted(text, TABLE=np.arange(3.0)), numba.typed.List([np.zeros(1, int)])
+    f(1.0, counts)
+    assert s2s.grad(f)(1.0, counts) == 1.0 and counts[0][0] == 2
 
 
 def test_a_traceback_shows_the_generated_line():

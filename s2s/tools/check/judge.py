@@ -26,7 +26,7 @@ from s2s.tools.check.objective import Objective, Point, leaves
 from s2s.tools.check.origins import Origin, compiled_origin
 from s2s.tools.check.report import Mismatch, Report
 from s2s.tools.effects import with_effects
-from s2s.tools.kernels import is_launchable, python_of
+from s2s.tools.kernels import configured, is_launchable, python_of
 
 _REPORT_IT = "If the function uses no custom rule and no stop_gradient, this is a fault of s2s: please report it."
 
@@ -36,8 +36,7 @@ def judged(f: Any, args: tuple[Any, ...], kwargs: Any, argnums: Any, rtol: float
     name, span = name_of(python_of(f)), Span.of(python_of(f))
     if rtol is not None and not (isinstance(rtol, (int, float)) and 0 <= rtol < math.inf):
         raise Error(f"rtol={rtol!r} is no tolerance", "Give a small positive number, such as 1e-4.", span)
-    if isinstance(f, portable.kernel) and "ndrange" in kwargs:
-        f = f.configure(kwargs.pop("ndrange"), kwargs.pop("group", None))
+    f, kwargs = configured(f, kwargs)
     args, kwargs = by_position(python_of(f), args, kwargs) if kwargs else (args, kwargs)
     if is_launchable(f) and not isinstance(f, portable.Launch):  # a CUDA launch takes host arrays too
         args = trees.mapped(lambda leaf: device_arrays.on_host(leaf) if device_arrays.is_device(leaf) else leaf, args)

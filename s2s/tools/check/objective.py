@@ -14,6 +14,7 @@ import numpy as np
 from s2s.api.gradients import value_and_grad
 from s2s.api.products import vjp
 from s2s.api.zeros import make_zero
+from s2s.compiler.copies import array_like
 from s2s.errors import Error, Span
 from s2s.host import trees
 from s2s.host.derivatives import is_real_scalar
@@ -83,12 +84,7 @@ def coordinates(value: Any) -> np.ndarray:
 
 def _from_coordinates(numbers: np.ndarray, like: Any) -> Any:
     flat = numbers.view(complex) if np.iscomplexobj(like) else numbers
-    if not isinstance(like, np.ndarray):
-        return type(like)(flat[0])
-    new = np.empty((*like.shape, 2), like.dtype)[..., 0] if not like.flags.forc else np.empty_like(like)
-    new[...] = flat.reshape(like.shape)
-    new.flags.writeable = like.flags.writeable
-    return new
+    return array_like(like, flat.reshape(like.shape)) if isinstance(like, np.ndarray) else type(like)(flat[0])
 
 
 def is_single(value: Any) -> bool:
@@ -110,7 +106,6 @@ class Objective:
         self.leaves = [leaf for k in self.active for leaf in leaves(args[k], names[k], (k,))]
         self.start: Point = {leaf.keys: coordinates(leaf.like) for leaf in self.leaves}
         self.single = any(is_single(leaf.like) for leaf in leaves(args))
-        self.calls = 0
 
     def _weights(self, outputs: Any) -> Point:
         before: Any = {leaf.keys: leaf.like for leaf in leaves((None, tuple(self.args[k] for k in self.held)))}
@@ -134,7 +129,6 @@ class Objective:
         return float(sum(weights @ coordinates(_at(outputs, keys)) for keys, weights in self.weights.items()))
 
     def value(self, point: Point) -> float:
-        self.calls += 1
         with rehearsal(self.args) as copies:
             return self._total(with_effects(self.f, self.held)(*self._placed(copies, point)))
 

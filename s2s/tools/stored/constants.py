@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from s2s.compiler import spelling
 from s2s.emit.module import Module
 from s2s.errors import Error, Span
 from s2s.numba_internals import declared_locals, has_fixed_signatures, is_jitted, jit_options
-from s2s.tools.stored import spelling
 
 _IMPORTS = """\
 import numpy as stored_np

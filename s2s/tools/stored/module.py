@@ -16,6 +16,7 @@ import gast
 
 from s2s.api.derivation import DEFAULT, derive, derive_tangent
 from s2s.api.kernel_derivation import is_kernel
+from s2s.compiler import spelling
 from s2s.compiler.pipeline import Mode
 from s2s.emit.header import Header
 from s2s.emit.syntax import identifier, unused
@@ -25,7 +26,7 @@ from s2s.frontend.functions import signature_of
 from s2s.ir.types import Type
 from s2s.runtime import stored
 from s2s.tools.kernels import Typed, python_of
-from s2s.tools.stored import constants, interface, spelling, tables
+from s2s.tools.stored import constants, interface, tables
 from s2s.tools.stored.kernels import stored_kernel
 from s2s.tools.stored.linker import Linker
 from s2s.tools.text import printable

@@ -13,6 +13,7 @@ from numba import types
 
 from s2s.api.derivation import Derivation
 from s2s.compiler import arguments
+from s2s.compiler.spelling import spelt_type, unnameable
 from s2s.emit import syntax
 from s2s.emit.header import Header
 from s2s.emit.module import Module
@@ -21,7 +22,6 @@ from s2s.ir.nodes import Var
 from s2s.ir.types import is_array, shadow_type
 from s2s.runtime import stored
 from s2s.runtime.stored.versions import notation
-from s2s.tools.stored.spelling import spelt_type, unnameable
 
 
 @dataclass(frozen=True)
