@@ -2,6 +2,8 @@ import os
 import signal
 import tempfile
 
+import pytest
+
 
 def pytest_configure(config):
     """Tests never touch the user's compile cache. Theirs lasts until `pytest --cache-clear`."""
@@ -14,3 +16,9 @@ def pytest_configure(config):
         folder = tempfile.TemporaryDirectory()
         config.add_cleanup(folder.cleanup)
         os.environ["S2S_CACHE_DIR"] = folder.name
+
+
+@pytest.fixture
+def interpreted(monkeypatch):
+    """Generated code runs as Python, which spares the time to compile it."""
+    monkeypatch.setenv("S2S_DISABLE_JIT", "1")

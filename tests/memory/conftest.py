@@ -2,11 +2,6 @@ import pytest
 
 
 @pytest.fixture
-def interpreted(monkeypatch):
-    monkeypatch.setenv("S2S_DISABLE_JIT", "1")
-
-
-@pytest.fixture
 def budgets(monkeypatch):
     """The budget of each call under a ceiling, in order."""
     from s2s.checkpoint.budget import Budget  # not before the top conftest has chosen the simulator

@@ -46,6 +46,33 @@ def one_pass(x, rates, fail):
     return np.dot(u, u) + np.random.randint(1 - fail)
 
 
+@njit
+def gate(y, fail):
+    return y
+
+
+def gate_backward(fail, d):
+    return d + np.random.randint(1 - fail), None
+
+
+s2s.defvjp(gate, lambda y, fail: (y, fail), gate_backward)
+
+
+@njit
+def in_reverse(x, rates, fail):
+    """Only its reverse sweep can fail, halfway."""
+    u = x.copy()
+    for step in range(STEPS):
+        for i in range(u.size):
+            u[i] = math.sin(u[i]) * rates[i]
+        u[0] = gate(u[0], fail and step == STEPS // 2)
+    return u.sum()
+
+
+def in_python_reverse(x, rates, fail):
+    return stepping(gate(stepping(x, rates, False), fail) * x / SIZE, rates, False)
+
+
 def in_python(x, rates, fail):
     return 2 * stepping(np.sin(x), rates, False) + stepping(x, rates, fail)
 
@@ -70,12 +97,11 @@ WAYS = {
     "vjp": lambda f: lambda x, *rest: s2s.vjp(lambda x: f(x, *rest), x)[1](1.0)[0],
     "ceiling": lambda f: s2s.grad(f, memory="4MB"),
 }
-CASES = [(f, way) for f in (stepping, in_parallel, one_pass) for way in ("grad", "vjp")]
+CASES = [(f, way) for f in (stepping, in_parallel, one_pass, in_reverse) for way in ("grad", "vjp")]
+CASES += [(in_python, "grad"), (in_python_reverse, "grad"), (stepping, "ceiling"), (in_reverse, "ceiling")]
 
 
-@pytest.mark.parametrize(
-    ("f", "way"), [*CASES, (in_python, "grad"), (stepping, "ceiling")], ids=lambda p: getattr(p, "__name__", p)
-)
+@pytest.mark.parametrize(("f", "way"), CASES, ids=lambda p: getattr(p, "__name__", p))
 def test_an_exception_frees_the_saved_values(f, way):
     gradient, (x, rates) = WAYS[way](f), inputs()
     gradient(x, rates, False)

@@ -20,13 +20,17 @@ _numbers = itertools.count()
 
 
 @pytest.fixture
-def interpreted(monkeypatch):
-    monkeypatch.setenv("S2S_DISABLE_JIT", "1")
+def compiled(monkeypatch):
+    monkeypatch.delenv("S2S_DISABLE_JIT", raising=False)
 
 
 @pytest.fixture
-def compiled(monkeypatch):
-    monkeypatch.delenv("S2S_DISABLE_JIT", raising=False)
+def folder(tmp_path, monkeypatch, compiled):
+    """Of an empty compile cache."""
+    from s2s.backends import cache_folder  # not before the top conftest has chosen the simulator
+
+    monkeypatch.setenv("S2S_CACHE_DIR", str(tmp_path / "cache"))
+    return cache_folder.location()
 
 
 @pytest.fixture

@@ -4,29 +4,15 @@ import sys
 from collections import namedtuple
 from pathlib import Path
 
-import numba
 import numpy as np
 import pytest
-from numba.core import event
 
 import s2s
 from s2s.backends import cache_folder, loader
+from tests.support.cache import afresh
 
+pytestmark = pytest.mark.usefixtures("folder")
 CUBE = "@njit\ndef f(x):\n    return {} * x * x * x\n"
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch, compiled):
-    monkeypatch.setenv("S2S_CACHE_DIR", str(tmp_path / "cache"))
-    return cache_folder.location()
-
-
-def afresh(function, *args):
-    """The gradient as a new process would get it, and whether the derivative had to be compiled."""
-    loader._LOADED.clear()
-    with event.install_recorder("numba:compile") as recorder:
-        gradient = s2s.grad(numba.njit(function.py_func))(*args)
-    return gradient, any("value_and_grad" in e.data["dispatcher"].__name__ for _, e in recorder.buffer)
 
 
 def test_second_use_compiles_nothing_and_other_source_does(model):
@@ -72,6 +58,13 @@ def test_the_least_recently_used_go_first_and_other_files_stay(folder, monkeypat
     assert sorted(path.name[0] for path, _ in cache_folder.files()) == ["0", "2", "3"]
     cache_folder.clear()
     assert [path.name for path in folder.iterdir()] == ["notes.py"]
+
+
+def test_the_number_of_files_is_bounded(monkeypatch):
+    monkeypatch.setattr(cache_folder, "MOST_FILES", 4)
+    for k in range(10):
+        cache_folder.write(str(k) * 32, b"code")
+    assert 0 < len(cache_folder.files()) <= 4
 
 
 def test_data_that_the_text_does_not_show_is_not_cached(model, folder):

@@ -10,28 +10,15 @@ import llvmlite
 import numba
 import numpy as np
 import pytest
-from numba.core import event
 
 import s2s
-from s2s.backends import cache, cache_folder, loader
+from s2s.backends import cache, cache_folder
+from tests.support.cache import afresh
 
+pytestmark = pytest.mark.usefixtures("folder")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
 KEY = "0" * 32
 CUBE = "@njit\ndef f(x):\n    return x * x * x\n"
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch, compiled):
-    monkeypatch.setenv("S2S_CACHE_DIR", str(tmp_path / "cache"))
-    return cache_folder.location()
-
-
-def afresh(function):
-    """The derivative at 2 as a new process would get it, and whether it had to be compiled."""
-    loader._LOADED.clear()
-    with event.install_recorder("numba:compile") as recorder:
-        gradient = s2s.grad(numba.njit(function.py_func))(2.0)
-    return gradient, any("value_and_grad" in e.data["dispatcher"].__name__ for _, e in recorder.buffer)
 
 
 def test_any_damage_is_a_miss(folder):
@@ -52,13 +39,13 @@ def test_any_damage_is_a_miss(folder):
 
 def test_an_entry_that_is_whole_but_useless_is_a_miss(model, folder):
     f = model(CUBE).f
-    afresh(f)
+    afresh(f, 2.0)
     (entry,) = folder.glob("*.bin")
     cache_folder.write(entry.stem, b"no pickle")
-    assert [afresh(f), afresh(f)] == [(12.0, True), (12.0, False)]
+    assert [afresh(f, 2.0), afresh(f, 2.0)] == [(12.0, True), (12.0, False)]
     entry.unlink()
     entry.mkdir()
-    assert afresh(f) == (12.0, True)
+    assert afresh(f, 2.0) == (12.0, True)
     cache_folder.clear()
 
 
@@ -68,7 +55,7 @@ def test_a_disk_that_takes_nothing(model, folder, monkeypatch, number):
         raise OSError(number, os.strerror(number))
 
     monkeypatch.setattr(*((os, "replace") if number == errno.ENOSPC else (Path, "mkdir")), refuse)
-    assert afresh(model(CUBE).f) == (12.0, True)
+    assert afresh(model(CUBE).f, 2.0) == (12.0, True)
     assert not folder.exists() or not list(folder.iterdir())
 
 
@@ -78,7 +65,7 @@ def test_a_home_that_cannot_be_written(model, tmp_path, monkeypatch):
     for name in ("S2S_CACHE_DIR", "XDG_CACHE_HOME"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    assert afresh(model(CUBE).f) == (12.0, True)
+    assert afresh(model(CUBE).f, 2.0) == (12.0, True)
 
 
 @posix
@@ -94,7 +81,7 @@ def test_an_entry_that_others_can_write_or_own_is_not_loaded(folder, monkeypatch
 
 def test_an_upgrade_compiles_again(model, monkeypatch, tmp_path, request):
     f = model(CUBE).f
-    afresh(f)
+    afresh(f, 2.0)
     request.addfinalizer(cache._software.cache_clear)
     (tmp_path / "runtime").mkdir()
     upgrades = [(module, "__version__", "99.0") for module in (numba, llvmlite, np)]
@@ -102,9 +89,9 @@ def test_an_upgrade_compiles_again(model, monkeypatch, tmp_path, request):
         with monkeypatch.context() as patch:
             patch.setattr(*upgrade)
             cache._software.cache_clear()
-            assert afresh(f) == (12.0, True)
+            assert afresh(f, 2.0) == (12.0, True)
     cache._software.cache_clear()
-    assert afresh(f) == (12.0, False)
+    assert afresh(f, 2.0) == (12.0, False)
 
 
 EDITED = """
@@ -136,9 +123,9 @@ EDITED = """
 
 @pytest.mark.slow
 def test_an_edit_is_never_served_stale(model):
-    assert afresh(model(EDITED.format(*[2.0] * 5)).f) == (32.0, True)
+    assert afresh(model(EDITED.format(*[2.0] * 5)).f, 2.0) == (32.0, True)
     for k in range(5):
-        assert afresh(model(EDITED.format(*(3.0 if j == k else 2.0 for j in range(5)))).f)[0] == 48.0
+        assert afresh(model(EDITED.format(*(3.0 if j == k else 2.0 for j in range(5)))).f, 2.0)[0] == 48.0
 
 
 RUN = """
@@ -175,6 +162,6 @@ def test_a_fault_in_another_process(model, folder, tmp_path, fault, status, coun
     done = subprocess.run([sys.executable, "-c", RUN, fault], cwd=tmp_path, env=env, capture_output=True, timeout=600)
     assert (done.returncode, done.stdout, done.stderr) == (status, b"12.0 " * count, b"")
     assert len(list(folder.glob("*.tmp"))) == (fault == "kill")
-    assert afresh(f)[0] == 12.0 and afresh(f) == (12.0, False)
+    assert afresh(f, 2.0)[0] == 12.0 and afresh(f, 2.0) == (12.0, False)
     cache_folder.clear()
     assert not list(folder.iterdir())
