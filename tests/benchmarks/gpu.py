@@ -38,17 +38,18 @@ def waited(call):
 
 def row(name, host):
     """Milliseconds for the primal, the gradient, the adjoint by hand and Warp, once they all agree."""
-    module, args = WORKLOADS[name], on_device(host)
-    calls = [module.portable, s2s.value_and_grad(module.portable), module.by_hand]
-    value, gradient = module.by_hand(*host)
+    workload, args = WORKLOADS[name], on_device(host)
+    calls = [workload.portable, s2s.value_and_grad(workload.portable), workload.by_hand]
+    value, gradient = workload.by_hand(*host)
     for call in calls[1:]:
         found = call(*args)
         agree((found[0], found[1].get()), (value, gradient))
     times = [best(waited(call), args) for call in calls]
     if find_spec("warp") is None:
         return [*times, float("nan")]
-    from tests.cuda.workloads import on_warp
+    from tests.benchmarks.workloads.peers import on_warp
 
+    on_warp.DEVICE = "cuda"
     peer = getattr(on_warp, name)(*host)
     found = peer()
     agree((found[0], found[1].numpy()), (value, gradient))
@@ -61,8 +62,8 @@ def main(scale=10.0):
     numba.config.DISABLE_PERFORMANCE_WARNINGS = 1
     print(f"{'ms':10} {'primal':>9} {'gradient':>9} {'by hand':>9} {'Warp':>9}")
     rows = []
-    for name, module in WORKLOADS.items():
-        rows.append(row(name, module.inputs(np.random.default_rng(0), scale)))
+    for name, workload in WORKLOADS.items():
+        rows.append(row(name, workload.inputs(np.random.default_rng(0), scale)))
         print(f"{name:10}", *(f"{time:9.2f}" for time in rows[-1]), flush=True)
     print(f"gradient / primal, geometric mean: {statistics.geometric_mean(r[1] / r[0] for r in rows):.2f} (target 3)")
     ahead = (

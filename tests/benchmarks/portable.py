@@ -34,8 +34,8 @@ def main(words):
         f"{'ms':10} {'prange':>8} {'kernels':>8} {'ratio':>6} {'grad':>8} {'kernels':>8} {'ratio':>6}   target {TARGET}"
     )
     for name in [word for word in words if word in WORKLOADS] or WORKLOADS:
-        module = WORKLOADS[name]
-        args, primals = module.inputs(np.random.default_rng(0)), (module.loss, module.portable)
+        workload = WORKLOADS[name]
+        args, primals = workload.inputs(np.random.default_rng(0)), (workload.loss, workload.portable)
         gradients = [s2s.value_and_grad(function) for function in primals]
         agree(gradients[1](*args), gradients[0](*args))
         pairs = ([best(call, args, clock) for call in calls] for calls in (primals, gradients))

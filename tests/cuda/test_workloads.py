@@ -13,9 +13,9 @@ from tests.cuda.workloads import WORKLOADS
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_value_and_gradient(name, monkeypatch):
     monkeypatch.delenv("S2S_DISABLE_JIT", raising=False)
-    module = WORKLOADS[name]
-    args = module.inputs(np.random.default_rng(0), 0.1)
-    agree(s2s.value_and_grad(module.portable)(*args), module.by_hand(*args))
+    workload = WORKLOADS[name]
+    args = workload.inputs(np.random.default_rng(0), 0.1)
+    agree(s2s.value_and_grad(workload.portable)(*args), workload.by_hand(*args))
 
 
 def test_the_gpu_benchmark_says_why_it_skips(simulator, capsys):

@@ -77,12 +77,12 @@ def launches_to_check():
     for name, case in CASES.items():
         blocks, threads, args, shared_bytes = case.launch(64)
         yield name, portable(case.kernel)[blocks, threads, 0, shared_bytes], args
-    for name, module in WORKLOADS.items():
+    for name, workload in WORKLOADS.items():
         found = {}
         with mock.patch.object(
             Launch, "__call__", lambda launch, *args, to=found: to.update({launch.kernel: (launch, args)})
         ):
-            module.portable(*module.inputs(np.random.default_rng(0), 0.001))
+            workload.portable(*workload.inputs(np.random.default_rng(0), 0.001))
         yield from ((f"{name}.{kernel.__name__}", *launched) for kernel, launched in found.items())
 
 

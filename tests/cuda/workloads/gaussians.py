@@ -1,36 +1,8 @@
-"""Least-squares fit of a sum of Gaussians: every thread reads the same few parameters."""
-
-import math
-
-import numpy as np
-from numba import njit, prange
+"""`gaussians` as portable kernels, and its adjoint by hand."""
 
 import s2s
+from tests.benchmarks.workloads.programs.gaussians import gauss
 from tests.cuda.workloads.common import number, zeros
-
-ROOT_TWO_PI = math.sqrt(2 * math.pi)
-
-
-@njit
-def gauss(x, sigma, mu):
-    return math.exp(-0.5 * ((x - mu) / sigma) ** 2) / (sigma * ROOT_TWO_PI)
-
-
-@njit(parallel=True)
-def loss(params, x, measured):
-    total = 0.0
-    for j in prange(x.size):
-        residual = -measured[j]
-        for k in range(params.shape[0]):
-            residual += gauss(x[j], params[k, 0], params[k, 1])
-        total += residual * residual
-    return total
-
-
-def inputs(rng, scale=1.0):
-    n = int(200_000 * scale)
-    params = np.column_stack([rng.uniform(0.8, 2.0, 16), rng.uniform(-8, 8, 16)])
-    return params, np.linspace(-10, 10, n), rng.uniform(0, 1, n)
 
 
 @s2s.kernel

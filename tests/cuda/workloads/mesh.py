@@ -1,41 +1,7 @@
-"""Squared gradient of a field on the edges of an unstructured mesh held in a struct of arrays."""
-
-from collections import namedtuple
-
-import numpy as np
-from numba import njit, prange
+"""`mesh` as portable kernels, and its adjoint by hand."""
 
 import s2s
 from tests.cuda.workloads.common import number, zeros
-
-Mesh = namedtuple("Mesh", "cells_on_edge edge_length")
-
-
-@njit(parallel=True)
-def gradient_on_edges(out, field, cells_on_edge, edge_length):
-    for e in prange(out.shape[0]):
-        left, right = cells_on_edge[e, 0], cells_on_edge[e, 1]
-        for k in range(out.shape[1]):
-            out[e, k] = field[right, k] - field[left, k]
-            out[e, k] /= edge_length[e]
-
-
-@njit
-def loss(field, mesh, out):
-    gradient_on_edges(out, field, mesh.cells_on_edge, mesh.edge_length)
-    total = 0.0
-    for e in range(out.shape[0]):
-        for k in range(out.shape[1]):
-            total += out[e, k] ** 2
-    return total
-
-
-def inputs(rng, scale=1.0):
-    cells, levels = max(600, int(100_000 * scale)), 16
-    left = np.repeat(np.arange(cells), 3)
-    right = (left + rng.integers(1, 500, left.size)) % cells
-    mesh = Mesh(np.column_stack([left, right]), rng.uniform(1, 2, left.size))
-    return rng.normal(size=(cells, levels)), mesh, np.zeros((left.size, levels))
 
 
 @s2s.kernel

@@ -1,46 +1,9 @@
-"""Radon transform by ray marching, fitted to a sinogram: the adjoint scatters from every thread."""
+"""`radon` as portable kernels, and its adjoint by hand."""
 
 import math
 
-import numpy as np
-from numba import njit, prange
-
 import s2s
 from tests.cuda.workloads.common import squared_gaps, zeros
-
-
-@njit(parallel=True)
-def radon(image, angles):
-    n = image.shape[0]
-    centre, radius = (n - 1) / 2, (n - 3) / 2
-    sinogram = np.zeros((angles.size, n))
-    for a in prange(angles.size):
-        c, s = math.cos(angles[a]), math.sin(angles[a])
-        for d in range(n):
-            u = d - centre
-            if abs(u) >= radius:
-                continue
-            half = math.sqrt(radius * radius - u * u)
-            t, acc = -half, 0.0
-            while t < half:
-                x, y = centre + u * c - t * s, centre + u * s + t * c
-                i, j = int(x), int(y)
-                fx, fy = x - i, y - j
-                acc += (1 - fx) * ((1 - fy) * image[i, j] + fy * image[i, j + 1])
-                acc += fx * ((1 - fy) * image[i + 1, j] + fy * image[i + 1, j + 1])
-                t += 1.0
-            sinogram[a, d] = acc
-    return sinogram
-
-
-@njit
-def loss(image, angles, measured):
-    return np.sum((radon(image, angles) - measured) ** 2)
-
-
-def inputs(rng, scale=1.0):
-    n, views = 256, max(2, int(180 * scale))
-    return rng.uniform(size=(n, n)), np.linspace(0, np.pi, views, endpoint=False), rng.uniform(size=(views, n))
 
 
 @s2s.kernel

@@ -1,34 +1,7 @@
-"""Wave-speed inversion: a stencil in time over three rotating buffers, each overwritten many times."""
-
-import numpy as np
-from numba import njit, prange
+"""`waves` as portable kernels, and its adjoint by hand."""
 
 import s2s
 from tests.cuda.workloads.common import squared_gaps, zeros
-
-
-@njit(parallel=True)
-def step(new, now, old, speed2):
-    for i in prange(1, now.shape[0] - 1):
-        for j in range(1, now.shape[1] - 1):
-            laplacian = now[i - 1, j] + now[i + 1, j] + now[i, j - 1] + now[i, j + 1] - 4 * now[i, j]
-            new[i, j] = 2 * now[i, j] - old[i, j] + speed2[i, j] * laplacian
-
-
-@njit
-def loss(speed2, start, target, steps):
-    old, now, new = start.copy(), start.copy(), np.zeros_like(start)
-    for _ in range(steps):
-        step(new, now, old, speed2)
-        old, now, new = now, new, old
-    return np.sum((now - target) ** 2)
-
-
-def inputs(rng, scale=1.0):
-    n = 256
-    start = np.zeros((n, n))
-    start[1:-1, 1:-1] = rng.normal(size=(n - 2, n - 2))
-    return rng.uniform(0.1, 0.3, (n, n)), start, rng.normal(size=(n, n)), max(3, int(200 * scale))
 
 
 @s2s.kernel
