@@ -30,7 +30,7 @@ def definition(function: Any) -> Any:
     code: CodeType = function.__code__
     span = Span(code.co_filename, code.co_firstlineno)
     text = "".join(linecache.getlines(code.co_filename, function.__globals__))
-    if not text:
+    if not text.strip():  # newer Pythons give an empty file one line
         return _from_bytecode(function, span)
     node = _find(text, code.co_filename, code)
     if node is None:  # the cached text may be that of an earlier import

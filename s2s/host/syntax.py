@@ -227,8 +227,8 @@ class Hooks:
 
 def _only_passes_on(generator: Any) -> bool:
     """Whether this is `(v for v in items)` over recorded items, which needed no hook when it was rewritten."""
-    frame = generator.gi_frame
-    if frame is None or not any(isinstance(part, _Items) for part in gc.get_referents(frame.f_locals.get(".0"))):
+    items = generator.gi_frame and generator.gi_frame.f_locals.get(".0")  # their iterator, before Python 3.15
+    if not any(isinstance(part, _Items) for part in (items, *gc.get_referents(items))):
         return False
     return HOOKS not in generator.gi_code.co_freevars  # only rewritten code makes `_Items`
 
