@@ -61,9 +61,10 @@ def on_this_rank():
 
     *_, own, arguments = problem(MPI.COMM_WORLD, 100_000, 40)
     start, gradient = np.zeros(own.size), s2s.value_and_grad(loss)
-    times = [best(lambda f=f: f(start, *arguments), 1, 5) for f in (loss, gradient)]
+    # They take turns: a shared machine's speed can change by half from one second to the next.
+    rounds = [[best(lambda f=f: f(start, *arguments), 1, 2) for f in (loss, gradient)] for _ in range(8)]
     if MPI.COMM_WORLD.rank == 0:
-        print(*times)
+        print(*np.min(rounds, 0))
 
 
 def ranks():
