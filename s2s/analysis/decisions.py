@@ -13,6 +13,7 @@ from collections.abc import Hashable, Iterable
 
 import numpy as np
 
+from s2s import runtime
 from s2s.analysis.aliases import references
 from s2s.ir import ops
 from s2s.ir.nodes import Apply, Assign, Call, Program, Stmt, Store, Var
@@ -66,6 +67,8 @@ class Decisions:
         if not isinstance(value, Apply):
             return self._link(target, operands)
         op = value.op
+        if op.target is runtime.has_nan:
+            return None
         if op.writes:
             for memory in references(value.args):
                 self._link(memory, operands)

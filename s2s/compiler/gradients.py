@@ -21,6 +21,7 @@ from s2s.ir.builder import NOTHING, Builder, constant
 from s2s.ir.nodes import Atom, Function, If, Raise, Site, Symbol, Var
 from s2s.ir.types import holds_floats, is_number, is_numeric_array
 from s2s.ir.walk import reachable, walk
+from s2s.optimize.unguarded import may_run_twice
 
 Argnums = int | tuple[int, ...]
 
@@ -32,6 +33,7 @@ class Gradient:
     repeatable: bool  # whether a call neither prints nor draws
     adjoints: Adjoints
     program: dict[Symbol, Function]  # what the module was made from, with its entry last
+    unguarded: bool  # the entry gives a third item, which is true if the guarded form must run in its place
 
 
 def is_real_scalar(result: Value) -> bool:
@@ -63,9 +65,12 @@ def active_positions(primal: Primal, arguments: Sequence[int]) -> list[int]:
 
 
 def gradient_module(
-    primal: Primal, argnums: Argnums, has_aux: bool, mode: Mode, adjoints: Adjoints | None = None
+    primal: Primal, argnums: Argnums, has_aux: bool, mode: Mode, adjoints: Adjoints | None = None, attempt: bool = False
 ) -> Gradient:
-    """Its entry gives `(result, gradient)`. `argnums` must be in range, and not negative."""
+    """Its entry gives `(result, gradient)`. `argnums` must be in range, and not negative.
+
+    An `attempt` may come out unguarded.
+    """
     function = primal.function
     arguments = argnums if isinstance(argnums, tuple) else (argnums,)
     wanted = active_positions(primal, arguments)
@@ -75,10 +80,12 @@ def gradient_module(
     request = Request(primal.root, frozenset([*wanted, len(function.params) + optional]))
     entry = Symbol(f"value_and_grad_{primal.root.name}")
     adjoints.functions[entry] = adjoints.gradient(request, wanted)
-    program = finish(adjoints.functions, [entry], adjoints.differentiated, mode)
+    attempt = attempt and may_run_twice(primal.program, primal.root, adjoints.effects)
+    program = finish(adjoints.functions, [entry], adjoints.differentiated, mode, gradients=len(wanted) * attempt)
+    count = len(function.results) + len(wanted)
 
     def results(b: Builder, atoms: Sequence[Atom]) -> list[Atom]:
-        own, gradients = iter(atoms), dict(zip(wanted, atoms[len(function.results) :], strict=True))
+        own, gradients = iter(atoms), dict(zip(wanted, atoms[len(function.results) : count], strict=True))
         pattern = primal.result
         if optional:
             b.add(
@@ -92,13 +99,15 @@ def gradient_module(
             pattern = Tuple((value.value, pattern.items[1])) if has_aux else value.value
         parts = [_mirror(b, primal, argument, gradients) for argument in arguments]
         whole = rebuilt(b, Tuple(tuple(parts)), lambda atom: atom) if isinstance(argnums, tuple) else parts[0]
-        return [rebuilt(b, pattern, filling(own)), whole]
+        return [rebuilt(b, pattern, filling(own)), whole, *atoms[count:]]
 
+    unguarded = len(program[entry].results) > count
     program[entry] = with_signature(program[entry], primal, results)
     does = adjoints.effects.behaviour[primal.root]
     operations = (ops.applied(s) for callee in primal.program.values() for s in walk(callee.body))
     draws = any(a and a.op.external and a.op not in (ops.THREAD_ID, ops.THREAD_COUNT) for a in operations)
-    return Gradient(emit(program, [entry], mode.tuned), does.writes, not draws, adjoints, reachable(program, [entry]))
+    module = emit(program, [entry], mode.tuned)
+    return Gradient(module, does.writes, not draws, adjoints, reachable(program, [entry]), unguarded)
 
 
 def with_scalar_result(primal: Primal, has_aux: bool) -> Primal:

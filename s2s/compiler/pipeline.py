@@ -33,6 +33,7 @@ from s2s.optimize.snapshots import copy_what_is_reread
 from s2s.optimize.sums import gather_launched_sums
 from s2s.optimize.temporaries import remove_temporaries
 from s2s.optimize.threads import settle_parallel_loops
+from s2s.optimize.unguarded import omit_guards
 from s2s.optimize.zeros import lower_scales
 from s2s.settings import jit_disabled
 
@@ -47,6 +48,7 @@ class Mode:
     save_all: bool = False  # saves every value and replays nothing: an oracle for tests
     apart: bool = False  # the caller may overwrite the arguments between the sweeps
     closed: bool = False  # only the reverse sweep that is made with it will read a tape
+    guarded: bool = False  # a gradient makes no first attempt without the guards for zero adjoints
     # A debugger is better served by scalars.
     vectors: Vectors = field(default_factory=lambda: "never" if jit_disabled() else "where faster")
     # Is shown the program and its roots when it is "lowered", "differentiated", "finished" and about to be
@@ -124,8 +126,9 @@ def finish(
     differentiated: Collection[Symbol],
     mode: Mode,
     trusted: Collection[Var] = (),
+    gradients: int = 0,
 ) -> dict[Symbol, Function]:
-    """Simplify and schedule generated functions. `trusted` is as for `lower_scales`."""
+    """Simplify and schedule generated functions. `trusted` is as for `lower_scales`, `gradients` for `omit_guards`."""
     program = simplify(reachable(use_natives(reachable(program, roots), differentiated), roots))
     verify(program)
     mode.watch("differentiated", program, roots)
@@ -134,7 +137,8 @@ def finish(
     if mode.tuned:
         decisions = Decisions(program)
         program = {symbol: share_reciprocals(function, decisions) for symbol, function in program.items()}
-    program = resimplify({symbol: lower_scales(f, trusted, mode.tuned) for symbol, f in program.items()})
+    program = {symbol: lower_scales(f, trusted, mode.tuned) for symbol, f in program.items()}
+    program = resimplify(omit_guards(program, roots[0], gradients) if gradients else program)
     program = prune_signatures(program, roots)
     mode.watch("finished", program, roots)
     program = schedule(program, roots, mode.vectors, mode.watch, mode.closed) if mode.tuned else program

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import weakref
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any
 
 import numba
@@ -81,13 +82,15 @@ class Gradients:
         with compiling():
             primal = lower(self.dispatcher, kinds, self.mode)
             primal = with_scalar_result(primal, self.has_aux)
-            gradient = gradient_module(primal, self.argnums, self.has_aux, self.mode)
+            attempt = budget is None and self.mode.tuned and self.mode.vectors != "never" and not self.mode.guarded
+            gradient = gradient_module(primal, self.argnums, self.has_aux, self.mode, attempt=attempt)
             if budget is None:
                 entry = compiled(load(gradient.module)[0], kinds, self.dispatcher)
                 if watch := Watch.of(primal, gradient.adjoints):
                     entry = self._watched(entry, watch)
                 elif needs_tidying(primal, gradient.module):
                     entry = tidied(entry)
+                entry = self._or_guarded(entry) if gradient.unguarded else entry
             else:
                 adjoints = checkpointed(gradient.adjoints, primal.root, self.mode, budget.progress is not None)
                 module = gradient_module(primal, self.argnums, self.has_aux, self.mode, adjoints).module
@@ -109,6 +112,21 @@ class Gradients:
                 with fallback_budget() as budget, tapped(printed):
                     return Gradients(dispatcher(), *options).within(budget, args)
             return result
+
+        return call
+
+    def _or_guarded(self, entry: Callable[..., Any]) -> Entry:
+        """The first call decides whether attempts are worth making, so that equal calls always take the same way."""
+        dispatcher, options = weakref.ref(self.dispatcher), (self.argnums, self.has_aux)
+        mode, verdicts = replace(self.mode, guarded=True), dict[str, bool]()
+
+        def call(*args: Any) -> tuple[Any, Any]:
+            if not verdicts.get("hopeless"):
+                out = entry(*args)
+                failed = any(out[2:])  # an attempt that ran out of memory has been replaced already
+                if not (verdicts.setdefault("hopeless", failed) or failed):
+                    return out[:2]
+            return Gradients(dispatcher(), *options, mode)(args)
 
         return call
 

@@ -21,6 +21,7 @@ _MODERATE = 1e15  # a factor and its reciprocal stay below this, far from overfl
 def gather_factors(function: Function) -> Function:
     mutable = cells(function.body)
     forms: dict[Any, tuple[float, Any]] = {}  # a value as a constant times a variable
+    offers: dict[Any, tuple[float, Any]] = {}  # the same, where that pays only if the constant then cancels
 
     def form(atom: Any) -> tuple[float, Any]:
         literal = isinstance(atom, Const) and not atom.name and 1 / _MODERATE < abs(atom.value) < _MODERATE
@@ -37,11 +38,15 @@ def gather_factors(function: Function) -> Function:
             form(value.args[0]),
             (-1.0, None) if value.op == ops.NEG else form(value.args[1]),
         )
+        if value.args[0] in offers and abs(offers[value.args[0]][0] * second) == 1:
+            first, left = offers[value.args[0]]
         factor, b = first * second, Builder(at)
-        merges = None in (left, right) or 1 not in (first, second) or factor == -1
-        if not merges or (left is None and right is None) or not 1 / _MODERATE < abs(factor) < _MODERATE:
+        if (left is None and right is None) or first == second == 1 or not 1 / _MODERATE < abs(factor) < _MODERATE:
             return None
         rest = left or right if None in (left, right) else b.apply(value.op, filter(None, (left, right)), kind)
+        if None not in (left, right) and 1 in (first, second) and factor != -1:
+            offers[target] = factor, rest
+            return [*b.statements, statement]
         forms[target] = factor, rest
         scaled = Apply(ops.NEG, (rest,)) if factor == -1 else Apply(ops.MUL, (number(factor, kind), rest))
         return [*b.statements, Assign(target, rest if factor == 1 else scaled, at)]

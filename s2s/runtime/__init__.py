@@ -6,6 +6,7 @@ from s2s.runtime.captures import captured
 from s2s.runtime.extremes import first_largest, first_smallest
 from s2s.runtime.linear_algebra import scaled_dot, solved
 from s2s.runtime.loops import described_loop, reverse_loop, run_loop, under_ceiling
+from s2s.runtime.nans import has_nan
 from s2s.runtime.pool import clear, scratch, scratch_zeros
 from s2s.runtime.shapes import check_extent, common_extent, convert, overlap, placeholder, same_view
 from s2s.runtime.shelves import address, fetch, new_container, shelve, touch
@@ -46,6 +47,7 @@ __all__ = [
     "first_smallest",
     "gather",
     "guarded",
+    "has_nan",
     "hold",
     "lane",
     "lane_sum",

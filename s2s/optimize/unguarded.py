@@ -1,0 +1,78 @@
+"""Leaves out the guards for zero adjoints, and checks the gradient instead.
+
+    d_x[i] += scale(d, p)       d_x[i] += d * p
+    return value, d_x     =>    return value, d_x, has_nan(d_x)
+
+A guard that mattered would have turned a NaN into zero. Adjoints are only added and multiplied, so without the guard
+that NaN reaches the gradient, or is discarded as the zero would have been. If the check fails, the caller runs the
+guarded form.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from s2s import runtime
+from s2s.analysis.effects import Effects
+from s2s.analysis.visible import Visible, visible
+from s2s.ir import ops
+from s2s.ir.builder import FALSE, Builder
+from s2s.ir.nodes import Apply, Atom, Block, Call, For, Form, Function, Op, Program, Site, Stmt, Symbol, While
+from s2s.ir.types import BOOL, holds_floats
+from s2s.ir.walk import blocks, rewrite, walk
+from s2s.runtime.nans import is_scannable
+
+_GUARDS = (*ops.SCALES, ops.GUARDED, ops.PRODUCT)
+_HAS_NAN = Op(Form.CALL, runtime.has_nan, reads=True)
+_WORTHWHILE = 3  # guards in a loop cost about as much as the check's pass over the gradient
+
+
+def may_run_twice(primal: Program, root: Symbol, effects: Effects) -> bool:
+    """Whether an attempt can do no harm. A rule's code, or a derivative within the primal, may do more with a NaN."""
+    return (
+        not effects.behaviour[root].writes
+        and visible(primal, root) == Visible()
+        and not any(f.rule is not None or any(map(_is_guard, walk(f.body))) for f in primal.values())
+    )
+
+
+def omit_guards(program: Program, root: Symbol, gradients: int) -> Program:
+    """The last results of the root are the `gradients`. It gains one more, unless that would not pay."""
+    function = program[root]
+    checked = [atom for atom in function.results[-gradients:] if holds_floats(atom.type)]
+    if not all(is_scannable(atom.type) for atom in checked) or _weight(program, function.body, {root}) < _WORTHWHILE:
+        return program
+    b = Builder(Site())
+    found: Atom = FALSE
+    for atom in checked:
+        found = b.apply(ops.SELECT, (found, found, b.apply(_HAS_NAN, (atom,), BOOL)), BOOL)
+    function = replace(function, body=(*function.body, *b.statements), results=(*function.results, found))
+    return {symbol: _unguarded(f) for symbol, f in {**program, root: function}.items()}
+
+
+def _is_guard(statement: Stmt) -> bool:
+    return ops.is_op(ops.applied(statement), *_GUARDS)
+
+
+def _weight(program: Program, block: Block, seen: set[Symbol], depth: int = 0) -> int:
+    """The guards in loops, each counted once for every loop round it."""
+    total = 0
+    for statement in block:
+        total += depth * _is_guard(statement)
+        deeper = depth + isinstance(statement, (For, While))
+        total += sum(_weight(program, inner, seen, deeper) for inner in blocks(statement))
+        if isinstance(statement, Call) and statement.function not in seen:
+            seen.add(statement.function)
+            total += _weight(program, program[statement.function].body, seen, depth)
+    return total
+
+
+def _unguarded(function: Function) -> Function:
+    def change(statement: Any) -> list[Stmt] | None:
+        if not _is_guard(statement):
+            return None
+        op, args = statement.value.op, statement.value.args
+        return [replace(statement, value=args[1] if op is ops.GUARDED else Apply(ops.MUL, args))]
+
+    return replace(function, body=rewrite(function.body, change))
