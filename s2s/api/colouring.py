@@ -1,9 +1,14 @@
-"""The loops over a sparse pattern, which is given in compressed rows: `starts` and `columns`."""
+"""The loops over a sparse pattern, which is given in compressed rows: `starts` and `columns`.
+
+`products` has a row for each colour, and `places` gives for each entry its flat position there.
+"""
 
 from __future__ import annotations
 
 import numpy as np
-from numba import njit, uintp
+from numba import njit
+
+from s2s.runtime import scratch
 
 Array = np.ndarray
 
@@ -26,28 +31,33 @@ def colour(starts: Array, columns: Array, column_starts: Array, rows: Array) -> 
     return colours
 
 
-@njit
-def expand(starts: Array, columns: Array, colours: Array, first: int, products: Array, data: Array) -> None:
-    """Fill in the entries whose colours have these products, counting from `first`."""
-    for i in range(len(starts) - 1):
-        for entry in range(starts[i], starts[i + 1]):
-            k = np.intp(colours[columns[entry]]) - first
-            if 0 <= k < len(products):
-                data[entry] = products[k, i]
+@njit(nogil=True)
+def picked(products: Array, places: Array) -> Array:
+    """`products[places]`. Its memory is the pool's, since fresh pages would cost several times the whole Jacobian."""
+    data = scratch(len(places), products.dtype)
+    for entry in range(len(places)):
+        data[entry] = products[places[entry]]
+    return data
 
 
-@njit
-def expand_and_probe(
-    starts: Array, columns: Array, colours: Array, products: Array, probe: Array, slack: float, data: Array
-) -> bool:
-    """Fill in every entry, and tell whether each row clearly reproduces the last product, which is the probe's."""
-    agrees, probed = True, products[-1]
-    for i in range(len(starts) - 1):
-        error, size = -probed[i], 0.0
-        for entry in range(uintp(starts[i]), uintp(starts[i + 1])):
-            column = uintp(columns[entry])
-            data[entry] = value = products[colours[column], i]
-            error += value * probe[column]
-            size += abs(value)
-        agrees &= abs(error) <= 0.5 * slack * size
-    return agrees
+@njit(nogil=True)
+def copied(array: Array) -> Array:
+    """Likewise in the pool's memory."""
+    copy = scratch(len(array), array.dtype)
+    for k in range(len(array)):
+        copy[k] = array[k]
+    return copy
+
+
+@njit(nogil=True)
+def reproduces(products: Array, weights: tuple[Array, ...], slack: float) -> bool:
+    """Whether the last product is clearly the weighted sum of the others. The tuple makes the inner loop unroll."""
+    doubts = 0
+    for i in range(products.shape[1]):
+        error, size = -products[len(weights), i], 0.0
+        for k in range(len(weights)):
+            term = products[k, i] * weights[k][i]
+            error += term
+            size += abs(term)
+        doubts |= not abs(error) <= slack * size
+    return not doubts

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from s2s.api.direct import direct
-from s2s.api.linear_maps import Compiled, Layout, Recorded, dtype_of
+from s2s.api.layouts import Layout, check_complex, dtype_of
+from s2s.api.linear_maps import Compiled, Recorded
 from s2s.api.products import vjp
 from s2s.errors import Error, Span
 from s2s.host import trees
@@ -21,18 +21,15 @@ _COLUMNS_FOR_A_ROW = 3  # a compiled sweep shares its primal between several col
 _SURELY_FITS = 1 << 27
 
 
-def dense_jacobian(f: Any, args: tuple[Any, ...], kwargs: dict[str, Any], positions: Sequence[int], one: bool) -> Any:
+def dense_jacobian(f: Any, compiled: Compiled | None, record: Callable[[], Recorded], one: bool) -> Any:
     """With `one`, there is one active argument, which stands in no tuple."""
-    call = direct(f, args, kwargs, positions)
-    compiled = call and Compiled(call)
     if compiled and _goes_forward(f, compiled):
-        matrix, found = _by_sweeps(f, compiled), compiled
-    else:
-        found = Recorded(f, args, kwargs, positions)  # type: ignore[assignment]
-        matrix = _from_tape(f, found)  # type: ignore[arg-type]
-    inputs, outputs = found.inputs, found.outputs
-    assert outputs is not None
+        return in_blocks(_by_sweeps(f, compiled), compiled.inputs, compiled.outputs, one)
+    tape = record()
+    return in_blocks(_from_tape(f, tape), tape.inputs, tape.outputs, one)
 
+
+def in_blocks(matrix: np.ndarray, inputs: Layout, outputs: Any, one: bool) -> Any:
     def blocks(out: Any, rows: slice) -> Any:
         tree = inputs.filled([_block(matrix[rows, inputs.spans[k]], out, wrt) for k, wrt in enumerate(inputs.leaves)])
         return tree[0] if one else tree
@@ -48,7 +45,7 @@ def _goes_forward(f: Any, compiled: Compiled) -> bool:
         return True
     size = 1 if source.gives_one_number else compiled.result_size()
     if size is not None:
-        check_size(f, size, inputs.size, np.result_type(*inputs.dtypes))
+        _check_size(f, size, inputs.size, inputs.dtype)
     return size is None or inputs.size <= _COLUMNS_FOR_A_ROW * size or not source.has_rules(forward=False)
 
 
@@ -77,7 +74,7 @@ def _from_tape(f: Any, tape: Recorded) -> np.ndarray:
 
 
 def _new(f: Any, inputs: Layout, outputs: Layout, order: Any) -> np.ndarray:
-    check_size(f, outputs.size, inputs.size, dtype_of(inputs, outputs))
+    _check_size(f, outputs.size, inputs.size, dtype_of(inputs, outputs))
     return np.empty((outputs.size, inputs.size), dtype_of(inputs, outputs), order)
 
 
@@ -89,28 +86,12 @@ def _block(part: np.ndarray, out: Any, wrt: Any) -> Any:
     return block.astype(dtype, "K" if block.flags.forc else "C", copy=False)
 
 
-def check_size(f: Any, rows: int, columns: int, dtype: np.dtype[Any]) -> None:
+def _check_size(f: Any, rows: int, columns: int, dtype: np.dtype[Any]) -> None:
     size = rows * columns * dtype.itemsize
     if size > _SURELY_FITS and size > (limit := memory_limit()):
-        raise _refusal(
-            f,
-            f"a dense matrix of {rows:,} by {columns:,} derivatives of `{name_of(f)}` takes {size / 1e9:,.1f} GB, "
-            f"and this process may use {limit / 1e9:,.1f} GB",
-            "Pass the pattern of its nonzeros as sparsity=, or take products with s2s.jvp, s2s.vjp or s2s.hvp.",
-        )
-
-
-def check_complex(f: Any, inputs: Layout, outputs: Layout) -> None:
-    if inputs.is_complex and outputs.is_complex:
-        raise _refusal(
-            f,
-            f"`{name_of(f)}` maps complex numbers to complex numbers, which in general no one complex matrix describes",
-            "Pass the real and imaginary parts as arguments of their own, or use s2s.jvp.",
-        )
-
-
-def _refusal(f: Any, cause: str, remedy: str) -> Error:
-    return located(Error(cause, remedy, Span.of(f)))
+        cause = f"a dense matrix of {rows:,} by {columns:,} derivatives of `{name_of(f)}` takes {size / 1e9:,.1f} GB"
+        remedy = "Pass the pattern of its nonzeros as sparsity=, or take products with s2s.jvp, s2s.vjp or s2s.hvp."
+        raise located(Error(f"{cause}, and this process may use {limit / 1e9:,.1f} GB", remedy, Span.of(f)))
 
 
 def nested_jacobian(f: Any, args: tuple[Any, ...], kwargs: dict[str, Any], positions: Sequence[int], one: bool) -> Any:
@@ -118,7 +99,7 @@ def nested_jacobian(f: Any, args: tuple[Any, ...], kwargs: dict[str, Any], posit
     value, pullback = vjp(functools.partial(f, **kwargs), *args, argnums=positions)
     inputs, outputs = Layout(tuple(args[k] for k in positions)), Layout(value)
     check_complex(f, inputs, outputs)
-    check_size(f, outputs.size, inputs.size, dtype_of(inputs, outputs))
+    _check_size(f, outputs.size, inputs.size, dtype_of(inputs, outputs))
 
     def row(seed: np.ndarray) -> list[Any]:
         return [leaf for leaf in trees.leaves(pullback(outputs.filled(outputs.split(seed)))) if is_float(leaf)]

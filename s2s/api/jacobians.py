@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from s2s.api import argnums as positions
-from s2s.api import dense
+from s2s.api import dense, sparse
 from s2s.api.arguments import by_position, check_callable, chosen, declared
+from s2s.api.direct import direct
 from s2s.api.gradients import Derivative, grad
 from s2s.api.in_compiled_code import Compilable, compilable, makes_matrix
+from s2s.api.layouts import layout_of
+from s2s.api.linear_maps import Compiled, Recorded
+from s2s.api.patterns import Pattern
+from s2s.api.repeats import Repeat
 from s2s.compiler.recipes import JacobianRecipe
 from s2s.errors import Error
+from s2s.host.derivatives import is_nested
 from s2s.host.level import current
 from s2s.host.origin import located
-from s2s.host.reach import touches
 from s2s.host.table import starts_level, transparent
 from s2s.numba_internals import is_jitted
 
@@ -25,34 +31,48 @@ class Jacobian(Compilable):
 
     def __init__(self, function: Any, argnums: Any, sparsity: Any) -> None:
         check_callable(function)
-        self._function, self._argnums, self._pattern = function, positions.checked(argnums, function), None
+        self._function, self._argnums = function, positions.checked(argnums, function)
         self.__name__ = f"jacobian_{getattr(function, '__name__', type(function).__name__)}"
-        if sparsity is not None:
-            from s2s.api.sparse import Pattern  # SciPy is slow to import
-
-            self._pattern = Pattern(sparsity)
+        self._repeat: Repeat | None = None
+        self._pattern = None if sparsity is None else Pattern(sparsity)
 
     @starts_level
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        f, listed = self._function, positions.listed(self._argnums)
-        if kwargs and is_jitted(f.of_jitted()[0] if isinstance(f, Derivative) else f):  # count as `grad` does
+        repeat = None if kwargs else self._repeat
+        if repeat is None or (rows := repeat(args)) is None:
+            return self._afresh(args, kwargs)
+        outputs = layout_of(rows[0])
+        rows = rows.reshape(len(rows), outputs.size)
+        if self._pattern is None:
+            return dense.in_blocks(rows.T, repeat.inputs, outputs, isinstance(self._argnums, int))
+        return sparse.expanded(self._function, [(0, rows)], self._pattern.columns, repeat.inputs, outputs)
+
+    def _afresh(self, given: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        f, args, listed = self._function, given, positions.listed(self._argnums)
+        inner = f.of_jitted()[0] if isinstance(f, Derivative) else f
+        if kwargs and is_jitted(inner):  # count as `grad` does
             listed = tuple(k + len(args) + len(kwargs) if -len(args) - len(kwargs) <= k < 0 else k for k in listed)
         if max(listed, default=-1) >= len(args):
             args, kwargs = by_position(f, args, kwargs)
-        active = chosen(f, args, listed)
-        outer, one = current(), isinstance(self._argnums, int)
-        level = outer
-        while level is not None and not touches(level, (f, *args), kwargs):
-            level = level.below
-        if self._pattern is None:
-            if outer is None or level is None:
-                return dense.dense_jacobian(f, args, kwargs, active, one)
-            return outer.call(dense.nested_jacobian, f, args, kwargs, active, one)
-        if level is not None:
+        active, outer, one = chosen(f, args, listed), current(), isinstance(self._argnums, int)
+        if outer is not None and is_nested((f, *args), kwargs):
+            if self._pattern is None:
+                return outer.call(dense.nested_jacobian, f, args, kwargs, active, one)
             raise located(Error("a sparse Jacobian cannot be differentiated again", "Use s2s.jvp, or omit sparsity=."))
-        from s2s.api.sparse import sparse_jacobian
+        call = direct(f, args, kwargs, active)
+        compiled, record = call and Compiled(call), functools.partial(Recorded, f, args, kwargs, active)
+        if self._pattern is None:
+            found = dense.dense_jacobian(f, compiled, record, one)
+        else:
+            found = sparse.sparse_jacobian(
+                f, layout_of(tuple(args[k] for k in active)), compiled, record, self._pattern
+            )
+        if compiled and compiled.again and compiled.call.function is inner and compiled.call.args is given:
+            self._repeat = Repeat(f, compiled)
+        return found
 
-        return sparse_jacobian(f, args, kwargs, active, self._pattern)
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_repeat": None}
 
     @property
     def __signature__(self) -> inspect.Signature | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import weakref
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -122,8 +122,14 @@ def lowered(dispatcher: Any, args: tuple[Any, ...]) -> Lowered:
     return table[key]
 
 
+def _unit_seeds(places: Sequence[int], shapes: Sequence[tuple[int, ...]]) -> list[Seeds]:
+    ends = np.cumsum([math.prod(shape) for shape in shapes])
+    units = (zip(places, np.split(unit, ends[:-1]), shapes, strict=True) for unit in np.eye(ends[-1]))
+    return [{place: part.reshape(shape) for place, part, shape in parts} for parts in units]
+
+
 class Push:
-    """With `only_tangents`, a gradient itself is not computed, and its leaves come back as None."""
+    """With `only_tangents`, a result that has a tangent need not be computed, and that tangent stands in for it."""
 
     def __init__(
         self, source: Lowered, active: tuple[int, ...], directions: int, only_tangents: bool, units: Any
@@ -133,13 +139,16 @@ class Push:
         self.tangent = tangent = tangent_of(primal, inputs, directions=directions, finite=True)
         made, self.count = tangent.primal, len(primal.function.results)
         function = made.function
-        if only_tangents:
-            kept, results = len(list(slots(primal.result.items[0]))), function.results
-            function = replace(
-                function, results=(*results[:kept], *[NOTHING] * (self.count - kept), *results[self.count :])
-            )
-        if units is not None:
-            function = with_known_tangents(function, self._units(active, units, directions))
+        self.verified = not (primal.assumptions.unverified and source.repeatable)
+        plain = primal.result.items[0] if source.of_gradient else primal.result
+        compared = 0 if self.verified else len(list(slots(plain)))  # the results that a plain call will check
+        self.dropped = {k: self.count + j for j, k in enumerate(tangent.returned) if only_tangents and k >= compared}
+        if self.dropped:
+            results = (NOTHING if k in self.dropped else result for k, result in enumerate(function.results))
+            function = replace(function, results=tuple(results))
+        self.units = [] if units is None else _unit_seeds(active, units)
+        if self.units:
+            function = with_known_tangents(function, self._known(self.units))
         if function is not made.function:
             made = derived(made, {**made.program, made.root: function}, made.root)
         arrays = [k for k, position in enumerate(tangent.returned) if is_array(primal.function.results[position].type)]
@@ -147,20 +156,17 @@ class Push:
         self.routine = Routine(made, rows if directions > 1 else ())
         memory = [k for k, param in enumerate(params) if is_reference(param.type)]
         self.clashes = [(a, b) for a in sorted(tangent.written) for b in memory if b != a]
-        self.verified = not (primal.assumptions.unverified and source.repeatable)
 
     def __call__(self, args: tuple[Any, ...], seeds: Sequence[Seeds]) -> Pushed:
         source, tangent, flat = self.source, self.tangent, arguments.leaves(args)
-        values, params = [flat[place] for place in source.places], source.primal.function.params
+        values = [flat[place] for place in source.places]
         for a, b in self.clashes:
             if arguments.share_memory(values[a], values[b]):
                 raise arguments.overlap_refusal(source.primal.function, source.name, a, b)
         before = None if self.verified else source.protected(args)
-        shadows = [
-            self._seed(k, values, own.get(source.places[k]), params[k].type) for own in seeds for k in tangent.given
-        ]
-        out = self.routine(*values, *shadows)
-        result, positions = result_of(source.primal.result, iter(enumerate(out[: self.count])))
+        out = self.routine(*values, *self._shadows(values, seeds))
+        own = ((k, out[self.dropped.get(k, k)]) for k in range(self.count))
+        result, positions = result_of(source.primal.result, own)
         if before is not None:
             self._compare_with_plain_call(result[0] if source.of_gradient else result, before)
         each = len(tangent.returned)
@@ -170,16 +176,26 @@ class Push:
         tangents = [[part.get(position) for position in positions] for part in parts]  # type: ignore[arg-type]
         return Pushed(result, tangents, out[-1] if len(out) > self.count + each * len(seeds) else None)
 
-    def _units(self, active: tuple[int, ...], shapes: Sequence[tuple[int, ...]], directions: int) -> dict[Var, Any]:
+    def with_seeds(self, args: tuple[Any, ...], seeds: Sequence[Seeds]) -> Callable[[list[Any]], np.ndarray] | None:
+        """After a call that gave `rows`: from the leaves of like arguments to theirs, unless a call needs checks."""
+        if self.tangent.written or not self.verified:
+            return None
+        routine, places, flat = self.routine, self.source.places, arguments.leaves(args)
+        shadows = self._shadows([flat[place] for place in places], seeds)
+        return lambda flat: routine(*[flat[place] for place in places], *shadows)[-1]
+
+    def _shadows(self, values: list[Any], seeds: Sequence[Seeds]) -> list[Any]:
+        places, params = self.source.places, self.source.primal.function.params
+        return [self._seed(k, values, own.get(places[k]), params[k].type) for own in seeds for k in self.tangent.given]
+
+    def _known(self, seeds: Sequence[Seeds]) -> dict[Var, Any]:
         """The value of each tangent parameter that is only read."""
-        tangent, ends = self.tangent, np.cumsum([math.prod(shape) for shape in shapes])
-        parts = dict(zip(active, zip(np.split(np.eye(directions), ends[:-1], 1), shapes, strict=True), strict=True))
-        given = itertools.product(range(directions), tangent.given)
-        shadows = tangent.primal.function.params[len(self.source.places) :]
+        tangent, places = self.tangent, self.source.places
+        shadows = tangent.primal.function.params[len(places) :]
         return {
-            shadow: parts[place][0][direction].reshape(parts[place][1])
-            for (direction, k), shadow in zip(given, shadows, strict=True)
-            if (place := self.source.places[k]) in parts and k not in tangent.written
+            shadow: own[places[k]]
+            for (own, k), shadow in zip(itertools.product(seeds, tangent.given), shadows, strict=True)
+            if places[k] in own and k not in tangent.written
         }
 
     def _seed(self, k: int, values: list[Any], given: Any, kind: Type) -> Any:

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from s2s.api.arguments import check_callable, chosen
-from s2s.api.linear_maps import Recorded, dtype_of
+from s2s.api.layouts import dtype_of
+from s2s.api.linear_maps import Recorded
 from s2s.api.products import hvp
 from s2s.errors import Error, Span
 from s2s.host import trees

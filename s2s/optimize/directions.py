@@ -20,7 +20,7 @@ import numpy as np
 from s2s.ir import ops
 from s2s.ir.builder import Builder, integer, number
 from s2s.ir.nodes import Apply, Assign, Const, Function, Stmt, Var
-from s2s.ir.types import array_type, is_float
+from s2s.ir.types import NONE, array_type, is_float
 from s2s.ir.walk import assignments, map_operands, rewrite, substitute
 
 
@@ -55,16 +55,16 @@ def stacked(function: Function, arrays: Sequence[Any]) -> Function | None:
     """The function with one more result, whose rows are these arrays. None unless they are allocated alike."""
     counts = assignments(function.body)
     made = [s for s in function.body if isinstance(s, Assign) and s.target in arrays and counts[s.target] == 1]
-    if len(made) != len(arrays) or not ops.is_op(made[0].value, ops.EMPTY, ops.ZEROS):
+    if len(made) != len(arrays) or not all(ops.is_op(statement.value, ops.EMPTY, ops.ZEROS) for statement in made):
         return None
-    kind = made[0].target.type
-    if any(statement.value != made[0].value for statement in made) or kind.layout != "C" or not kind.ndim:
+    kind, operands = made[0].target.type, made[0].value.args
+    if any(statement.value.args != operands for statement in made) or kind.layout != "C" or not kind.ndim:
         return None
-    b = Builder(made[0].at)
-    rows = b.allocate(
-        made[0].value.op, array_type(kind.dtype, kind.ndim + 1), (integer(len(arrays)), *made[0].value.args[1:]), "rows"
-    )
-    for k, array in enumerate(arrays):
-        b.assign(array, Apply(ops.view(("i",)), (rows, integer(k))))
+    b, shape = Builder(made[0].at), (integer(len(arrays)), *operands[1:])
+    rows = b.allocate(ops.EMPTY, array_type(kind.dtype, kind.ndim + 1), shape, "rows")
+    for statement in made:
+        b.assign(statement.target, Apply(ops.view(("i",)), (rows, integer(arrays.index(statement.target)))))
+        if statement.value.op is ops.ZEROS:
+            b.apply(ops.CLEAR, (statement.target,), NONE)
     body = [new for s in function.body for new in (b.statements if s is made[0] else () if s in made else (s,))]
     return replace(function, body=tuple(body), results=(*function.results, rows))

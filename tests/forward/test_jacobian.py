@@ -216,3 +216,40 @@ def test_on_threads_in_machine_code(rng):
     pattern = scipy.sparse.diags_array([1.0, 1.0, 1.0], offsets=[-1, 0, t.size - 1], shape=(t.size, t.size))
     found = s2s.jacobian(residuals, 1, sparsity=pattern)(p, t)
     assert np.allclose(found.diagonal(), -fall) and np.all(found.diagonal(-1) == 3) and found[0, t.size - 1] == 3
+
+
+@njit
+def chain(u, scale, reach):
+    out = np.zeros(u.size)
+    out[0] = u[0] ** 2
+    for i in range(1, u.size - reach):
+        out[i] = scale * u[i] ** 2 - u[i - 1] + 3 * u[i + reach]
+    return out
+
+
+def test_a_repeated_call_follows_its_arguments(rng):
+    dense, sparse = s2s.jacobian(chain), s2s.jacobian(chain, sparsity=band(7))
+    for size, dtype, scale in [(7, float, 1.0), (7, float, 2.0), (5, float, 2.0), (7, np.float32, 3), (7, float, 3)]:
+        u = rng.normal(size=size).astype(dtype)
+        want = pytest.approx(slopes(lambda u, scale=scale: chain.py_func(u, scale, 1), u.astype(float)), abs=1e-5)
+        for found in [dense(u, scale, 1), dense(u, scale, 1), *(sparse(u, scale, 1) for _ in range(2 * (size == 7)))]:
+            assert found.dtype == dtype and found @ np.eye(size) == want
+    with pytest.raises(s2s.Error, match=r"row 1 .* the sparsity pattern lacks"):
+        sparse(u, 3, 2)
+    with pytest.raises(s2s.Error, match="the active arguments hold 5"):
+        sparse(u[:5], 3, 1)
+    kept, spoiled = sparse(u, 3, 1), sparse(u, 3, 1)
+    spoiled.data[:], spoiled.indices[:], spoiled.indptr[:] = 0, 0, 0
+    assert kept.toarray() == want and sparse(u, 3, 1).toarray() == want
+
+
+def test_a_repeated_call_sees_a_new_rule_and_an_outer_derivative():
+    inner = njit(lambda x: x * x)
+    f = njit(lambda x: inner(x) * 2)
+    jacobian, x = s2s.jacobian(f), np.array([1.0, 2.0])
+    assert np.array_equal(jacobian(x), jacobian(x)) and np.array_equal(jacobian(x), np.diag(4 * x))
+    assert np.array_equal(s2s.grad(lambda x: jacobian(x).sum())(x), [4, 4])
+    s2s.defjvp(inner, lambda args, tangents: (args[0] * args[0], 5 * tangents[0]))
+    assert np.array_equal(jacobian(x), 10 * np.eye(2))
+    s2s.defjvp(f, lambda args, tangents: (args[0], 7 * tangents[0]))
+    assert np.array_equal(jacobian(x), 7 * np.eye(2))

@@ -21,6 +21,7 @@ from s2s.ir.walk import reachable, walk
 from s2s.optimize.contraction import contract_arrays
 from s2s.optimize.fusion import fuse_loops
 from s2s.optimize.invariants import hoist_loads
+from s2s.optimize.margins import zero_only_margins
 from s2s.optimize.simplify import is_long, normalized, simplify, simplify_function, tidy
 from s2s.optimize.unroll import unroll_for_scalars
 from s2s.optimize.views import dissolve_views
@@ -44,7 +45,7 @@ def schedule(
         sums = Sums(program, Decisions({}))
         return tidy(_each(program, lambda function: help_vectoriser(function, sums)))
     effects = Effects(program)
-    program = _each(program, lambda function: _fused(function, effects))
+    program = _each(program, lambda function: zero_only_margins(_fused(function, effects)))
     if watch is not None:
         watch("parallel", program, roots)
     outlined = reachable(outline_parallel_loops(program), roots)
