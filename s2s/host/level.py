@@ -73,6 +73,11 @@ class Level:
     def hooks(self) -> Hooks:
         return self.cell.cell_contents
 
+    @property
+    def follows_calls(self) -> bool:
+        """Whether each call of a jitted function must be a step of its own."""
+        return False
+
     def stand_on(self, below: Level | None) -> None:
         self.below = below
         self.lower: Callable[..., Any] = operator.call if below is None else below.call

@@ -36,6 +36,10 @@ class Reverse(Level):
         self.gauge: Callable[[], None] | None = None  # is told when the tape has grown by an array or a call
         self.log: list[tuple[Any, ...]] | None = None  # for `source`: each compiled call's place, function and types
 
+    @property
+    def follows_calls(self) -> bool:
+        return self.budget is not None or self.log is not None
+
     def allocated(self, region: Region) -> None:
         if self.reusable and region.shadow is not None:
             self.shadows.append(region.shadow)

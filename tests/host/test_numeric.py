@@ -1,13 +1,15 @@
 """Plain loops that are compiled must keep Python's meaning."""
 
+import collections
 import dataclasses
 import math
 
 import numpy as np
 import pytest
+from numba import njit
 
 import s2s
-from s2s.host.numeric import speculation
+from s2s.host.numeric import speculation, worth
 
 pytestmark = pytest.mark.slow
 
@@ -17,7 +19,7 @@ X = np.array([0.3, 1.1, 0.7, 1.6])
 
 @pytest.fixture(autouse=True)
 def compile_at_once(monkeypatch):
-    monkeypatch.setattr(speculation, "WORTH_COMPILING", 1)
+    monkeypatch.setattr(worth, "WORTH_COMPILING", 1)
 
 
 def is_compiled(f):
@@ -92,7 +94,7 @@ def test_errors_and_large_integers_are_python_s():
 
 def test_what_might_differ_is_recorded(check):
     def single(x):
-        total = np.float32(0)
+        total = 0.0  # Python's, and then a single
         for value in x:
             total += value * 2.0
         return total
@@ -161,3 +163,103 @@ def test_powers_of_integers_are_python_s():
     for base, n in [(-1, 3), (7, 30)]:
         assert derivative(f, 1.0, base, n)[1] == pytest.approx(f(1.0, base, n))
     assert is_compiled(f)
+
+
+Medium = collections.namedtuple("Medium", "rate gains")
+
+
+@njit
+def advance(new, old, medium, shift=0.5):
+    for i in range(new.size):
+        new[i] = np.sin(old[i - 1]) * medium.gains[i] * medium.rate + shift
+    return np.float32(new[0] > 9)
+
+
+@njit
+def doubled(a):
+    a *= 2
+    return a[::-1]
+
+
+def stepped(u, medium, probe):
+    v, total = np.zeros_like(u), 0.0
+    for weight in (1, 0.5, 2):
+        total += advance(v, u, medium) + weight * v[probe]
+        u, v = v, u
+    return total, u * 3 + doubled(u)
+
+
+def test_a_loop_round_jitted_calls_is_compiled(check):
+    check(lambda u, gains: stepped(u, Medium(0.7, gains), (1,)), X, X[::-1].copy(), order=0)
+    assert is_compiled(stepped)
+
+
+def test_singles_are_promoted_as_in_numpy():
+    def f(x, k):
+        y, z = np.full((2, *x.shape), 0.1, dtype=x.dtype), np.zeros(4)
+        for value in x:
+            y[0] += 0.3 * x**2 / k + np.maximum(value, 1)
+            z += y[0] * z[0] + value * 0.1
+        return y * k, z * x, np.mean(y), y[0, 0] * z[0], x[1] * 0.1
+
+    x = X.astype(np.float32)
+    (value, pullback), expected = s2s.vjp(f, x, 0.7, argnums=0), f(x, 0.7)
+    assert is_compiled(f) and [part.dtype for part in value] == [part.dtype for part in expected]
+    for ours, theirs in zip(value, expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-6)
+    slope = pullback((None, None, np.float32(8), None, None))[0]
+    np.testing.assert_allclose(slope, 4 * (0.6 * x / 0.7 + (x > 1)), rtol=1e-5)
+
+
+@njit
+def noisy(a):
+    a *= np.random.random()
+
+
+@njit
+def flattening(a):
+    a.ravel()[0] = a[0, 1] ** 2
+
+
+@njit
+def typed_by(n):
+    return np.full(1, n)[0]
+
+
+def test_a_call_that_would_differ_in_compiled_code_is_not_translated():
+    def draws(x):
+        for _ in range(2):
+            noisy(x)
+
+    def sees_layout(x):
+        for _ in range(2):
+            flattening(x[1:, :])
+
+    def passes_an_integer_first(x):
+        t = 0
+        for _ in range(2):
+            t += x[0, 0] + typed_by(t)
+
+    for f in (draws, sees_layout, passes_an_integer_first):
+        assert speculation.translation_of(f, (np.ones((2, 2)),)) is None
+
+
+@njit
+def positive(a, k):
+    if a[k] < 0:
+        raise ValueError("negative")
+    a[k] *= a[k]
+
+
+def test_a_jitted_call_that_raises_has_its_effects_once(monkeypatch):
+    def f(x):
+        for k in range(x.size):
+            positive(x, k)
+        return x.sum()
+
+    monkeypatch.setenv("S2S_DISABLE_JIT", "1")
+    np.testing.assert_allclose(s2s.grad(f)(X.copy()), 2 * X)
+    x = np.array([3.0, -1.0])
+    with pytest.raises(ValueError, match="negative"):
+        s2s.grad(f)(x)
+    assert is_compiled(f) and list(x) == [9, -1] and not positive.overloads

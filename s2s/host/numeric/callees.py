@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from s2s.host.numeric import library
+from s2s.host.numeric import jitted, library, makers
 from s2s.host.numeric.expressions import Typed, numeric, translate
 from s2s.host.numeric.kinds import Items, Local, Number, Outside, Untranslatable, require
+from s2s.numba_internals import is_jitted
 
 if TYPE_CHECKING:
     from s2s.host.numeric.statements import Scope
@@ -27,6 +28,9 @@ def call(scope: Scope, node: ast.Call) -> Typed:
     if isinstance(callee, ast.Attribute):
         code, owner = translate(scope, callee.value)
         if isinstance(owner, Number):
+            if callee.attr == "astype":
+                require(owner.ndim and len(node.args) == 1 and not keywords)
+                return makers.apply(scope, np.array, [callee.value, *node.args], {})
             require(callee.attr in ("copy", "dot", "cumsum", *library.REDUCTIONS.values()))
             return library.apply(scope, getattr(np, callee.attr), [callee.value, *node.args], keywords)
         if isinstance(owner, Items):
@@ -44,9 +48,13 @@ def call(scope: Scope, node: ast.Call) -> Typed:
     if not isinstance(kind, Outside):
         raise Untranslatable
     function = scope.program.value(kind.path)
-    if type(function) is FunctionType and function not in library.MAKERS:
-        return _plain(scope, kind.path, node.args, keywords)
+    if is_jitted(function):
+        return jitted.translate_call(scope, kind.path, node.args, keywords)
     require(type(function) in _LIBRARY)
+    if function in makers.ALL:
+        return makers.apply(scope, function, node.args, keywords)
+    if type(function) is FunctionType:
+        return _plain(scope, kind.path, node.args, keywords)
     return library.apply(scope, function, node.args, keywords)
 
 

@@ -3,16 +3,32 @@
 from __future__ import annotations
 
 import ast
+import functools
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from s2s.host.numeric.guards import LIMIT
-from s2s.host.numeric.kinds import BOOL, FLOAT, INT, Items, Kind, Local, Number, Outside, Untranslatable, join, require
+from s2s.host.numeric.kinds import (
+    BOOL,
+    DTYPES,
+    FLOAT,
+    INT,
+    Items,
+    Kind,
+    Local,
+    Number,
+    Outside,
+    Untranslatable,
+    join,
+    require,
+)
 
 if TYPE_CHECKING:
-    from s2s.host.numeric.statements import Scope
+    from s2s.host.numeric.statements import Program, Scope
 
 Typed = tuple[Any, Kind]
+SINGLE = Number("s", 0, True)
 
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
 _BITWISE = (ast.BitAnd, ast.BitOr, ast.BitXor)
@@ -30,10 +46,65 @@ def numeric(scope: Scope, node: ast.expr, bases: str = "if", scalar: bool = Fals
 
 
 def operand(scope: Scope, node: ast.expr) -> tuple[Any, Number]:
-    """A scalar, or an array of doubles. Arrays of integers wrap round, so they are only indexed."""
-    code, kind = numeric(scope, node)
-    require(kind.base == "f" or not kind.ndim)
+    """A scalar, or an array of floats. Arrays of integers wrap round, so they are only indexed."""
+    code, kind = numeric(scope, node, "isf")
+    require(kind.base != "i" or not kind.ndim)
     return code, kind
+
+
+def promoted(typed: Sequence[tuple[Any, Number]]) -> list[tuple[Any, Number]]:
+    """Operands in the precision that NumPy computes in. Python's scalars take that of a single, but not in Numba."""
+    typed = [(_before(typed[k + 1 :], code) if kind.ndim else code, kind) for k, (code, kind) in enumerate(typed)]
+    others = [kind for _, kind in typed if kind.base != "s"]
+    if len(others) == len(typed):
+        return typed
+    if any(kind.is_strong and kind.base == "f" and not kind.maybe_int for kind in others):
+        return [widened(code, kind) for code, kind in typed]
+    require(not any(kind.numpy for kind in others))
+    return [(code, kind) if kind.base == "s" else (call("np.float32", code), SINGLE) for code, kind in typed]
+
+
+def _before(later: Sequence[Typed], code: Any) -> Any:
+    """Numba would fuse an array expression with what follows, and so read its arrays after a call has written them."""
+    calls = (ast.unparse(part.func) for other, _ in later for part in ast.walk(other) if isinstance(part, ast.Call))
+    pending = not isinstance(code, (ast.Name, ast.Subscript, ast.Attribute))
+    return (
+        call("np.copy", code) if pending and any(name.startswith(("function_", "outside_")) for name in calls) else code
+    )
+
+
+def widened(code: Any, kind: Number) -> tuple[Any, Number]:
+    """Doubles in the place of singles."""
+    if kind.base != "s":
+        return code, kind
+    cast = ast.Call(ast.Attribute(code, "astype", ast.Load()), [dtype_of("f")], [])
+    return cast if kind.ndim else call("float", code), Number("f", kind.ndim, True)
+
+
+def dtype_of(base: str) -> ast.expr:
+    return ast.Attribute(ast.Name("np", ast.Load()), "bool_" if base == "b" else DTYPES[base].__name__, ast.Load())
+
+
+def unpacked(program: Program, kind: Outside) -> list[Typed]:
+    """The items of an outside tuple or list."""
+    value = program.value(kind.path)
+    require(type(value) in (tuple, list) or (isinstance(value, tuple) and hasattr(value, "_fields")))
+    return [program.reach(("item", kind.path, k)) for k in range(len(value))]
+
+
+def packed(typed: Sequence[Typed]) -> Typed:
+    require(typed and not any(isinstance(kind, (Outside, Local)) or kind == () for _, kind in typed))
+    return ast.Tuple([code for code, _ in typed], ast.Load()), tuple(kind for _, kind in typed)
+
+
+def spread(scope: Scope, node: ast.expr) -> list[Typed]:
+    """The items of a tuple, which is evaluated once for each."""
+    code, kind = translate(scope, node)
+    if isinstance(kind, Outside):
+        return unpacked(scope.program, kind)
+    if not isinstance(kind, tuple) or not kind or any(isinstance(part, ast.Call) for part in ast.walk(node)):
+        raise Untranslatable
+    return [(ast.Subscript(code, ast.Constant(k), ast.Load()), part) for k, part in enumerate(kind)]
 
 
 def converted(code: Any, kind: Kind, to: Kind | None) -> Any:
@@ -43,7 +114,7 @@ def converted(code: Any, kind: Kind, to: Kind | None) -> Any:
 def condition(scope: Scope, node: ast.expr) -> Any:
     if isinstance(node, ast.BoolOp):
         return ast.BoolOp(node.op, [condition(scope, value) for value in node.values])
-    code, kind = numeric(scope, node, "bif", scalar=True)
+    code, kind = numeric(scope, node, "bisf", scalar=True)
     return code if kind.base == "b" else ast.Compare(code, [ast.NotEq()], [ast.Constant(0)])
 
 
@@ -60,8 +131,8 @@ def element(code: Any, kind: Number) -> Any:
 
 def _factors(scope: Scope, left: ast.expr, right: ast.expr) -> list[Any]:
     """Two operands, of which one may be a truth value."""
-    typed = [numeric(scope, node, "bif") for node in (left, right)]
-    require(any(kind.base != "b" for _, kind in typed) and all(k.base == "f" or not k.ndim for _, k in typed))
+    typed = [numeric(scope, node, "bisf") for node in (left, right)]
+    require(any(kind.base != "b" for _, kind in typed) and all(k.base in "sf" or not k.ndim for _, k in typed))
     return [
         part
         for code, k in typed
@@ -76,13 +147,12 @@ def translate(scope: Scope, node: Any) -> Typed:
         case ast.Name(name):
             return scope.load(name)
         case ast.Tuple(parts):
-            typed = [translate(scope, part) for part in parts]
-            require(typed and not any(isinstance(kind, (Outside, Local)) for _, kind in typed))
-            return ast.Tuple([code for code, _ in typed], ast.Load()), tuple(kind for _, kind in typed)
+            runs = [spread(scope, p.value) if isinstance(p, ast.Starred) else [translate(scope, p)] for p in parts]
+            return packed([typed for run in runs for typed in run])
         case ast.List(parts):
             floats = [numeric(scope, part, "f", scalar=True) for part in parts]
             made = ast.List([code for code, _ in floats] or [ast.Constant(0.0)], ast.Load())
-            item = replace(FLOAT, numpy=any(kind.numpy for _, kind in floats))
+            item: Any = functools.reduce(join, [kind for _, kind in floats], None) or FLOAT
             return made if parts else ast.BinOp(made, ast.Mult(), ast.Constant(0)), Items(item, True)
         case ast.BinOp(ast.List() as left, ast.Mult(), right):
             code, kind = translate(scope, left)
@@ -108,7 +178,7 @@ def translate(scope: Scope, node: Any) -> Typed:
             is_none = isinstance(kind, Outside) and scope.program.value(kind.path) is None
             return ast.Constant(is_none == isinstance(op, ast.Is)), BOOL
         case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() as op], [right]):
-            (first, x), (second, y) = operand(scope, left), operand(scope, right)
+            (first, x), (second, y) = promoted([operand(scope, left), operand(scope, right)])
             return ast.Compare(first, [op], [second]), Number("b", max(x.ndim, y.ndim), x.numpy or y.numpy)
         case ast.Compare(left, ops, others) if not any(
             isinstance(o, (ast.Is, ast.IsNot, ast.In, ast.NotIn)) for o in ops
@@ -118,7 +188,7 @@ def translate(scope: Scope, node: Any) -> Typed:
         case ast.IfExp(test, body, orelse):
             if isinstance(check := condition(scope, test), ast.Constant):
                 return translate(scope, body if check.value else orelse)
-            then, otherwise = numeric(scope, body, "bif"), numeric(scope, orelse, "bif")
+            then, otherwise = numeric(scope, body, "bisf"), numeric(scope, orelse, "bisf")
             both = join(then[1], otherwise[1])
             return ast.IfExp(check, converted(*then, both), converted(*otherwise, both)), both
         case ast.Attribute(value, name):
@@ -132,8 +202,17 @@ def translate(scope: Scope, node: Any) -> Typed:
 
 
 def binary(op: ast.operator, a: Any, left: Number, b: Any, right: Number) -> Typed:
+    exponent = b if isinstance(op, ast.Pow) and isinstance(b, ast.Constant) and right == INT else None
+    (a, left), (b, right) = promoted([(a, left), (b, right)])
+    if left.base == "s":
+        require(not isinstance(op, ast.FloorDiv))
+        code, ndim = ast.BinOp(a, op, exponent or b), max(left.ndim, right.ndim)
+        return code if ndim else call("np.float32", code), Number("s", ndim, True)
     whole = left.base == right.base == "i" and not isinstance(op, ast.Div)
-    kind = Number("i" if whole else "f", max(left.ndim, right.ndim), left.numpy or right.numpy)
+    maybe_int = not isinstance(op, ast.Div) and all(side.base == "i" or side.maybe_int for side in (left, right))
+    numpy, strong = left.numpy or right.numpy, left.is_strong or right.is_strong
+    kind = Number("i" if whole else "f", max(left.ndim, right.ndim), numpy)
+    kind = replace(kind, maybe_int=maybe_int and not whole, maybe_python=numpy and not strong)
     if whole and isinstance(op, (ast.Pow, ast.Mult)):
         product = call("power" if isinstance(op, ast.Pow) else "times", a, b)
         return call("narrow", product) if kind.numpy else product, kind
@@ -176,12 +255,22 @@ def subscript(scope: Scope, node: ast.Subscript) -> Typed:
             return ast.Subscript(code, ast.Constant(range(len(kind))[key]), ast.Load()), kind[key]
         except (ValueError, IndexError, TypeError):
             raise Untranslatable from None
-    parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-    require(0 < len(parts) <= kind.ndim)
-    keys = [_index(scope, part) for part in parts]
+    keys = _keys(scope, node.slice)
+    require(0 < len(keys) <= kind.ndim)
     ndim = kind.ndim - sum(not isinstance(key, ast.Slice) for key in keys)
     result = ast.Subscript(code, ast.Tuple(keys, ast.Load()) if len(keys) > 1 else keys[0], ast.Load())
     return result, Number(kind.base, ndim, True, kind.roots if ndim else frozenset())
+
+
+def _keys(scope: Scope, node: ast.expr) -> list[Any]:
+    if isinstance(node, ast.Constant) and node.value is ...:
+        return [ast.Slice()]
+    if isinstance(node, (ast.Name, ast.Attribute)) and not isinstance(kind := translate(scope, node)[1], Number):
+        require(not isinstance(kind, Outside) or type(scope.program.value(kind.path)) is tuple)
+        typed = spread(scope, node)
+        require(all(isinstance(part, Number) and part.base == "i" and not part.ndim for _, part in typed))
+        return [code for code, _ in typed]
+    return [_index(scope, part) for part in (node.elts if isinstance(node, ast.Tuple) else [node])]
 
 
 def _index(scope: Scope, node: Any) -> Any:

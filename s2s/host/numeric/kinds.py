@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import functools
 from dataclasses import dataclass, replace
 from types import FunctionType, ModuleType
 from typing import Any
@@ -10,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from s2s.host.calls import lookup
+from s2s.host.kernels import first_built
 from s2s.host.numeric.guards import LIMIT
+from s2s.numba_internals import is_jitted
 from s2s.rules.custom import RULES
 
 
@@ -20,12 +23,20 @@ class Untranslatable(Exception):
 
 @dataclass(frozen=True)
 class Number:
-    """A scalar or an array of booleans ("b"), integers ("i") or doubles ("f")."""
+    """A scalar or an array of booleans ("b"), integers ("i"), singles ("s") or doubles ("f")."""
 
     base: str
     ndim: int = 0
     numpy: bool = False  # a scalar of NumPy's, not of Python's
     roots: frozenset[int] = frozenset()  # the inputs that an array may be a view of
+    # A variable has one kind, though Python may hold scalars of several in it.
+    maybe_int: bool = False
+    maybe_python: bool = False
+
+    @property
+    def is_strong(self) -> bool:
+        """Whether it is surely NumPy's, so that its precision counts when it meets a single."""
+        return self.numpy and not self.maybe_python
 
 
 Path = tuple[Any, ...]  # a step, the path that it starts from, and its key
@@ -55,6 +66,7 @@ class Local:
 
 Kind = Number | Outside | Items | Local | tuple[Any, ...]
 BOOL, INT, FLOAT = Number("b"), Number("i"), Number("f")
+DTYPES: dict[str, Any] = {"b": np.bool_, "i": np.int64, "s": np.float32, "f": np.float64}
 
 
 def require(condition: Any) -> None:
@@ -70,15 +82,21 @@ def join(a: Kind | None, b: Kind) -> Kind:
         require(all(x.base == y.base for x, y in zip(a, b, strict=True) if isinstance(x, Number)))
         return joined
     if isinstance(a, Items) and isinstance(b, Items) and a.own and b.own:
-        return replace(a, item=replace(FLOAT, numpy=a.item.numpy or b.item.numpy))
+        return replace(a, item=_joined(a.item, b.item))
     if not (isinstance(a, Number) and isinstance(b, Number)) or a.ndim != b.ndim:
         raise Untranslatable
     require(a.base == b.base or (not a.ndim and {a.base, b.base} == {"i", "f"}))
-    return replace(a, base=a.base if a.base == b.base else "f", numpy=a.numpy or b.numpy, roots=a.roots | b.roots)
+    return _joined(a, b)
 
 
-_BASES = {np.dtype(float): "f", np.dtype(np.int64): "i", np.dtype(np.int32): "i", np.dtype(bool): "b"}
-_SCALARS = {float: FLOAT, int: INT, bool: BOOL, np.float64: Number("f", 0, True), np.int64: Number("i", 0, True)}
+def _joined(a: Number, b: Number) -> Number:
+    numpy, alike = a.numpy or b.numpy, a.base == b.base
+    maybe_int, maybe_python = a.maybe_int or b.maybe_int or not alike, numpy and not (a.is_strong and b.is_strong)
+    return Number(a.base if alike else "f", a.ndim, numpy, a.roots | b.roots, maybe_int, maybe_python)
+
+
+BASES = {np.dtype(dtype): base for base, dtype in DTYPES.items()} | {np.dtype(np.int32): "i"}
+_SCALARS = {float: FLOAT, int: INT, bool: BOOL} | {DTYPES[base]: Number(base, 0, True) for base in "isf"}
 
 
 class Listed(list[Any]):
@@ -88,12 +106,12 @@ class Listed(list[Any]):
 def number(value: Any) -> Number | Items | None:
     if type(value) is Listed:
         found = {number(item) if type(item) in _SCALARS else None for item in value}
-        numbers = [kind for kind in found if isinstance(kind, Number) and kind.base != "b"]
+        numbers = [kind for kind in found if isinstance(kind, Number) and kind.base in "if"]
         if not numbers or len(numbers) < len(found):
             return None
-        return Items(Number(min(kind.base for kind in numbers), 0, any(kind.numpy for kind in numbers)), False)
+        return Items(functools.reduce(_joined, numbers), False)
     if type(value) is np.ndarray:
-        return Number(_BASES[value.dtype], value.ndim, True) if value.ndim and value.dtype in _BASES else None
+        return Number(BASES[value.dtype], value.ndim, True) if value.ndim and value.dtype in BASES else None
     kind = _SCALARS.get(type(value))
     return kind if kind is None or kind.base != "i" or abs(value) < LIMIT else None
 
@@ -107,6 +125,8 @@ def signature(value: Any) -> Any:
         return value.__code__, len(value.__defaults__ or ())
     if type(value) in (tuple, list):
         return type(value), len(value)
+    if is_jitted(value):
+        return first_built(value)
     library = isinstance(value, (ModuleType, type, np.ufunc, type(len), type(np.sum)))
     return value if library else type(value)
 

@@ -1,4 +1,4 @@
-"""Decides when a plain function is worth compiling, runs the compiled form, and falls back if it raises."""
+"""Runs the compiled form of a plain function in its place, and falls back if it raises."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ import linecache
 import math
 import re
 import weakref
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import NumbaError, njit
 
 from s2s.errors import Error
 from s2s.host import arrays
@@ -25,15 +26,11 @@ from s2s.host.numeric import kinds
 from s2s.host.numeric.guards import GUARDS
 from s2s.host.numeric.kinds import Kind, Number, Path, Untranslatable
 from s2s.host.numeric.statements import Program
-from s2s.host.reach import touches
+from s2s.host.numeric.worth import Worth
+from s2s.host.reach import reachable, touches
 from s2s.host.table import Args, Kwargs
 
-WORTH_COMPILING = 10_000  # turns of its loops, over all calls: recording them takes about as long as compiling
 _MOST_TRANSLATIONS = 8
-
-
-class _Enough(Exception):
-    pass
 
 
 @dataclass(eq=False)
@@ -43,16 +40,19 @@ class Translation:
     assumed: dict[Path, Any]
     inputs: list[Path]
     written: set[int]
+    outsiders: dict[str, Any]
+    holds: set[Callable[[], bool]]
     result: Kind = ()
     text: str = ""
-    turns: int = 0
+    worth: Worth = field(default_factory=Worth)
     compiled: Any = None
 
     def fits(self, function: FunctionType, args: Args) -> bool:
         try:
-            return all(kinds.signature(kinds.follow(p, function, args)) == s for p, s in self.assumed.items())
+            alike = all(kinds.signature(kinds.follow(p, function, args)) == s for p, s in self.assumed.items())
         except Untranslatable:
             return False
+        return alike and all(hold() for hold in self.holds)
 
 
 _translations: dict[int, list[Translation]] = {}
@@ -69,12 +69,12 @@ def translation_of(function: FunctionType, args: Args) -> Translation | None:
     if len(known) >= _MOST_TRANSLATIONS:
         return None
     program = Program(function, args)
-    translation = Translation(program.assumed, program.inputs, program.written)
+    translation = Translation(program.assumed, program.inputs, program.written, program.outsiders, program.holds)
     try:
         translation.result = program.translate()
         kinds.require(not _roots(translation.result))  # a view of a copy would not be a view of the argument
         translation.text = "\n\n\n".join(map(ast.unparse, program.definitions.values())) + "\n"
-    except (Untranslatable, Error):
+    except (Untranslatable, Error, NumbaError):
         pass
     known.append(translation)
     return translation if translation.text else None
@@ -104,19 +104,22 @@ def attempt(level: Level, function: FunctionType, args: Args) -> tuple[Any] | No
     translation = translation_of(function, args)
     if translation is None or not {"warn", "ignore"}.issuperset(np.geterr().values()):
         return None
+    levels, constants = _chain(level), list(reachable(translation.outsiders.values()))
+    if translation.outsiders and any(each.follows_calls or touches(each, tuple(constants)) for each in levels):
+        return None
     inputs = [kinds.follow(path, function, args) for path in translation.inputs]
     inputs = [level.call(np.array, list(value)) if type(value) is kinds.Listed else value for value in inputs]
     for k in translation.written:
-        others = [other for j, other in enumerate(inputs) if j != k and isinstance(other, np.ndarray)]
+        others = [other for j, other in enumerate(inputs + constants) if j != k and isinstance(other, np.ndarray)]
         if not inputs[k].flags.writeable or any(overlap(inputs[k], other) for other in others):
             return None
-    if translation.compiled is None and not _is_worth_compiling(translation, inputs):
-        return None
+    if translation.compiled is None:
+        if not translation.worth.is_reached(translation.text, translation.outsiders, inputs, translation.written):
+            return None
     values = [level.call(value.copy, "K") if k in translation.written else value for k, value in enumerate(inputs)]
-    levels = _chain(level)
     refusals = [(each.refusal, each.doubt) for each in levels]
     try:
-        translation.compiled = translation.compiled or _compile(translation.text)
+        translation.compiled = translation.compiled or _compile(translation.text, translation.outsiders)
         result = level.call(translation.compiled, *values)
     except Exception as error:
         if not isinstance(error, (ArithmeticError, LookupError, ValueError)) and level.below is None:
@@ -137,34 +140,16 @@ def _as_in_python(level: Level, value: Any, kind: Kind) -> Any:
     if isinstance(kind, tuple):
         return tuple(_as_in_python(level, *pair) for pair in zip(value, kind, strict=True)) if kind else None
     if isinstance(kind, Number) and not kind.ndim:
-        classes = (np.float64, np.int64, np.bool_) if kind.numpy else (float, int, bool)
-        return level.call(classes["fib".index(kind.base)], value)
+        return level.call(
+            kinds.DTYPES[kind.base] if kind.numpy else {"f": float, "i": int, "b": bool}[kind.base], value
+        )
     return value
 
 
-def _is_worth_compiling(translation: Translation, inputs: list[Any]) -> bool:
-    """Count the turns of its loops, by running it as Python on copies, until there have been enough."""
-
-    def tick() -> None:
-        translation.turns += 1
-        if translation.turns >= WORTH_COMPILING:
-            raise _Enough
-
-    space = {"np": np, "math": math, "tick": tick} | {name: getattr(f, "py_func", f) for name, f in GUARDS.items()}
-    exec(translation.text, space)
-    try:
-        with np.errstate(all="ignore"):
-            space["entry"](*[value.copy() if k in translation.written else value for k, value in enumerate(inputs)])  # type: ignore[operator]
-    except Exception as error:
-        return isinstance(error, _Enough)
-    return False
-
-
-def _compile(text: str) -> Any:
+def _compile(text: str, outsiders: dict[str, Any]) -> Any:
     text = re.sub(r"^( *)tick\(\)$", r"\1pass", text, flags=re.MULTILINE)
     file = f"<s2s translation {hashlib.sha256(text.encode()).hexdigest()[:16]}>"
-    space = {"np": np, "math": math, **GUARDS}
-    space = module_of(text, file, space)
+    space = module_of(text, file, {"np": np, "math": math, **GUARDS, **outsiders})
     for name in [name for name in space if name == "entry" or name.startswith("function_")]:
         space[name] = njit(boundscheck=True)(space[name])
     return space["entry"]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import functools
 import inspect
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +13,18 @@ import gast
 
 from s2s.frontend.source import definition
 from s2s.host.numeric import callees, kinds
-from s2s.host.numeric.expressions import Typed, call, condition, converted, numeric, sequence, subscript, translate
+from s2s.host.numeric.expressions import (
+    Typed,
+    call,
+    condition,
+    converted,
+    numeric,
+    packed,
+    sequence,
+    subscript,
+    translate,
+    unpacked,
+)
 from s2s.host.numeric.guards import GUARDS
 from s2s.host.numeric.kinds import INT, Items, Kind, Local, Number, Outside, Path, Untranslatable, join, require
 
@@ -29,6 +42,8 @@ class Program:
         self.written: set[int] = set()
         self.names: dict[Any, str] = {}
         self.definitions: dict[str, ast.FunctionDef] = {}
+        self.outsiders: dict[str, Any] = {}  # jitted functions and classes of namedtuples, by their names here
+        self.holds: set[Callable[[], bool]] = set()  # whether the jitted functions are still what they were
         self.depth = 0
 
     def translate(self) -> Kind:
@@ -41,6 +56,12 @@ class Program:
 
     def value(self, path: Path) -> Any:
         return kinds.follow(path, self.function, self.args)
+
+    def outside(self, value: Any) -> str:
+        known = (name for name, other in self.outsiders.items() if other is value)
+        name = next(known, f"outside_{len(self.outsiders)}")
+        self.outsiders[name] = value
+        return name
 
     def reach(self, path: Path) -> Typed:
         value = self.value(path)
@@ -70,7 +91,7 @@ class Program:
     def instance(self, path: Path, place: Any, names: Any, typed: dict[str, Typed], statements: list[Any]) -> Typed:
         """A call of the function with this body and these variables, whose globals are those of `path`."""
         require(self.depth < 8)
-        require(not any(name in RESERVED or name.startswith(("input_", "function_")) for name in names))
+        require(not any(name in RESERVED or name.startswith(("input_", "function_", "outside_")) for name in names))
         args, given = typed.values(), {name: kind for name, (_, kind) in typed.items()}
         self.depth += 1
         scope = Scope(self, path, names, given)
@@ -115,6 +136,10 @@ class Scope:
         require(name in self.bound)
         return ast.Name(name, ast.Load()), self.kinds[name]
 
+    def is_array(self, node: ast.expr) -> bool:
+        kind = translate(self, node)[1]
+        return isinstance(kind, Number) and kind.ndim > 0
+
     def item_for(self, owner: Any, code: Any, item: Kind) -> Any:
         """A value that is about to be put in a list, which must be one that the translated code has made."""
         held = translate(self, owner)[1]
@@ -146,6 +171,8 @@ class Scope:
                 return [ast.Raise(ast.Name("OverflowError", ast.Load()))]
             case ast.Assert(test):
                 return self.statement(ast.If(test, [ast.Pass()], [ast.Raise()])) if __debug__ else []
+            case ast.Expr(ast.Call(ast.Attribute(array, "fill"), [value], [])) if self.is_array(array):
+                return self.assign(ast.Subscript(array, ast.Slice(), ast.Store()), *numeric(self, value, "isf", True))
             case ast.Expr(ast.Call() as value):
                 return [ast.Expr(translate(self, value)[0])]
             case ast.Return(value):
@@ -160,7 +187,7 @@ class Scope:
             case ast.AugAssign(target, op, value):
                 require(not any(isinstance(part, ast.Call) for part in ast.walk(target)))
                 code, kind = translate(self, ast.BinOp(target, op, value))
-                if isinstance(target, ast.Name) and numeric(self, target)[1].ndim:
+                if isinstance(target, ast.Name) and self.is_array(target):
                     target = ast.Subscript(target, ast.Slice(), ast.Store())
                 return self.assign(target, code, kind)
             case ast.If(test, body, orelse) if isinstance(check := condition(self, test), ast.Constant):
@@ -198,12 +225,23 @@ class Scope:
             require(function.__name__ not in self.names)
             codes, items = zip(*map(self.items, node.args), strict=True)
             return call(function.__name__, *codes), items if function is zip else (INT, *items)
+        if isinstance(node, (ast.Tuple, ast.List)):
+            return self.listed(node.elts)
         code, kind = sequence(self, node)
         if isinstance(kind, Items) and not kind.own:  # a list that changes under its loop is left to Python
             return code, kind.item
-        if not (isinstance(kind, Number) and kind.ndim and kind.base == "f"):
+        if not (isinstance(kind, Number) and kind.ndim and kind.base in "sf"):
             raise Untranslatable
         return code, replace(kind, ndim=kind.ndim - 1, roots=kind.roots if kind.ndim > 1 else frozenset())
+
+    def listed(self, nodes: list[ast.expr]) -> Typed:
+        """Items that are written out, as a tuple whose items have one type."""
+        typed = [translate(self, node) for node in nodes]
+        item: Any = functools.reduce(join, packed(typed)[1], None)  # type: ignore[arg-type]
+        codes = [converted(code, kind, item) for code, kind in typed]
+        if isinstance(item, Number) and item.ndim and not all(isinstance(code, ast.Name) for code in codes):
+            codes = [ast.Subscript(code, ast.Slice(step=ast.Constant(1)), ast.Load()) for code in codes]  # any layout
+        return ast.Tuple(codes, ast.Load()), item
 
     def target(self, node: Any, kind: Kind) -> Any:
         """A target that takes a value as it is."""
@@ -230,13 +268,9 @@ class Scope:
         if isinstance(target, ast.Tuple):
             require(all(isinstance(part, ast.Name) for part in target.elts))
             if isinstance(kind, Outside):
-                value = self.program.value(kind.path)
-                require(type(value) in (tuple, list))
-                typed = [self.program.reach(("item", kind.path, k)) for k in range(len(value))]
-                require(not any(isinstance(part, Outside) for _, part in typed))
-                code, kind = ast.Tuple([code for code, _ in typed], ast.Load()), tuple(part for _, part in typed)
-            if isinstance(kind, Number) and kind.ndim == 1 and kind.base == "f":
-                return [ast.Assign([self.target(target, (Number("f", 0, True),) * len(target.elts))], code)]
+                code, kind = packed(unpacked(self.program, kind))
+            if isinstance(kind, Number) and kind.ndim == 1 and kind.base in "sf":
+                return [ast.Assign([self.target(target, (Number(kind.base, 0, True),) * len(target.elts))], code)]
             if not isinstance(code, ast.Tuple) or not isinstance(kind, tuple) or len(kind) != len(target.elts):
                 return [ast.Assign([self.target(target, kind)], code)]
             parts = [self.assign(*triple)[0].value for triple in zip(target.elts, code.elts, kind, strict=True)]
@@ -244,7 +278,7 @@ class Scope:
         require(isinstance(target, ast.Subscript))
         if isinstance(translate(self, target.value)[1], Items):
             return [ast.Assign([subscript(self, target)[0]], self.item_for(target.value, code, kind))]
-        (place, held), array = subscript(self, target), numeric(self, target.value, "f")[1]
+        (place, held), array = subscript(self, target), numeric(self, target.value, "sf")[1]
         require(isinstance(kind, Number) and isinstance(held, Number) and kind.base != "b" and kind.ndim <= held.ndim)
         self.program.written |= array.roots
         if kind.ndim:  # type: ignore[union-attr]
