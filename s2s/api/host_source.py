@@ -17,8 +17,8 @@ from s2s.compiler.pipeline import Mode
 from s2s.emit.module import Module
 from s2s.errors import Error
 from s2s.host import derivatives
-from s2s.host.numeric.speculation import translation_of
-from s2s.host.numeric.worth import WORTH_COMPILING
+from s2s.host.numeric.speculation import WORTH_COMPILING
+from s2s.host.numeric.translations import translation_of
 from s2s.host.origin import name_of
 from s2s.host.reach import captured
 from s2s.numba_internals import is_jitted
@@ -36,7 +36,7 @@ def host_source(f: Any, args: tuple[Any, ...], kwargs: dict[str, Any], argnums: 
             return _text(derive(twin, types_for(twin, args, kwargs), argnums, mode).module)
     active = chosen(f, args, int(argnums) if argnums is DEFAULT else argnums)
     if translation is not None:
-        translation.worth.turns = WORTH_COMPILING
+        translation.turns = WORTH_COMPILING
     calls = derivatives.compiled_calls(f, copy.deepcopy(args), kwargs, active)
     lines = [f"`{name_of(f)}` is plain Python. Its operations are recorded as they run, and then reversed."]
     lines += ["It makes these compiled calls with active data. Their adjoints run last to first."] * bool(calls)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-import weakref
 from collections import OrderedDict
 from collections.abc import Hashable
 from types import ModuleType
@@ -12,11 +11,9 @@ from typing import Any
 import numpy as np
 
 from s2s import numba_internals
-from s2s.analysis.effects import Effects
 from s2s.compiler import arguments
 from s2s.compiler.gradients import is_real_scalar
-from s2s.compiler.pipeline import Mode, compiling, lower
-from s2s.frontend.constants import Assumptions
+from s2s.compiler.pushes import lowered
 from s2s.ir.nodes import Var
 from s2s.ir.types import is_array
 from s2s.rules.custom import RULES
@@ -24,7 +21,6 @@ from s2s.rules.custom import RULES
 _MOST_KEPT = 128
 _FIRST: OrderedDict[Hashable, Any] = OrderedDict()
 _LOCK = threading.Lock()
-_MEASURES: weakref.WeakKeyDictionary[Any, dict[Hashable, tuple[bool, Assumptions]]] = weakref.WeakKeyDictionary()
 
 
 def first_built(function: Any) -> Any:
@@ -69,23 +65,15 @@ def _recipe(value: Any, depth: int = 0) -> Hashable | None:
 
 def only_measures(function: Any, args: tuple[Any, ...]) -> bool:
     """Whether a call gives one real number, and leaves its arguments as they are."""
-    table, key = _MEASURES.setdefault(function, {}), numba_internals.fingerprint(args)
-    if key not in table or not table[key][1].hold():
-        with compiling():
-            primal = lower(function, arguments.types_of(function, args), Mode())
-            written = Effects(primal.program).behaviour[primal.root].writes
-        plain = not any(is_array(p.type) and p.type.dtype.name.startswith("Record") for p in primal.function.params)
-        scalar = isinstance(primal.result, Var) and is_real_scalar(primal.result)
-        table[key] = scalar and plain and not written, primal.assumptions
-    return table[key][0]
+    source = lowered(function, args)
+    result, params = source.primal.result, source.primal.function.params
+    plain = not any(is_array(p.type) and p.type.dtype.name.startswith("Record") for p in params)
+    return isinstance(result, Var) and is_real_scalar(result) and plain and not source.written
 
 
 def written_by(function: Any, args: tuple[Any, ...]) -> list[bool]:
     """For each leaf of the arguments, whether a call may overwrite it."""
     args = arguments.bound(function, args, {}) if arguments.is_variadic(function) else args
-    kinds = arguments.types_of(function, args)
-    with compiling():
-        primal = lower(function, kinds, Mode())
-        written = Effects(primal.program).behaviour[primal.root].writes
-    places = {place for k, place in enumerate(arguments.dynamic_leaves(kinds)) if k in written}
+    source = lowered(function, args)
+    places = {place for k, place in enumerate(source.places) if k in source.written}
     return [k in places for k in range(len(arguments.leaves(args)))]

@@ -9,7 +9,7 @@ import pytest
 from numba import njit
 
 import s2s
-from s2s.host.numeric import speculation, worth
+from s2s.host.numeric import speculation, translations
 
 pytestmark = pytest.mark.slow
 
@@ -19,11 +19,11 @@ X = np.array([0.3, 1.1, 0.7, 1.6])
 
 @pytest.fixture(autouse=True)
 def compile_at_once(monkeypatch):
-    monkeypatch.setattr(worth, "WORTH_COMPILING", 1)
+    monkeypatch.setattr(speculation, "WORTH_COMPILING", 1)
 
 
 def is_compiled(f):
-    return any(t.text and t.compiled is not None for t in speculation._translations.get(id(f.__code__), ()))
+    return any(t.text and t.compiled is not None for t in translations._translations.get(id(f.__code__), ()))
 
 
 def derivative(f, x, *rest):
@@ -241,7 +241,7 @@ def test_a_call_that_would_differ_in_compiled_code_is_not_translated():
             t += x[0, 0] + typed_by(t)
 
     for f in (draws, sees_layout, passes_an_integer_first):
-        assert speculation.translation_of(f, (np.ones((2, 2)),)) is None
+        assert translations.translation_of(f, (np.ones((2, 2)),)) is None
 
 
 @njit

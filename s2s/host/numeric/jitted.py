@@ -56,6 +56,7 @@ def translate_call(scope: Scope, path: Path, args: list[ast.expr], keywords: dic
     shared = [k for group in Effects(primal.program).sharing[primal.root].groups if max(group) >= count for k in group]
     roots = frozenset[int]().union(*(by_parameter[k] for k in shared if k < count))
     code, kind = call(program.outside(function), *(code for code, _, _ in passed)), _returned(primal.result, roots)
+    program.uses_results |= kind != ()
     if kind == INT:
         return call("small", call("int", code)), kind
     return (call("float", code) if kind == FLOAT else code), kind
@@ -126,12 +127,9 @@ def _sees_layout(values: tuple[Any, ...]) -> bool:
     return False
 
 
-def rehearse(function: Any, args: tuple[Any, ...]) -> tuple[Any, int]:
-    """Call a jitted function without making Numba freeze its globals. Also gives the size of the most that it fills."""
-    source, flat = lowered(function, args), arguments.leaves(args)
+def rehearse(function: Any, args: tuple[Any, ...]) -> Any:
+    """Call a jitted function without making Numba freeze its globals."""
     if compiled_for(function, tuple(map(numba.typeof, args))):
-        result = function(*args)
-    else:
-        result = result_of(source.primal.result, iter(enumerate(source.routine(*(flat[k] for k in source.places)))))[0]
-    filled = [flat[source.places[k]] for k in source.written if k < len(source.places)] + arguments.leaves(result)
-    return result, max(getattr(value, "size", 1) for value in filled)
+        return function(*args)
+    source, flat = lowered(function, args), arguments.leaves(args)
+    return result_of(source.primal.result, iter(enumerate(source.routine(*(flat[k] for k in source.places)))))[0]

@@ -2,86 +2,30 @@
 
 from __future__ import annotations
 
-import ast
 import hashlib
 import inspect
 import linecache
 import math
 import re
-import weakref
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
 import numpy as np
-from numba import NumbaError, njit
+from numba import njit
 
-from s2s.errors import Error
 from s2s.host import arrays
 from s2s.host.calls import COMMUNICATES, SHORTCUTS
 from s2s.host.level import Level
 from s2s.host.memory import overlap
 from s2s.host.numeric import kinds
 from s2s.host.numeric.guards import GUARDS
-from s2s.host.numeric.kinds import Kind, Number, Path, Untranslatable
-from s2s.host.numeric.statements import Program
-from s2s.host.numeric.worth import Worth
+from s2s.host.numeric.kinds import Kind, Number
+from s2s.host.numeric.translations import translation_of
+from s2s.host.numeric.worth import is_worth_compiling
 from s2s.host.reach import reachable, touches
 from s2s.host.table import Args, Kwargs
 
-_MOST_TRANSLATIONS = 8
-
-
-@dataclass(eq=False)
-class Translation:
-    """A function's form for one set of types. Its `text` is empty if it must be recorded."""
-
-    assumed: dict[Path, Any]
-    inputs: list[Path]
-    written: set[int]
-    outsiders: dict[str, Any]
-    holds: set[Callable[[], bool]]
-    result: Kind = ()
-    text: str = ""
-    worth: Worth = field(default_factory=Worth)
-    compiled: Any = None
-
-    def fits(self, function: FunctionType, args: Args) -> bool:
-        try:
-            alike = all(kinds.signature(kinds.follow(p, function, args)) == s for p, s in self.assumed.items())
-        except Untranslatable:
-            return False
-        return alike and all(hold() for hold in self.holds)
-
-
-_translations: dict[int, list[Translation]] = {}
-
-
-def translation_of(function: FunctionType, args: Args) -> Translation | None:
-    code = function.__code__
-    if id(code) not in _translations:
-        weakref.finalize(code, _translations.pop, id(code), None)
-    known = _translations.setdefault(id(code), [])
-    for translation in known:
-        if sum(path[0] == "argument" for path in translation.assumed) == len(args) and translation.fits(function, args):
-            return translation if translation.text else None
-    if len(known) >= _MOST_TRANSLATIONS:
-        return None
-    program = Program(function, args)
-    translation = Translation(program.assumed, program.inputs, program.written, program.outsiders, program.holds)
-    try:
-        translation.result = program.translate()
-        kinds.require(not _roots(translation.result))  # a view of a copy would not be a view of the argument
-        translation.text = "\n\n\n".join(map(ast.unparse, program.definitions.values())) + "\n"
-    except (Untranslatable, Error, NumbaError):
-        pass
-    known.append(translation)
-    return translation if translation.text else None
-
-
-def _roots(kind: Kind) -> bool:
-    return any(map(_roots, kind)) if isinstance(kind, tuple) else not isinstance(kind, Number) or bool(kind.roots)
+WORTH_COMPILING = 10_000  # turns of its loops, over all calls: recording them takes about as long as compiling
 
 
 def _shortcut(level: Level, function: FunctionType, args: Args, kwargs: Kwargs) -> tuple[Any] | None:
@@ -113,9 +57,8 @@ def attempt(level: Level, function: FunctionType, args: Args) -> tuple[Any] | No
         others = [other for j, other in enumerate(inputs + constants) if j != k and isinstance(other, np.ndarray)]
         if not inputs[k].flags.writeable or any(overlap(inputs[k], other) for other in others):
             return None
-    if translation.compiled is None:
-        if not translation.worth.is_reached(translation.text, translation.outsiders, inputs, translation.written):
-            return None
+    if translation.compiled is None and not is_worth_compiling(translation, inputs, WORTH_COMPILING):
+        return None
     values = [level.call(value.copy, "K") if k in translation.written else value for k, value in enumerate(inputs)]
     refusals = [(each.refusal, each.doubt) for each in levels]
     try:

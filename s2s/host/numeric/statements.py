@@ -44,6 +44,7 @@ class Program:
         self.definitions: dict[str, ast.FunctionDef] = {}
         self.outsiders: dict[str, Any] = {}  # jitted functions and classes of namedtuples, by their names here
         self.holds: set[Callable[[], bool]] = set()  # whether the jitted functions are still what they were
+        self.uses_results = False  # of jitted functions
         self.depth = 0
 
     def translate(self) -> Kind:
