@@ -6,7 +6,7 @@ Memory is active by alias class, so a constant array that may share a name with 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from s2s.analysis.aliases import Aliases, references
@@ -33,11 +33,12 @@ def flows(effects: Effects) -> dict[Symbol, Flow]:
             outputs = [j for j in floats if j >= len(function.params) or j in function.rule.declared()]
             return frozenset((k, j) for k in floats if k < len(function.params) for j in outputs if j != k)
         aliases = effects.apart(function)
-        onward = graph(function, aliases, known)[0]
+        backward = graph(function, aliases, known)[1]
         atoms = [*enumerate((*function.params, *function.results)), (-1, _SINK)]
         nodes = [(k, aliases.find(atom)) for k, atom in atoms if atom is _SINK or _carries(atom)]
-        reached = {k: closure([node], onward) for k, node in nodes if 0 <= k < len(function.params)}
-        return frozenset((k, j) for k in reached for j, node in nodes if j != k and node in reached[k])
+        sources = {j: closure([node], backward) for j, node in nodes}  # none but itself for a scalar parameter
+        params = [(k, node) for k, node in nodes if 0 <= k < len(function.params)]
+        return frozenset((k, j) for k, node in params for j in sources if j != k and node in sources[j])
 
     return fixed_point(effects.program, frozenset(), summarise)
 
@@ -124,29 +125,30 @@ def _exposes_bits(op: Op) -> bool:
     return op.form in (Form.METHOD, Form.ATTRIBUTE) and op.target in _EXPOSE_BITS
 
 
-def _edges(statement: Stmt, known: Mapping[Symbol, Flow]) -> Iterator[tuple[Any, Any]]:
-    match statement:
-        case Assign(target, Apply() as applied):
-            sources = differentiable_operands(applied)
-            sinks = [target]
-            if sources is None:
-                sources = applied.args
-                sinks += references(sources) if applied.op.writes else [_SINK] * _exposes_bits(applied.op)
-            yield from ((source, sink) for source in variables(sources) for sink in sinks)
-        case Assign(target, value) | Store(array=target, value=value):
-            yield value, target
-        case Call(results, symbol, args):
-            atoms = (*args, *results, _SINK)
-            yield from ((atoms[source], atoms[sink]) for source, sink in known[symbol])
+def _edges(statement: Stmt, known: Mapping[Symbol, Flow]) -> list[tuple[Any, Any]]:
+    if type(statement) is Assign:
+        target, value = statement.target, statement.value
+        if type(value) is not Apply:
+            return [(value, target)]
+        sources, sinks = differentiable_operands(value), [target]
+        if sources is None:
+            sources = value.args
+            sinks += references(sources) if value.op.writes else [_SINK] * _exposes_bits(value.op)
+        return [(source, sink) for source in variables(sources) for sink in sinks]
+    if type(statement) is Call:
+        atoms = (*statement.args, *statement.targets, _SINK)
+        return [(atoms[source], atoms[sink]) for source, sink in known[statement.function]]
+    return [(statement.value, statement.array)] if type(statement) is Store else []
 
 
 def graph(function: Function, aliases: Aliases, known: Mapping[Symbol, Flow]) -> tuple[Any, Any]:
     onward, backward = defaultdict(list), defaultdict(list)
-    for statement in walk(function.body):
+    for statement in function.nested:
         for source, sink in _edges(statement, known):
             if _carries(source) and (sink is _SINK or _carries(sink)):
-                onward[aliases.find(source)].append(aliases.find(sink))
-                backward[aliases.find(sink)].append(aliases.find(source))
+                source, sink = aliases.find(source), aliases.find(sink)
+                onward[source].append(sink)
+                backward[sink].append(source)
     return onward, backward
 
 

@@ -21,7 +21,7 @@ from s2s.analysis.aliases import references
 from s2s.analysis.effects import Effects
 from s2s.errors import Error, Span
 from s2s.ir import ops
-from s2s.ir.nodes import Apply, Assign, Block, Call, Const, For, Function, If, Loop, Stmt, Store, Symbol, Var
+from s2s.ir.nodes import Apply, Assign, Block, Call, Const, For, Function, If, Loop, Stmt, Store, Symbol, Var, While
 from s2s.ir.types import holds_floats, is_float
 from s2s.ir.walk import blocks, reads, targets, variables, walk
 
@@ -155,11 +155,12 @@ def _assigned(block: Block, guards: Guards = frozenset(), nested: bool = False) 
 
 
 def _searches(function: Function) -> Iterator[_Search]:
-    terms = _Terms(function)
-    middles = {var: ends for var in list(terms.values) if (ends := terms.halved(var) or terms.stepped(var))}
-    for loop in walk(function.body) if middles else ():
-        if not isinstance(loop, Loop) or _is_short(loop):
-            continue
+    loops = [s for s in function.nested if isinstance(s, (For, While)) and not _is_short(s)]
+    if not loops:
+        return
+    terms, inside = _Terms(function), {var for loop in loops for var in loop.assigned}
+    middles = {var: ends for var in inside if (ends := terms.halved(var) or terms.stepped(var))}
+    for loop in loops if middles else ():
         copies: dict[Var, list[tuple[Any, Guards]]] = defaultdict(list)
         foreign, own = set[Var](), []
         for s, guards, nested in _assigned(loop.body):

@@ -6,6 +6,7 @@ k = int(log(x) / log(2.0))          rounded: they must give the same bits as the
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections import defaultdict
@@ -33,6 +34,24 @@ _HARMLESS = {math.isnan, math.isinf, math.isfinite, np.isnan, np.isinf, np.isfin
 
 
 class Decisions:
+    """Looks at the program when it is first asked, since most programs raise no question."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = dict(program)
+
+    @functools.cached_property
+    def _lines(self) -> _Lines:
+        return _Lines(self._program)
+
+    def compared(self, statement: Assign) -> bool:
+        """Whether this operation, in any copy of its line, reaches a decision of either kind."""
+        return _line(statement) in self._lines.compared
+
+    def rounded(self, statement: Assign) -> bool:
+        return _line(statement) in self._lines.rounded
+
+
+class _Lines:
     def __init__(self, program: Program) -> None:
         self._sources: dict[Var, list[Var]] = defaultdict(list)
         self._comparing: list[Var] = []
@@ -49,17 +68,10 @@ class Decisions:
                 pairs = zip((*callee.params, *statement.targets), (*statement.args, *callee.results), strict=True)
                 for target, source in pairs:
                     self._link(target, [source])
-        self._rounded, self._compared = (
+        self.rounded, self.compared = (
             {_line(s) for s in statements if isinstance(s, Assign) and s.target in found}
             for found in map(self._upstream, (self._rounding, self._rounding + self._comparing))
         )
-
-    def compared(self, statement: Assign) -> bool:
-        """Whether this operation, in any copy of its line, reaches a decision of either kind."""
-        return _line(statement) in self._compared
-
-    def rounded(self, statement: Assign) -> bool:
-        return _line(statement) in self._rounded
 
     def _assign(self, statement: Assign) -> None:
         target, value = statement.target, statement.value

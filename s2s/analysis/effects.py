@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from s2s.analysis.aliases import Aliases, Sharing, references
 from s2s.ir import ops
 from s2s.ir.nodes import Apply, Assign, Call, Function, Program, Raise, Stmt, Store, Symbol, Var
-from s2s.ir.walk import reachable, recursive, walk
+from s2s.ir.walk import callees, reachable, recursive, walk
 
 T = TypeVar("T")
 
@@ -54,9 +54,16 @@ class Effects:
     def __init__(self, program: Program) -> None:
         self.program = program
         self._apart: dict[Function, Aliases] = {}
+        self._latest: Aliases | None = None  # one pass after another asks, while none changes the function
         self.sharing: dict[Symbol, Sharing] = fixed_point(program, Sharing(), self._share)
         self.behaviour: Mapping[Symbol, Behaviour] = {}
         self.behaviour = fixed_point(program, Behaviour(), self._behave)
+
+    @staticmethod
+    def of_calls(program: Program, callers: Iterable[Function] | None = None) -> Effects:
+        """Enough for `aliases`, `of` and `written` within the callers, which by default are all the functions."""
+        callers = program.values() if callers is None else callers
+        return Effects(reachable(program, [symbol for function in callers for symbol in callees(function)]))
 
     def apart(self, function: Function) -> Aliases:
         """The aliases within a function of the program, if no two arguments share memory."""
@@ -64,7 +71,9 @@ class Effects:
 
     def aliases(self, function: Function) -> Aliases:
         """The aliases within a function, for any arguments that it allows."""
-        return Aliases(function, self.sharing, function.overlaps)
+        if self._latest is None or self._latest.function is not function:
+            self._latest = Aliases(function, self.sharing, function.overlaps)
+        return self._latest
 
     def of(self, statement: Stmt) -> Effect:
         """The effect of the statement itself, without those nested in it."""

@@ -13,11 +13,12 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from s2s.analysis.aliases import Aliases
 from s2s.analysis.effects import Effects
 from s2s.errors import Span
-from s2s.ir.nodes import Block, For, Function, Stmt, Var, While
+from s2s.ir.nodes import Block, For, Function, Loop, Stmt, Var, While
 from s2s.ir.walk import blocks, targets
 
 
@@ -35,24 +36,13 @@ class Overwrites:
         self.aliases = aliases
         self.position: dict[Stmt, int] = {}
         self._born: dict[Var, int] = {}
-        self._end: dict[Stmt, float] = {}
         self._writes: dict[Var, dict[Var | None, Overwrite]] = defaultdict(dict)
-        stores: list[tuple[Stmt, Var, tuple[Stmt, ...]]] = []
-
-        def number(block: Block, loops: tuple[Stmt, ...]) -> None:
-            for statement in block:
-                self.position[statement] = here = len(self.position)
-                self._born.update(dict.fromkeys(targets(statement), here))
-                stores.extend((statement, var, loops) for var in effects.of(statement).writes)
-                for inner in blocks(statement):
-                    number(inner, (*loops, statement) if isinstance(statement, (For, While)) else loops)
-                    self._end[statement] = len(self.position) - 0.5
-
-        number(function.body, ())
+        stores: list[tuple[Stmt, Var, tuple[Loop, ...]]] = []
+        self._number(function.body, (), effects, stores)
         for statement, var, loops in stores:
             start = self._start(var)
-            repeats = [loop for loop in loops if self.position[loop] > start]
-            end = self._end[repeats[0]] if repeats else self.position[statement]
+            repeats = next((loop for loop in loops if self.position[loop] > start), None)
+            end = self.position[repeats] + len(repeats.nested) + 0.5 if repeats else self.position[statement]
             self._note(var, Overwrite(start, end, statement.at.span or function.at.span))
         for var in later:
             self._note(var, Overwrite(self._start(var), math.inf, None))
@@ -64,6 +54,18 @@ class Overwrites:
             if write.start <= here < write.end and (origin is None or other is None or other is origin):
                 return write
         return None
+
+    def _number(self, block: Block, loops: tuple[Loop, ...], effects: Effects, stores: list[Any]) -> None:
+        for statement in block:
+            self.position[statement] = here = len(self.position)
+            for var in targets(statement):
+                self._born[var] = here
+            for var in effects.of(statement).writes:
+                stores.append((statement, var, loops))
+            for inner in blocks(statement):
+                self._number(
+                    inner, (*loops, statement) if isinstance(statement, (For, While)) else loops, effects, stores
+                )
 
     def _start(self, var: Var) -> float:
         origin = self.aliases.origin.get(var)

@@ -24,7 +24,7 @@ from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, number
 from s2s.ir.nodes import Apply, Assign, Block, Call, For, If, Joint, Loop, Save, Site, Stmt, Var, While
 from s2s.ir.types import INT, is_array, is_float
-from s2s.ir.walk import COMPOUND, assignments, blocks, free_variables, reads, targets, walk
+from s2s.ir.walk import COMPOUND, blocks, free_variables, reads, targets, walk
 
 Haunt = Callable[[Iterable[Stmt]], Block]
 
@@ -178,18 +178,18 @@ def _homes(body: Block) -> dict[int, list[Var]]:
     """By the identity of each block, the variables whose adjoints live for just that block."""
     homes: dict[int, list[Var]] = defaultdict(list)
     owner: dict[Var, Block] = {}
-
-    def visit(block: Block) -> None:
-        for statement in block:
-            for var in targets(statement):
-                owner.setdefault(var, block)
-            for inner in blocks(statement):
-                visit(inner)
-            if isinstance(statement, If):  # what both branches assign belongs to the block round them
-                both = assignments(s for s in statement.then if isinstance(s, Assign)).keys()
-                owner.update(dict.fromkeys(both & {s.target for s in statement.orelse if isinstance(s, Assign)}, block))
-
-    visit(body)
+    _note_owners(body, owner)
     for var, block in owner.items():
         homes[id(block)].append(var)
     return homes
+
+
+def _note_owners(block: Block, owner: dict[Var, Block]) -> None:
+    for statement in block:
+        for var in targets(statement):
+            owner.setdefault(var, block)
+        for inner in blocks(statement):
+            _note_owners(inner, owner)
+        if isinstance(statement, If):  # what both branches assign belongs to the block round them
+            then, orelse = ({s.target for s in side if isinstance(s, Assign)} for side in statement.blocks)
+            owner.update(dict.fromkeys(then & orelse, block))

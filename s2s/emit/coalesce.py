@@ -11,13 +11,13 @@ from dataclasses import replace
 from typing import Any
 
 from s2s.ir.nodes import Assign, Block, For, Function, If, Var, While
-from s2s.ir.walk import blocks, reads, rename, rewrite, substitute, targets, variables, walk
+from s2s.ir.walk import blocks, reads, rename, rewrite, substitute, targets, variables
 from s2s.optimize.simplify import is_long
 
 
 def coalesce_copies(function: Function) -> Function:
-    counters = {s.index for s in walk(function.body) if isinstance(s, For)}
-    copies = [s for s in walk(function.body) if isinstance(s, Assign) and isinstance(s.value, Var)]
+    counters = {s.index for s in function.nested if type(s) is For}
+    copies = [s for s in function.nested if type(s) is Assign and type(s.value) is Var]
     pairs = [(s.value, s.target) for s in copies if s.value not in counters and not _misleads(s.value, s.target)]
     # Where only some copies can go, keep those between different names: they are the user's own.
     return _merge(function, sorted(pairs, key=lambda pair: pair[0].name != pair[1].name))
@@ -32,46 +32,47 @@ def coalesce_names(function: Function) -> Function:
     """Versions of one name share it. Not across a parallel loop, where Numba would take that for a reduction."""
     if is_long(function):  # its saved versions of one name are all live together, and each pair would be weighed
         return function
-    versions: dict[Hashable, dict[Var, None]] = defaultdict(dict)
-    seen: set[Var] = set()
-
-    def visit(own: Iterable[Var], block: Block, scope: Any) -> None:
-        for var in own:
-            if var not in seen and var.name:
-                seen.add(var)
-                versions[var.name, var.type, scope][var] = None
-        for statement in block:
-            inside = statement if isinstance(statement, For) and statement.parallel else scope
-            if inside is scope:  # Numba lets nothing else assign to the index of a parallel loop
-                visit(targets(statement), (), scope)
-            for inner in blocks(statement):
-                visit((), inner, inside)
-
-    visit(function.params, function.body, None)
-    groups = map(list, versions.values())
+    scopes = dict.fromkeys(function.params)
+    _note_scopes(function.body, None, scopes)
+    versions: dict[Hashable, list[Var]] = defaultdict(list)
+    for var, scope in scopes.items():
+        if var.name:
+            versions[var.name, var.type, scope].append(var)
+    groups = versions.values()
     return _merge(
         function,
         [(a, b) for g in groups for k, b in enumerate(g) for a in dict.fromkeys(g[:2] + g[k - 2 : k]) if a is not b],
     )
 
 
+def _note_scopes(block: Block, scope: For | None, scopes: dict[Var, Any]) -> None:
+    """For each variable, the parallel loop that first assigns it."""
+    for statement in block:
+        inside = statement if isinstance(statement, For) and statement.parallel else scope
+        if inside is scope:  # Numba lets nothing else assign to the index of a parallel loop
+            for var in targets(statement):
+                scopes.setdefault(var, scope)
+        for inner in blocks(statement):
+            _note_scopes(inner, inside, scopes)
+
+
 def _merge(function: Function, pairs: list[tuple[Var, Var]]) -> Function:
-    family = _Sets()
+    if not pairs:
+        return function
+    family, params = _Sets(), set(function.params)
     for pair in pairs:
         family.unite(*pair)
     clashes = _Clashes(function, {var: family.find(var) for pair in pairs for var in pair}).found
     merged = _Sets()
     members: dict[Var, list[Var]] = defaultdict(list)
     for pair in pairs:
-        a, b = sorted(map(merged.find, pair), key=lambda var: (var not in function.params, var.temporary))
+        a, b = sorted(map(merged.find, pair), key=lambda var: (var not in params, var.temporary))
         if a is not b and not any(merged.find(other) is a for other in clashes[b]):
             merged.unite(a, b)
             clashes[a] |= clashes.pop(b)
             members[a] += [b, *members.pop(b, ())]
     names = {var: root for root, group in members.items() for var in group}
-    body = rewrite(
-        rename(function.body, names), lambda s: [] if isinstance(s, Assign) and s.value is s.target else None
-    )
+    body = rewrite(rename(function.body, names), lambda s: [] if type(s) is Assign and s.value is s.target else None)
     return replace(function, body=body, results=tuple(substitute(result, names) for result in function.results))
 
 
@@ -106,7 +107,7 @@ class _Clashes:
         self.define(function.params, live, None)
 
     def tracked(self, candidates: Iterable[Var]) -> set[Var]:
-        return {var for var in candidates if var in self.family}
+        return self.family.keys() & candidates
 
     def define(self, defined: Iterable[Var], live: set[Var], source: Any) -> None:
         defined = self.tracked(defined)
@@ -120,7 +121,9 @@ class _Clashes:
     def before(self, block: Block, after: set[Var], record: bool) -> set[Var]:
         live = set(after)
         for statement in reversed(block):
-            if isinstance(statement, If):
+            if type(statement) is Assign and statement.target not in self.family:
+                pass
+            elif isinstance(statement, If):
                 live = self.before(statement.then, live, record) | self.before(statement.orelse, live, record)
             elif isinstance(statement, (For, While)):
                 flag = self.tracked(variables([statement.proceed]))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -34,24 +33,25 @@ _UNARY = {operator.neg: gast.USub, operator.pos: gast.UAdd, operator.invert: gas
 
 
 class Expressions:
-    """Spells the expressions of one function. Its variables get their names afterwards, through `mentions`."""
+    """Spells the expressions of one function. Its variables get their names afterwards, through `names`."""
 
     def __init__(
         self, header: Header, functions: Mapping[Symbol, str], recursive: Collection[Symbol], tuned: bool
     ) -> None:
         self.header, self.functions, self.recursive, self.tuned = header, functions, recursive, tuned
-        self.mentions: dict[Var, list[Node]] = defaultdict(list)
+        self.names: dict[Var, Node] = {}  # one node serves every mention
         self.divides = False
 
     def __call__(self, expr: Any) -> Node:
-        if isinstance(expr, Var):
-            self.mentions[expr].append(name(""))
-            return self.mentions[expr][-1]
-        if isinstance(expr, Const):
+        if type(expr) is Var:
+            return self.names.get(expr) or self.names.setdefault(expr, name(""))
+        if type(expr) is Const:
             return self.header.constant(expr)
         expr = as_difference(expr)
         op, args = expr.op, expr.args
         match op.form:
+            case Form.CALL:
+                return self._function(expr)
             case Form.SPECIAL:
                 return getattr(self, f"_{op.target}")(*args)
             case Form.ATTRIBUTE:
@@ -60,9 +60,7 @@ class Expressions:
                 return self.invoke(attribute(self(args[0]), op.target), args[1:], op.keywords)
             case Form.SUBSCRIPT:
                 return self._view(args[0], op.target, list(args[1:]))
-            case Form.DISPLAY:
-                return self._display(op.target, list(map(self, args)))
-        return self._function(expr)
+        return self._display(op.target, list(map(self, args)))
 
     def invoke(self, function: Node, args: Sequence[Any], keywords: Sequence[str] = ()) -> Node:
         nodes, split = list(map(self, args)), len(args) - len(keywords)
@@ -173,21 +171,18 @@ class Expressions:
 
 def as_difference(expr: Any) -> Any:
     """`a + -b * c` as `a - b * c`, which has the same bits."""
-
-    def negated(term: Any) -> Any:
-        if isinstance(term, Const):
-            return (
-                Const(-term.value, term.type)
-                if isinstance(term.type, types.Float) and not term.name and term.value < 0
-                else None
-            )
-        if ops.is_op(term, ops.NEG):
-            return term.args[0] if isinstance(getattr(term.args[0], "type", None), types.Float) else None
-        first = negated(term.args[0]) if ops.is_op(term, ops.MUL) else None
-        return first and Apply(ops.MUL, (first, term.args[1]))
-
-    opposite = negated(expr.args[1]) if ops.is_op(expr, ops.ADD) else None
+    opposite = _negated(expr.args[1]) if type(expr) is Apply and expr.op is ops.ADD else None
     return Apply(ops.SUB, (expr.args[0], opposite)) if opposite else expr
+
+
+def _negated(term: Any) -> Any:
+    if type(term) is Const:
+        negative = isinstance(term.type, types.Float) and not term.name and term.value < 0
+        return Const(-term.value, term.type) if negative else None
+    if ops.is_op(term, ops.NEG):
+        return term.args[0] if isinstance(getattr(term.args[0], "type", None), types.Float) else None
+    first = _negated(term.args[0]) if ops.is_op(term, ops.MUL) else None
+    return first and Apply(ops.MUL, (first, term.args[1]))
 
 
 def offset(expr: Any, amount: int) -> Any:

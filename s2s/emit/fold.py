@@ -8,27 +8,33 @@ from __future__ import annotations
 import bisect
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from s2s.analysis.aliases import Aliases
 from s2s.analysis.effects import Effects
 from s2s.ir import ops
-from s2s.ir.nodes import Apply, Assign, Block, Call, For, Form, Function, If, Op, Stmt, Var, While
+from s2s.ir.nodes import Apply, Assign, Block, Call, For, Form, Function, If, Nest, Op, Stmt, Var, While
 from s2s.ir.types import INT, is_number
-from s2s.ir.walk import COMPOUND, assignments, blocks, map_blocks, map_operands, reads, substitute, targets, variables
+from s2s.ir.walk import assignments, map_blocks, reads, substitute, substitute_operands, targets, variables
 
 _LARGEST = 22  # nodes in one expression, which keeps most lines within 120 columns
 _ANY_EFFECT = "effect"
 _CHOOSE = Op(Form.SPECIAL, "choose")
 
 
-@dataclass(frozen=True)
-class _Use:
+class _Use(NamedTuple):
     statement: Stmt | None
     block: int
-    ends: tuple[list[int], ...]  # the span of each loop round it, outermost first
+    ends: tuple[tuple[int, int], ...]  # the span of each loop round it, outermost first
     position: int
+
+    def last_chance(self, definition: int) -> int:
+        """The last position that may run between a definition and this use of it."""
+        for start, end in self.ends:
+            if start > definition:
+                return end
+        return self.position
 
 
 def fold(function: Function, aliases: Aliases, effects: Effects, duplicate: bool) -> Function:
@@ -39,7 +45,12 @@ def fold(function: Function, aliases: Aliases, effects: Effects, duplicate: bool
 
 
 def _size(expr: Any) -> int:
-    return 1 + sum(map(_size, expr.args)) if isinstance(expr, Apply) else 1
+    if type(expr) is not Apply:
+        return 1
+    total = 1
+    for arg in expr.args:
+        total += _size(arg) if type(arg) is Apply else 1
+    return total
 
 
 def _is_slight(expr: Any, kind: Any) -> bool:
@@ -56,68 +67,76 @@ class _Folder:
         self.aliases, self.effects, self.duplicate = aliases, effects, duplicate
         self.counts = assignments(function.body)
         self.counts.update(function.params)
+        self.flags = {s.proceed for s in function.nested if isinstance(s, (For, While))}
         self.position: dict[Stmt, int] = {}
         self.uses: dict[Var, list[_Use]] = defaultdict(list)
         self.changes: dict[Hashable, list[int]] = defaultdict(list)
         self.folded: dict[Var, Any] = {}
         self.rests_on: dict[Var, set[Hashable]] = {}
-        self._index(function.body, [])
+        self._index(function.body, ())
         for var in variables(function.results):
             self.uses[var].append(_Use(None, id(function.body), (), len(self.position)))
 
-    def _index(self, block: Block, loops: list[list[int]]) -> None:
+    def _index(self, block: Block, loops: tuple[tuple[int, int], ...]) -> None:
         for statement in block:
             here = self.position[statement] = len(self.position)
-            effect = self.effects.of(statement)
+            effect, use = self.effects.of(statement), _Use(statement, id(block), loops, here)
             for var in reads(statement):
-                self.uses[var].append(_Use(statement, id(block), tuple(loops), here))
-            changed: list[Hashable] = [*targets(statement), *(("memory", self.aliases.find(v)) for v in effect.writes)]
-            for key in changed + [_ANY_EFFECT] * bool(
-                effect.writes or effect.external or isinstance(statement, COMPOUND)
-            ):
-                self.changes[key].append(here)
-            span = [here, here]
-            for inner in blocks(statement):
-                self._index(inner, [*loops, span] if isinstance(statement, (For, While)) else loops)
-            span[1] = len(self.position)
+                self.uses[var].append(use)
+            for var in targets(statement):
+                self.changes[var].append(here)
+            for var in effect.writes:
+                self.changes["memory", self.aliases.find(var)].append(here)
+            if effect.writes or effect.external or isinstance(statement, Nest):
+                self.changes[_ANY_EFFECT].append(here)
+            if isinstance(statement, Nest):
+                span = here, here + len(statement.nested) + 1
+                for inner in statement.blocks:
+                    self._index(inner, (*loops, span) if isinstance(statement, (For, While)) else loops)
 
     def block(self, block: Block) -> Block:
         out: list[Stmt] = []
         for original in block:
-            statement = map_blocks(map_operands(original, lambda expr: substitute(expr, self.folded)), self.block)
-            effect = self.effects.of(original)
-            if isinstance(statement, Call) and len(statement.targets) == 1:
-                statement = Assign(
-                    statement.targets[0], Apply(Op(Form.CALL, statement.function), statement.args), statement.at
-                )
-            if isinstance(statement, Assign) and not (effect.writes or effect.external):
-                keys: set[Hashable] = {("memory", self.aliases.find(var)) for var in effect.reads}
-                for var in reads(original):
-                    keys |= self.rests_on.get(var, {var})
-                if self._can_fold(
-                    statement, keys | ({_ANY_EFFECT} if effect.raises else set()), self.position[original], id(block)
-                ):
-                    continue
+            statement = substitute_operands(original, self.folded)
+            if type(statement) is Call and len(statement.targets) == 1:
+                call = Apply(Op(Form.CALL, statement.function), statement.args)
+                statement = Assign(statement.targets[0], call, statement.at)
+            if type(statement) is Assign:
+                if not (self._suits(statement) and self._fold(statement, original, id(block))):
+                    out.append(statement)
+                continue
+            statement = map_blocks(statement, self.block)
             out.append(_as_expression(statement) if self.duplicate else statement)
             if isinstance(statement, While) and len(out) > 1:
                 out[-2:] = _with_test(out[-2], statement) if len(self.uses[statement.proceed]) == 1 else out[-2:]
         return tuple(out)
 
-    def _can_fold(self, statement: Assign, keys: set[Hashable], here: int, block: int) -> bool:
+    def _suits(self, statement: Assign) -> bool:
+        """Whether the code would be no worse without this variable."""
         target, value, uses = statement.target, statement.value, self.uses[statement.target]
         named = not target.temporary and not (statement.at.derived and len(uses) == 1 and is_number(target.type))
-        if self.counts[target] != 1 or not uses or named or statement.at.note:
+        if named or self.counts[target] != 1 or not uses or statement.at.note:
             return False
-        if any(getattr(use.statement, "proceed", None) is target for use in uses):
-            return False
+        return not (target in self.flags or (type(value) is Apply and value.op in ops.ALLOCATIONS))
+
+    def _fold(self, statement: Assign, original: Stmt, block: int) -> bool:
+        """Folds it into its uses, if it means the same there."""
+        target, value, uses = statement.target, statement.value, self.uses[statement.target]
         once = len(uses) == 1 and uses[0].block == block and _size(value) <= _LARGEST
-        if isinstance(value, Apply) and value.op in ops.ALLOCATIONS:
+        if not once and not ((self.duplicate or ops.is_op(value, ops.GLOBAL)) and _is_slight(value, target.type)):
             return False
-        if not once and not (_is_slight(value, target.type) and (self.duplicate or ops.is_op(value, ops.GLOBAL))):
+        effect = self.effects.of(original)
+        if effect.writes or effect.external:
             return False
+        keys: set[Hashable] = {_ANY_EFFECT} if effect.raises else set()
+        for var in effect.reads:
+            keys.add(("memory", self.aliases.find(var)))
+        for var in reads(original):
+            keys.update(self.rests_on.get(var, (var,)))
         if _ANY_EFFECT in keys and (not once or ops.is_op(getattr(uses[0].statement, "value", None), ops.SELECT)):
             return False
-        last = max(next((end for start, end in use.ends if start > here), use.position) for use in uses)
+        here = self.position[original]
+        last = max(use.last_chance(here) for use in uses)
         for key in keys:
             changes = self.changes.get(key, ())
             following = bisect.bisect_right(changes, here)

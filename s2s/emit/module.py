@@ -31,7 +31,7 @@ class Module:
 def emit(program: Program, roots: Sequence[Symbol], tuned: bool, target: Any = None) -> Module:
     """The functions that the roots need, in normal form. A `target` other than the CPU is a `emit.kernels.Cuda`."""
     program = reachable(program, roots)
-    header, effects, cyclic = Header(), Effects(program), recursive(program)
+    header, effects, cyclic = Header(), Effects.of_calls(program), recursive(program)
     names = {symbol: header.reserve(symbol.name) for symbol in dict.fromkeys((*roots, *program))}
     home = program[roots[0]].at.span
     definitions = []

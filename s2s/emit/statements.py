@@ -18,7 +18,7 @@ from s2s.ir import ops
 from s2s.ir.builder import ONE, integer
 from s2s.ir.nodes import Apply, Assign, Block, Call, For, Form, Function, If, Raise, Site, Stmt, Store, Var, While
 from s2s.ir.types import is_array, is_number
-from s2s.ir.walk import reads, variables, walk
+from s2s.ir.walk import used_variables
 
 _LONGEST_QUOTE = 70
 
@@ -29,7 +29,7 @@ class FunctionWriter:
     def __init__(self, function: Function, expr: Expressions, file: str) -> None:
         self.function, self.expr, self.file = function, expr, file
         self.header, self.tuned = expr.header, expr.tuned
-        self.read = {var for s in walk(function.body) for var in reads(s)} | set(variables(function.results))
+        self.read = used_variables(function)
         self.last: Any = None
         self.parallel = False
 
@@ -43,7 +43,9 @@ class FunctionWriter:
         if function.doc:
             body.insert(0, gast.Expr(literal(function.doc)))
         self._name_variables()
-        arguments = gast.arguments(params, [], None, [], [], None, [])
+        arguments = gast.arguments(
+            [gast.Name(p.id, gast.Param(), None, None) for p in params], [], None, [], [], None, []
+        )
         return gast.FunctionDef(title, arguments, body or [gast.Pass()], [self._decorator()], None, None, [])
 
     def _decorator(self) -> Node:
@@ -58,12 +60,13 @@ class FunctionWriter:
         return call(njit, **options) if options else njit
 
     def _name_variables(self) -> None:
-        defined = {s.target: s.value for s in walk(self.function.body) if isinstance(s, Assign)}
-        counters = {s.index for s in walk(self.function.body) if isinstance(s, For)}
+        defined = {s.target: s.value for s in self.function.nested if type(s) is Assign}
+        counters = {s.index for s in self.function.nested if type(s) is For}
         taken, tried = set(self.header.used), dict[str, int]()
         plain = (f"t{k}" for k in itertools.count(1))
         numbered = (f"d_t{k}" for k in itertools.count(1))
-        for var in sorted(self.expr.mentions, key=lambda var: (var not in self.function.params, var.temporary)):
+        params = set(self.function.params)
+        for var in sorted(self.expr.names, key=lambda var: (var not in params, var.temporary)):
             unnamed = var.name == "_" and var in self.read
             hint = "k" if unnamed else var.name or _hint(var, defined.get(var))
             options = (
@@ -74,8 +77,7 @@ class FunctionWriter:
             chosen = next((o for o in options if o not in taken), None)
             chosen = chosen or unused(identifier(hint, "value"), taken, tried)
             taken.add(chosen)
-            for node in self.expr.mentions[var]:
-                node.id = chosen
+            self.expr.names[var].id = chosen
 
     def block(self, block: Block) -> list[Node]:
         out = []
@@ -100,11 +102,12 @@ class FunctionWriter:
 
     def _statement(self, statement: Stmt) -> Node:
         expr = self.expr
+        if type(statement) is Assign:
+            target, value = statement.target, statement.value
+            return (
+                self._assignment(target, value, is_number(target.type)) if target in self.read else self._effect(value)
+            )
         match statement:
-            case Assign(target, value) if target not in self.read:
-                return self._effect(value)
-            case Assign(target, value):
-                return self._assignment(target, value, is_number(target.type))
             case Store(array, index, value, atomic=True):
                 return gast.Expr(
                     expr.helper(runtime.atomic_add, expr(array), one_or_tuple(map(expr, index)), expr(value))
@@ -147,7 +150,7 @@ class FunctionWriter:
         value = as_difference(value)
         if may_augment and isinstance(value, Apply) and value.op.target in BINARY:
             left, right = value.args
-            if right == target and value.op in (ops.ADD, ops.MUL):
+            if value.op in (ops.ADD, ops.MUL) and right == target:
                 left, right = right, left
             if left == target:
                 node = self.expr(Apply(value.op, (left, right)))

@@ -12,14 +12,16 @@ import gast
 
 Node = Any
 
+_LOAD = gast.Load()
+
 
 def name(text: str) -> Node:
-    return gast.Name(text, gast.Load(), None, None)
+    return gast.Name(text, _LOAD, None, None)
 
 
 def attribute(owner: Node, *members: str) -> Node:
     for member in members:
-        owner = gast.Attribute(owner, member, gast.Load())
+        owner = gast.Attribute(owner, member, _LOAD)
     return owner
 
 
@@ -35,7 +37,7 @@ def literal(value: Any) -> Node:
 
 
 def tuple_of(items: Iterable[Node]) -> Node:
-    return gast.Tuple(list(items), gast.Load())
+    return gast.Tuple(list(items), _LOAD)
 
 
 def one_or_tuple(items: Iterable[Node]) -> Node:
@@ -44,7 +46,7 @@ def one_or_tuple(items: Iterable[Node]) -> Node:
 
 
 def subscript(owner: Node, index: Node) -> Node:
-    return gast.Subscript(owner, index, gast.Load())
+    return gast.Subscript(owner, index, _LOAD)
 
 
 def assign(target: Node, value: Node) -> Node:
@@ -53,8 +55,9 @@ def assign(target: Node, value: Node) -> Node:
 
 def identifier(hint: str, fallback: str) -> str:
     """A hint as a name that Python accepts."""
-    text = re.sub(r"#\d*", "", unicodedata.normalize("NFKC", hint))
-    text = "".join(letter for letter in text if f"_{letter}".isidentifier()) or fallback
+    text = unicodedata.normalize("NFKC", hint)
+    if not text.isidentifier():
+        text = "".join(letter for letter in re.sub(r"#\d*", "", text) if f"_{letter}".isidentifier()) or fallback
     return text if text.isidentifier() and not keyword.iskeyword(text) else f"_{text}"
 
 

@@ -24,6 +24,8 @@ def constant(value: Any, name: str = "") -> Const:
 
 
 def number(value: Any, kind: Type) -> Const:
+    if kind is FLOAT and type(value) in (int, float):
+        return Const(float(value), kind)
     with np.errstate(all="ignore"):
         return Const(_PYTHON_CLASSES.get(kind, numpy_class(kind))(np.array(value).astype(numpy_class(kind))), kind)
 

@@ -17,7 +17,10 @@ _INTEGER = {operator.and_, operator.or_, operator.xor, operator.floordiv, operat
 
 def fold(function: Any, args: Sequence[Any], kind: Type) -> Const | None:
     """The result as a constant, or None. Arithmetic on a float that the user has named is left for them to read."""
-    if not all(isinstance(arg, Const) and is_number(arg.type) for arg in args) or not is_number(kind):
+    for arg in args:
+        if type(arg) is not Const or not is_number(arg.type):
+            return None
+    if not is_number(kind):
         return None
     if function not in _COMPARISONS:
         exact = function in _ARITHMETIC or (function in _INTEGER and kind in (INT, BOOL))

@@ -51,7 +51,8 @@ class Const:
         return type(other) is Const and self.type is other.type and (self.value is other.value or self.key == other.key)
 
     def __hash__(self) -> int:
-        return hash(self.key)
+        value = self.value
+        return hash(value if type(value) in (int, float) and value == value else self.key)  # a NaN has no one hash
 
 
 class Form(enum.Enum):

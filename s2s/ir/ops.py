@@ -28,17 +28,17 @@ def view(pattern: tuple[str, ...]) -> Op:
 
 
 def is_op(expr: Any, *candidates: Op) -> bool:
-    return isinstance(expr, Apply) and expr.op in candidates
+    return type(expr) is Apply and expr.op in candidates
 
 
 def applied(statement: Stmt) -> Apply | None:
     """The operation that a statement assigns, if it is one."""
     value = getattr(statement, "value", None)
-    return value if isinstance(value, Apply) else None
+    return value if type(value) is Apply else None
 
 
 def is_literal(expr: Any, value: Any) -> bool:
-    return isinstance(expr, Const) and isinstance(expr.value, (int, float, complex, np.number)) and expr.value == value
+    return type(expr) is Const and isinstance(expr.value, (int, float, complex, np.number)) and expr.value == value
 
 
 ADD, SUB, MUL, DIV, NEG = map(pure, (operator.add, operator.sub, operator.mul, operator.truediv, operator.neg))

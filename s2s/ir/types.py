@@ -84,29 +84,34 @@ def converts(source: Type, target: Type) -> bool:
     return numba_internals.converts(source, target)
 
 
+# Numba's types are abstract base classes, for which `isinstance` is several times slower than a look at the bases.
+
+
 def is_float(kind: Type) -> bool:
     """Whether a scalar of this type, real or complex, can have a derivative."""
-    return isinstance(kind, (types.Float, types.Complex))
+    bases = type(kind).__mro__
+    return types.Float in bases or types.Complex in bases
 
 
 def is_complex(kind: Type) -> bool:
-    return isinstance(kind, types.Complex)
+    return types.Complex in type(kind).__mro__
 
 
 def is_integer(kind: Type) -> bool:
-    return isinstance(kind, types.Integer)
+    return types.Integer in type(kind).__mro__
 
 
 def is_number(kind: Type) -> bool:
-    return isinstance(kind, (types.Number, types.Boolean))
+    bases = type(kind).__mro__
+    return types.Number in bases or types.Boolean in bases
 
 
 def is_array(kind: Type) -> bool:
-    return isinstance(kind, types.Array)
+    return types.Array in type(kind).__mro__
 
 
 def is_numeric_array(kind: Type) -> bool:
-    return isinstance(kind, types.Array) and is_number(kind.dtype)
+    return is_array(kind) and is_number(kind.dtype)
 
 
 @_by_identity

@@ -31,44 +31,56 @@ def _require(holds: bool, fault: str, *details: object) -> None:
 
 def _verify_function(function: Function, program: Program) -> None:
     known = set(function.params)
-
-    def visit(block: Block) -> set[Var] | None:
-        """The variables that the block newly assigns on every path; None if no path leaves it."""
-        added: set[Var] = set()
-        leaves = True
-        for statement in block:
-            late = statement.proceed if isinstance(statement, For) else None
-            for var in reads(statement):
-                _require(var in known or var is late or not leaves, "{!r} is read before it is assigned", var.name)
-            _check_types(statement, program)
-            new = set(targets(statement)) - known
-            known.update(new)
-            inner = [visit(nested) for nested in blocks(statement)]
-            if isinstance(statement, For):
-                known.difference_update(new)
-                continue
-            if inner and not isinstance(statement, While):
-                paths = [path for path in inner if path is not None]
-                new = set.intersection(*paths) if paths else set()
-                leaves = leaves and bool(paths)
-                known.update(new)
-            added |= new
-            leaves = leaves and not isinstance(statement, Raise)
-        known.difference_update(added)
-        return added if leaves else None
-
-    assigned = visit(function.body)
+    assigned = _verify_block(function.body, known, program)
     if assigned is not None:
         for var in variables(function.results):
             _require(var in known or var in assigned, "the result {!r} is not assigned", var.name)
 
 
+def _verify_block(block: Block, known: set[Var], program: Program) -> set[Var] | None:
+    """The variables that the block newly assigns on every path; None if no path leaves it."""
+    added: set[Var] = set()
+    leaves = True
+    for statement in block:
+        for var in reads(statement):
+            if var not in known:
+                late = isinstance(statement, For) and var is statement.proceed
+                _require(late or not leaves, "{!r} is read before it is assigned", var.name)
+        if type(statement) is Assign:
+            _check_assignment(statement.target, statement.value)
+            if statement.target not in known:
+                known.add(statement.target)
+                added.add(statement.target)
+            continue
+        _check_types(statement, program)
+        new = set(targets(statement)) - known
+        known.update(new)
+        inner = [_verify_block(nested, known, program) for nested in blocks(statement)]
+        if isinstance(statement, For):
+            known.difference_update(new)
+            continue
+        if inner and not isinstance(statement, While):
+            paths = [path for path in inner if path is not None]
+            new = set.intersection(*paths) if paths else set()
+            leaves = leaves and bool(paths)
+            known.update(new)
+        added |= new
+        leaves = leaves and not isinstance(statement, Raise)
+    known.difference_update(added)
+    return added if leaves else None
+
+
+def _check_assignment(target: Var, value: Any) -> None:
+    if type(value) is not Apply:
+        _require(
+            target.type is value.type or target.type == value.type, "a copy from {} to {}", value.type, target.type
+        )
+    elif value.op is ops.LOAD:
+        _check_element(value.args[0], value.args[1:])
+
+
 def _check_types(statement: Stmt, program: Program) -> None:
     match statement:
-        case Assign(target, Apply(ops.LOAD, (array, *index))):
-            _check_element(array, index)
-        case Assign(target, value) if not isinstance(value, Apply):
-            _require(target.type == value.type, "a copy from {} to {}", value.type, target.type)
         case Store(array, index):
             _check_element(array, index)
             _require(array.type.mutable, "a store into the read-only {!r}", array.name)

@@ -85,16 +85,16 @@ def rewrite_nests(block: Iterable[Stmt], change: Callable[[Any], Iterable[Stmt] 
 
 def operands(s: Stmt) -> tuple[Expr, ...]:
     """The expressions that the statement itself evaluates."""
+    if type(s) is Store:
+        return (s.array, *s.index, s.value)
+    if type(s) is If:
+        return (s.test,)
     if isinstance(s, (Assign, Save)):
         return (s.value,)
-    if isinstance(s, Store):
-        return (s.array, *s.index, s.value)
     if isinstance(s, (Call, Raise)):
         return s.args
     if isinstance(s, For):
         return (s.start, s.stop, s.step) if s.proceed is None else (s.start, s.stop, s.step, s.proceed)
-    if isinstance(s, If):
-        return (s.test,)
     return (s.proceed,) if isinstance(s, While) else ()
 
 
@@ -110,7 +110,8 @@ def variables(exprs: Iterable[Expr]) -> list[Var]:
 
 def reads(statement: Stmt) -> list[Var]:
     if type(statement) is Assign:  # most are, and every pass asks
-        return variables(statement.value.args if type(statement.value) is Apply else (statement.value,))
+        value = statement.value
+        return variables(value.args) if type(value) is Apply else [value] if type(value) is Var else []
     return variables(operands(statement))
 
 
@@ -166,7 +167,9 @@ def rename(block: Iterable[Stmt], mapping: Mapping[Var, Any]) -> Block:
     """Replace variables, where they are assigned and where they are read."""
 
     def one(statement: Stmt) -> tuple[Stmt]:
-        return (map_targets(substitute_operands(statement, mapping), lambda var: mapping.get(var, var)),)
+        statement = substitute_operands(statement, mapping)
+        stays = mapping.keys().isdisjoint(targets(statement))
+        return (statement if stays else map_targets(statement, lambda var: mapping.get(var, var)),)
 
     return rewrite(block, one)
 
@@ -186,6 +189,11 @@ def definitions(block: Block) -> dict[Var, Any]:
     return {s.target: s.value for s in walk(block) if type(s) is Assign and counts[s.target] == 1}
 
 
+def used_variables(function: Function) -> set[Var]:
+    """Those that it reads or returns."""
+    return {var for statement in function.nested for var in reads(statement)}.union(variables(function.results))
+
+
 def free_variables(block: Iterable[Stmt]) -> list[Var]:
     """The variables that a block reads before it assigns them, in order."""
     found: dict[Var, None] = {}
@@ -202,16 +210,15 @@ def free_variables(block: Iterable[Stmt]) -> list[Var]:
 def with_definitions(block: Sequence[Stmt], defined: Mapping[Var, Any], at: Site) -> Block:
     """The block, after statements that compute again those of its inputs, and of theirs, that are in `defined`."""
     remade: dict[Var, Stmt] = {}
-
-    def remake(var: Var) -> None:
-        if var in defined and var not in remade:
-            for operand in variables([defined[var]]):
-                remake(operand)
-            remade[var] = Assign(var, defined[var], at)
-
-    for var in free_variables(block):
-        remake(var)
+    _remake(free_variables(block), defined, at, remade)
     return (*remade.values(), *block)
+
+
+def _remake(wanted: Iterable[Var], defined: Mapping[Var, Any], at: Site, remade: dict[Var, Stmt]) -> None:
+    for var in wanted:
+        if var in defined and var not in remade:
+            _remake(variables([defined[var]]), defined, at, remade)
+            remade[var] = Assign(var, defined[var], at)
 
 
 def callees(function: Function) -> list[Symbol]:

@@ -13,17 +13,18 @@ from typing import Any
 from s2s.analysis.effects import Effects
 from s2s.ir import ops
 from s2s.ir.builder import ZERO
-from s2s.ir.nodes import Assign, For, Function, Stmt, While
+from s2s.ir.nodes import Apply, Assign, For, Function, Stmt, While
 from s2s.ir.types import Shelf
-from s2s.ir.walk import assignments, rewrite, walk
+from s2s.ir.walk import assignments, rewrite
 
 
 def _is_fetch(statement: Stmt) -> bool:
-    return isinstance(statement, Assign) and ops.is_op(statement.value, ops.FETCH) and statement.value.args[1] == ZERO
+    value = statement.value if type(statement) is Assign else None
+    return type(value) is Apply and value.op is ops.FETCH and value.args[1] == ZERO
 
 
 def hoist_fetches(function: Function, effects: Effects) -> Function:
-    if not any(map(_is_fetch, walk(function.body))):
+    if not any(map(_is_fetch, function.nested)):
         return function
     find = effects.aliases(function).find
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from s2s.ir.nodes import Call, Function, Program, Symbol, Var
-from s2s.ir.walk import reachable, reads, rewrite, variables, walk
+from s2s.ir.walk import reachable, rewrite, used_variables, walk
 from s2s.optimize.simplify import tidy
 
 _MOST_ROUNDS = 8
@@ -20,7 +20,7 @@ def prune_signatures(program: Program, roots: Collection[Symbol]) -> dict[Symbol
         params: dict[Symbol, set[int]] = {}
         results: dict[Symbol, set[int]] = defaultdict(set)
         for symbol, function in pruned.items():
-            used = {var for s in walk(function.body) for var in reads(s)} | set(variables(function.results))
+            used = used_variables(function)
             params[symbol] = {k for k, param in enumerate(function.params) if param in used or symbol in roots}
             for call in walk(function.body):
                 if isinstance(call, Call):

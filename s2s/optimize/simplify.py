@@ -32,21 +32,21 @@ def normalized(program: Program) -> dict[Symbol, Function]:
 def tidy(program: Program) -> dict[Symbol, Function]:
     """Normal form, with no dead code."""
     program = normalized(program)
-    effects = Effects(program)
+    effects = Effects.of_calls(program)
     return {symbol: remove_dead_code(function, effects) for symbol, function in program.items()}
 
 
 def simplify(program: Program) -> dict[Symbol, Function]:
     program = normalized(program)
-    effects = Effects(program)
+    effects = Effects.of_calls(program)
     return {symbol: _simplify(function, effects) for symbol, function in program.items()}
 
 
 def resimplify(program: Program) -> dict[Symbol, Function]:
     """For a simplified program that a pass has changed a little. It must have left any long function in normal form."""
     short = normalized({symbol: function for symbol, function in program.items() if not is_long(function)})
-    effects = Effects({**program, **short}) if short else None
-    return {**program, **{symbol: _simplify(function, effects) for symbol, function in short.items() if effects}}
+    effects = Effects.of_calls({**program, **short}, short.values())
+    return {**program, **{symbol: _simplify(function, effects) for symbol, function in short.items()}}
 
 
 def simplify_function(function: Function, effects: Effects) -> Function:
@@ -59,8 +59,10 @@ def _simplify(function: Function, effects: Effects) -> Function:
     function = hoist_fetches(function if long else remove_dead_code(function, effects), effects)
     for _ in range(1 if long else _MOST_ROUNDS):
         before = size(function)
-        function = forward_memory(simplify_algebra(hoist_integers(function)), effects)
-        function = remove_dead_code(renormalize(make_selects(function)), effects)
+        changed = make_selects(forward_memory(simplify_algebra(hoist_integers(function)), effects))
+        if changed is function and not long:
+            break
+        function = remove_dead_code(renormalize(changed), effects)
         if before - size(function) <= before // 100:
             break
     return function
