@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import math
 import sys
 import threading
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -20,9 +22,14 @@ from s2s.errors import Error
 SHARED_BYTES = 48 * 1024  # what a block may use on any GPU without asking the driver for more
 MOST_THREADS = 1024  # in one block
 MOST_BLOCKS = 65_535  # along y or z
+DEEPEST_BLOCK = 64  # threads along z
 INSTALL = "Install the extra with `pip install 's2s-ad[cuda]'`, on a machine with a GPU and its driver."
 
 Dims = tuple[int, int, int]
+UNSEEN: set[Callable[[], Any]] = set()
+"""Each gives the stream on which another library is working now. Its calls are not announced to `follow`."""
+
+_REGISTERS, _MOST_REGISTERS = 65_536, 255  # of a block, and of a thread
 _SIMULATED_KERNEL, _SIMULATED_ARRAY = "FakeCUDAKernel", "FakeCUDAArray"
 _ONE_AT_A_TIME = threading.RLock()  # the simulator runs no two kernels at once
 _last = threading.local()
@@ -115,7 +122,7 @@ def configured(launch: Any) -> tuple[Any, Configuration] | None:
         dims = tuple(launch.grid_dim), tuple(launch.block_dim)
         return launch, Configuration(*dims, launch.stream, launch.dynshared_size)
     if name == "_LaunchConfiguration":
-        stream = vars(launch).get("s2s_stream") or stream_at(handle_of(launch.stream))
+        stream = vars(launch).get("s2s_stream") or (launch.stream if handle_of(launch.stream) else 0)
         return launch.dispatcher, Configuration(tuple(launch.griddim), tuple(launch.blockdim), stream, launch.sharedmem)
     if name == "ForAll":
         threads = launch.thread_per_block or 256
@@ -182,28 +189,57 @@ def holder(array: Any) -> tuple[Any, int, int]:
     return array, int(getattr(owner.device_pointer, "value", owner.device_pointer) or 0), owner.size
 
 
+def address_of(array: Any) -> int:
+    return int(array.device_ctypes_pointer.value or 0)
+
+
 def handle_of(stream: Any) -> int:
+    """The stream may be Numba's, CuPy's or that of `cuda.core`."""
     if not stream or simulated():
         return 0
-    return int(getattr(stream.handle, "value", stream.handle) or 0)
+    handle = stream.ptr if hasattr(stream, "ptr") else stream.handle
+    return int(getattr(handle, "value", handle) or 0)
 
 
-def stream_at(handle: int) -> Any:
-    return module().external_stream(handle) if handle and not simulated() else 0
+def own_stream(stream: Any) -> Any:
+    """The stream as Numba takes it. What comes back does not keep it alive."""
+    if simulated() or _class_name(stream) == "Stream":
+        return stream
+    return module().external_stream(handle) if (handle := handle_of(stream)) else 0
 
 
-def follow(handle: int | None) -> None:
-    """Let what is sent to this stream next come after all our earlier work. None waits for the device here and now."""
-    if handle is None or handle != getattr(_last, "handle", 0):
+def follow(stream: Any) -> None:
+    """Let what is sent to this stream next come after all earlier work. None waits for the device here and now."""
+    handle = handle_of(stream)
+    if stream is None or handle != getattr(_last, "handle", 0) or _is_apart(handle):
         available().synchronize()
-    _last.handle = handle or 0
+    _last.handle = handle
+
+
+def _is_apart(handle: int) -> bool:
+    return any(handle_of(current()) != handle for current in tuple(UNSEEN))
 
 
 def replace_simulated_body(kernel: Any, function: Any) -> None:
     kernel.fn = function
 
 
+def fitted(kernel: Any, threads: int) -> Any:
+    """The kernel, with few enough registers for blocks of this size. An adjoint may need more than its primal did."""
+    most = _REGISTERS // (-(-threads // 128) * 128) // 8 * 8  # they are dealt out in eights, to four warps at a time
+    if most >= _MOST_REGISTERS or simulated():
+        return kernel
+    twins = vars(kernel).setdefault("s2s_fitted", {})
+    if most not in twins:
+        twins[most] = module().jit(max_registers=most, **options_of(kernel))(kernel.py_func)
+    return twins[most]
+
+
 def launch(kernel: Any, configuration: Configuration, args: Any) -> None:
-    follow(handle_of(configuration.stream))
+    """Run one of our own kernels."""
+    blocks, threads, stream, shared_bytes = configuration[:4]
+    follow(stream or 0)
     with _ONE_AT_A_TIME if simulated() else contextlib.nullcontext():
-        kernel[configuration[:4]](*args)
+        fitted(kernel, math.prod(threads))[blocks, threads, own_stream(stream or 0), shared_bytes](*args)
+    if _is_apart(handle_of(stream)):
+        available().synchronize()

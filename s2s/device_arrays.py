@@ -37,9 +37,7 @@ def pointer(array: Any) -> int:
     if is_cupy(array):
         return int(array.data.ptr)
     array = unwrapped(array)
-    return int(
-        (array.__array_interface__ if isinstance(array, np.ndarray) else array.__cuda_array_interface__)["data"][0]
-    )
+    return array.__array_interface__["data"][0] if isinstance(array, np.ndarray) else cuda_adapter.address_of(array)
 
 
 def span(array: Any) -> tuple[int, int]:
@@ -74,8 +72,14 @@ def allocation(array: Any) -> tuple[Any, int, int]:
 def stream_of(array: Any) -> Any:
     """The stream that the array's library would use for it now."""
     if is_cupy(array):
-        return cuda_adapter.stream_at(sys.modules["cupy"].cuda.get_current_stream().ptr)
+        return current_cupy_stream()
     return getattr(array, "stream", 0)
+
+
+def current_cupy_stream() -> Any:
+    """The object and not its handle, which dies with it, perhaps before the reverse sweep."""
+    stream = sys.modules["cupy"].cuda.get_current_stream()
+    return stream if stream.ptr else 0
 
 
 def empty(shape: Any, dtype: Any, like: Any = None, order: str = "C") -> Any:
@@ -97,16 +101,20 @@ def view(whole: Any, offset: int, shape: Any, strides: Any, dtype: Any, for_cupy
         start = whole.data if is_cupy(whole) else None
         start = start or cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(pointer(whole), whole.nbytes, whole), 0)
         return cupy.ndarray(shape, dtype, start + offset, strides)
-    dtype = np.dtype(dtype)
-    interface = {"shape": tuple(shape), "strides": tuple(strides), "typestr": dtype.str, "version": 3}
+    # Numba takes a dtype for the text, which would lose the fields of a record.
+    interface = {"shape": tuple(shape), "strides": tuple(strides), "typestr": np.dtype(dtype), "version": 3}
     return cuda_adapter.module().from_cuda_array_interface(
         {**interface, "data": (pointer(whole) + offset, False)}, whole
     )
 
 
 def move(target: Any, source: Any, add: bool = False, stream: Any = 0) -> None:
-    """`target[...] = source`, or `+=`, wherever either lies. The two must share no memory."""
+    """`target[...] = source`, or `+=`, wherever either lies. The two must share no memory.
+
+    Threads would race to add to an element that a target on a device repeats, so it must repeat none.
+    """
     target, source = unwrapped(target), unwrapped(source)
+    stream = stream or (current_cupy_stream() if is_cupy(target) or is_cupy(source) else 0)
     if not target.size:
         return
     if isinstance(target, np.ndarray):
@@ -122,9 +130,18 @@ def move(target: Any, source: Any, add: bool = False, stream: Any = 0) -> None:
         pairs = list(zip(source.shape, source.strides, strict=True))[max(source.ndim - target.ndim, 0) :]
         strides = [0] * (target.ndim - len(pairs)) + [stride * (length != 1) for length, stride in pairs]
         source = view(source, 0, target.shape, strides, source.dtype)
+    if source.dtype.kind == "c" and target.dtype.kind != "c":  # NumPy's cast, which a kernel doesn't have
+        source = view(source, 0, source.shape, source.strides, np.finfo(source.dtype).dtype)
+    elif target.dtype.kind not in "biufc":  # the kernel compiles only for what can be added
+        target, source = (view(a, 0, (*a.shape, a.dtype.itemsize), (*a.strides, 1), np.uint8) for a in (target, source))
     if order_of(target) != "A" and target.strides == source.strides and target.dtype == source.dtype or not target.ndim:
         target, source = _simplest(target), _simplest(source)
     _launch(1, add, stream, target, source)
+
+
+def without_repeats(array: Any) -> tuple[slice, ...]:
+    """The key that takes each element of a broadcast array once."""
+    return tuple([slice(None if stride else 1) for stride in array.strides])
 
 
 def _simplest(array: Any) -> Any:
@@ -133,16 +150,16 @@ def _simplest(array: Any) -> Any:
 
 
 def _uploaded(array: np.ndarray, stream: Any) -> Any:
-    cuda_adapter.follow(cuda_adapter.handle_of(stream))
-    return cuda_adapter.available().to_device(np.atleast_1d(array), stream=stream)
+    cuda_adapter.follow(stream)
+    return cuda_adapter.available().to_device(np.atleast_1d(array), stream=cuda_adapter.own_stream(stream))
 
 
 def _on_host(array: Any, stream: Any) -> np.ndarray:
     if order_of(array) == "A" or 0 in array.strides:
         move(packed := empty(array.shape, array.dtype), array, False, stream)
         array = packed
-    cuda_adapter.follow(cuda_adapter.handle_of(stream))
-    flat = _simplest(array).copy_to_host(stream=stream)
+    cuda_adapter.follow(stream)
+    flat = _simplest(array).copy_to_host(stream=(stream := cuda_adapter.own_stream(stream)))
     if stream:
         stream.synchronize()
     return flat.reshape(array.shape, order=order_of(array))

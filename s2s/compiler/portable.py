@@ -174,4 +174,7 @@ class Launch:
         if max(self.configuration.blocks[1:]) > cuda_adapter.MOST_BLOCKS:
             cause = f"a GPU has no more than {cuda_adapter.MOST_BLOCKS} groups along any axis but the last"
             raise self.kernel._bad(cause, "Give `group` more threads along the long axis, or make that axis the last.")
+        if self.configuration.threads[2] > cuda_adapter.DEEPEST_BLOCK:
+            cause = f"a GPU has no more than {cuda_adapter.DEEPEST_BLOCK} threads along the first of a group's 3 axes"
+            raise self.kernel._bad(cause, "Put more of the threads along the last axis.")
         cuda_adapter.available()

@@ -6,6 +6,7 @@ shadow with the host's.
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import Any
@@ -113,13 +114,28 @@ def copy(array: Any) -> Any:
     return made
 
 
+def _repeated(g: Any, whole: tuple[int, ...], once: tuple[int, ...]) -> Any:
+    """An adjoint, times how often it stands for each element along the axes that it lacks."""
+    shape = (1,) * len(whole) + getattr(g, "shape", ())
+    times = math.prod([n // kept for n, kept, own in zip(whole, once, shape[-len(whole) :], strict=True) if own == 1])
+    return g if times == 1 else _computable(g, 0) * times
+
+
+def _computable(g: Any, stream: Any) -> Any:
+    """Numba's arrays have no arithmetic."""
+    return device_arrays.on_host(g, stream) if device_arrays.is_device(g) and not device_arrays.is_cupy(g) else g
+
+
 def accumulate(shadow: Any, g: Any, stream: Any = 0) -> None:
     """Add an adjoint to a shadow on the device, summing it over the axes along which the primal was broadcast."""
+    if shadow.size and 0 in shadow.strides:
+        once = shadow[device_arrays.without_repeats(shadow)]
+        g, shadow = _repeated(g, shadow.shape, once.shape), once
     shape, wanted = getattr(g, "shape", ()), shadow.shape
     extra = len(shape) - len(wanted)
     axes = tuple([k for k, n in enumerate(shape) if k < extra or (n != 1 and wanted[k - extra] == 1)])
     real_part = hasattr(g, "dtype") and g.dtype.kind == "c" and shadow.dtype.kind != "c"
     if axes or real_part:
-        g = device_arrays.on_host(g, stream) if device_arrays.is_device(g) and not device_arrays.is_cupy(g) else g
+        g = _computable(g, stream)
         g = (g.real if real_part else g).sum(axes, keepdims=True)
     device_arrays.move(shadow, g, True, stream)

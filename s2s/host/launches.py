@@ -44,7 +44,8 @@ def launch_cuda(level: Level, launch: Any, args: Args, kwargs: Kwargs) -> Any:
                 return tuple.__new__(type(value), [staged(item, returns) for item in value])
             if not isinstance(value, np.ndarray):
                 return value
-            copy = level.call(cuda_adapter.available().to_device, value, configuration.stream)
+            plain = level.call(np.asarray, value)  # managed memory would not be copied, and its shadow is the host's
+            copy = level.call(cuda_adapter.available().to_device, plain, configuration.stream)
             returning.extend([(value, copy)] * returns)
             return copy
 

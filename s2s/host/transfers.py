@@ -14,7 +14,9 @@ from s2s.host.reverse import Reverse
 from s2s.host.table import Args, Kwargs, Shadow, handles, named, transparent
 
 transparent(
-    *named(device_arrays, "is_device is_cupy empty empty_like order_of stream_of"), cuda_adapter.follow, is_array
+    *named(device_arrays, "is_device is_cupy empty empty_like order_of stream_of without_repeats"),
+    cuda_adapter.follow,
+    is_array,
 )
 
 

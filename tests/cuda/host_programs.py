@@ -3,13 +3,17 @@
 `python -m tests.cuda.host_programs` checks each on the stand-ins, which needs numba-cuda with the simulator off.
 """
 
+import itertools
 import math
 import sys
 
+import numba
 import numpy as np
+import pytest
 from numba import cuda
 
 import s2s
+from s2s import cuda_adapter
 
 WITH_NUMBA, WITH_CUPY = {}, {}
 
@@ -23,6 +27,14 @@ def bend(x, gain):
     i = cuda.grid(1)
     if i < x.size:
         x[i] = gain * math.sin(x[i]) * x[i]
+
+
+@cuda.jit
+def bend_often(x, gain, counts):
+    i = cuda.grid(1)
+    counts[i]["calls"] += 1
+    for _ in range(counts[i]["calls"] + i % 2):
+        x[i] = gain * math.sin(x[i])
 
 
 @s2s.kernel
@@ -77,6 +89,53 @@ def portable(x, gain):
     out = cuda.device_array((3, 2))
     weigh(out, cuda.to_device(x).reshape(3, 2), cuda.to_device(np.array([gain, x[0]])), ndrange=(3, 2), group=(2, 2))
     return np.sum(out.copy_to_host() ** 2)
+
+
+@program(WITH_NUMBA)
+def a_broadcast_array(x, gain):
+    out = cuda.device_array((3, 6))
+    rows = np.broadcast_to(x * gain, (3, 6))
+    weigh(out, cuda.to_device(rows.copy() if numba.config.ENABLE_CUDASIM else rows), cuda.to_device(x), ndrange=(3, 6))
+    return np.sum(out.copy_to_host() * np.arange(18).reshape(3, 6))
+
+
+@program(WITH_NUMBA)
+def records_that_are_put_back(x, gain):
+    d, counts = cuda.to_device(x), cuda.to_device(np.zeros(6, [("calls", np.int64), ("unused", np.int32)]))
+    bend_often[1, 6](d, gain, counts)
+    return np.sum(d.copy_to_host() * counts.copy_to_host()["calls"])
+
+
+@program(WITH_CUPY)
+def broadcasts_and_casts(x, gain):
+    cupy = sys.modules["cupy"]
+    d, out = cupy.asarray(x), cupy.zeros((3, 6))
+    rows = cupy.broadcast_to(d * gain, (3, 6))
+    weigh(out, rows, d, ndrange=(3, 6))
+    return (cupy.sin(rows) * out).sum() + rows.mean() + (cupy.exp(1j * d).astype(np.float64) * d).sum()
+
+
+@program(WITH_CUPY)
+def writes_by_other_names(x, gain):
+    cupy = sys.modules["cupy"]
+    d = cupy.asarray(x)
+    y, z, w = d * gain, d * d, cupy.exp(d)
+    cupy.split(y, 2)[1][...] = z[:3]
+    cupy.copyto(z, w, where=d > 0)
+    cupy.cumsum(y, 0, None, w)
+    total = (y * z * w).sum()
+    cupy.floor(3.3 * d, out=y)
+    return total + (y * d).sum()
+
+
+@program(WITH_CUPY)
+def on_a_stream_of_cupy(x, gain):
+    cupy = sys.modules["cupy"]
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        m = cupy.sin(cupy.asarray(x) * gain).reshape(3, 2)
+        out = cupy.zeros_like(m)
+        weigh(out, m, m[0], ndrange=(3, 2), stream=stream)
+        return float((out * out).sum())
 
 
 @program(WITH_CUPY)
@@ -156,6 +215,12 @@ def check_device_arguments(to_device, to_host):
     np.testing.assert_allclose([to_host(d), to_host(shadow)], [value, x * want])
 
 
+def check_a_name_is_not_trusted(cupy):
+    cube = cupy.ElementwiseKernel("T x", "T y", "y = x * x * x", "square")
+    with pytest.raises(s2s.Error, match="namesake"):
+        s2s.grad(lambda x: cube(x).sum())(cupy.asarray(POINT[0]))
+
+
 def main():
     from tests.cuda import stand_ins
 
@@ -168,17 +233,26 @@ def main():
             print(name, flush=True)
     check_device_arguments(cuda.to_device, lambda d: d.copy_to_host())
     check_device_arguments(cupy.asarray, cupy.asnumpy)
+    check_a_name_is_not_trusted(cupy)
     print("arguments")
 
     stand_ins.LAUNCHES.clear()
     s2s.grad(on_a_stream, (0, 1))(*POINT)
     assert {stream for _, stream in stand_ins.LAUNCHES} == {77} and ("bend_reverse", 77) in stand_ins.LAUNCHES
+    stand_ins.WORK.clear()
+    s2s.grad(on_a_stream_of_cupy, (0, 1))(*POINT)
+    changes = {pair for pair in itertools.pairwise(stand_ins.WORK) if None not in pair and pair[0] != pair[1]}
+    assert {0, 88} <= set(stand_ins.WORK) and not changes, "work went on on another stream with no wait"
     print("streams")
 
     stand_ins.DOWNLOADS.clear()
     s2s.grad(lambda d: (bend[2, 4](d, 2.0), (cupy.sin(d) * d).sum())[1])(cupy.asarray(POINT[0]))
     assert not stand_ins.DOWNLOADS
     print("residence")
+
+    limits = [cuda_adapter.fitted(bend, n).targetoptions.get("max_registers") for n in (256, 257, 512, 1024)]
+    assert limits == [None, 168, 128, 64]
+    print("registers")
 
 
 if __name__ == "__main__":

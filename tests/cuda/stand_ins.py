@@ -5,13 +5,13 @@ are replaced. What stands for CuPy has its names and its memory model, and compu
 """
 
 import ctypes
-import operator
 import sys
 from types import CellType, FunctionType, ModuleType, SimpleNamespace
 
 import numpy as np
 
 LAUNCHES = []  # the name and the stream of each
+WORK = []  # in order: the stream of each launch and of each call of CuPy, and None for each wait for the device
 DOWNLOADS = []  # the bytes of each copy from the device by Numba
 
 
@@ -57,15 +57,20 @@ def install_driver():
     def run(launch, *args):
         function, grid = launch.dispatcher.py_func, (launch.griddim, launch.blockdim, 0, launch.sharedmem)
         LAUNCHES.append((function.__name__, int(launch.stream.handle)))
+        WORK.append(int(launch.stream.handle))
         if function.__code__.co_freevars == ("cuda",):  # a copying kernel, whose stride loop needs only one thread
             alone = CellType(SimpleNamespace(grid=lambda n: 0, gridsize=lambda n: 1))
-            plain = (getattr(simulated(arg), "_ary", arg) for arg in args)
+            plain = [getattr(simulated(arg), "_ary", arg) for arg in args]
+            if function.__name__ in ("copy", "fill"):
+                target, source, add = plain
+                assert not add or all(s or n == 1 for s, n in zip(target.strides, target.shape, strict=True)), "a race"
+                assert target.dtype.kind in ("c" if source.dtype.kind == "c" else "biufc"), "it would not compile"
             return FunctionType(function.__code__, {"__builtins__": __builtins__}, closure=(alone,))(*plain)
         if function.__module__.endswith("devicearray"):  # Numba's own, for `array[key] = value`
             return np.copyto(*(simulated(arg)._ary for arg in args))
         FakeCUDAKernel(function, device=False)[grid](*map(simulated, args))
 
-    context = SimpleNamespace(memalloc=allocate, synchronize=lambda: None, create_external_stream=stream)
+    context = SimpleNamespace(memalloc=allocate, synchronize=lambda: WORK.append(None), create_external_stream=stream)
     context.get_default_stream = lambda: stream(0)
     devices._runtime.ensure_context = lambda: memoryview(b"")
     devices._runtime.get_or_create_context = lambda devnum: context
@@ -89,6 +94,24 @@ def install_cupy():
 
         def __add__(self, offset):
             return MemoryPointer(self.mem, self.ptr - self.mem.ptr + offset)
+
+    class Stream:
+        def __init__(self, non_blocking=False):
+            self.ptr = 88 * non_blocking
+
+        def __enter__(self):
+            self.outer, Stream.current = Stream.current, self
+            return self
+
+        def __exit__(self, *_):
+            Stream.current = self.outer
+
+        def synchronize(self):
+            WORK.append(None)
+
+        __module__ = "cupy"
+
+    Stream.current = Stream()
 
     class ndarray:
         __module__, __array_priority__ = "cupy", 100
@@ -114,6 +137,8 @@ def install_cupy():
         return value._a if isinstance(value, ndarray) else value
 
     def outside(value, args):
+        if isinstance(value, list):
+            return [outside(item, args) for item in value]
         if not isinstance(value, (np.ndarray, np.generic)):
             return value
         value = np.asarray(value)
@@ -124,6 +149,7 @@ def install_cupy():
 
     def twin(function, name, wrap=outside):
         def call(*args, **kwargs):
+            WORK.append(Stream.current.ptr)
             with np.errstate(all="ignore"):
                 return wrap(function(*inside(args), **{k: inside(v) for k, v in kwargs.items()}), args)
 
@@ -143,8 +169,6 @@ def install_cupy():
     ] + "sum mean max reshape ravel copy astype conj dot fill item".split():
         setattr(ndarray, name, twin(getattr(np.ndarray, name), name))
     ndarray.__getitem__, ndarray.get = twin(getitem, "__getitem__"), twin(np.array, "get", lambda value, _: value)
-    for name in ("T", "real", "imag"):
-        setattr(ndarray, name, property(twin(operator.attrgetter(name), "transpose" if name == "T" else name)))
 
     def lazily(space, source):
         def find(name):
@@ -158,6 +182,10 @@ def install_cupy():
 
     cupy.ndarray, cupy.asnumpy = ndarray, twin(np.array, "asnumpy", lambda value, _: value)
     cupy.linalg, cupy.fft = lazily(ModuleType("linalg"), np.linalg), lazily(ModuleType("fft"), np.fft)
-    cupy.cuda = SimpleNamespace(MemoryPointer=MemoryPointer, get_current_stream=lambda: SimpleNamespace(ptr=0))
+    cupy.cuda = SimpleNamespace(MemoryPointer=MemoryPointer, Stream=Stream, get_current_stream=lambda: Stream.current)
     cupy.cuda.UnownedMemory = lambda ptr, size, owner: SimpleNamespace(ptr=ptr, size=size, held=owner)
-    return lazily(cupy, np)
+    cupy.ElementwiseKernel = lambda takes, gives, code, name: twin(lambda x: x * x * x, name)
+    cupy.iscomplexobj = lambda value: np.iscomplexobj(inside(value))
+    lazily(cupy, np)
+    ndarray.T, ndarray.real, ndarray.imag = map(property, (cupy.transpose, cupy.real, cupy.imag))
+    return cupy

@@ -54,6 +54,7 @@ def test_numba_arrays_as_arguments():
 def test_cupy_arrays_as_arguments():
     cupy = pytest.importorskip("cupy")
     host_programs.check_device_arguments(cupy.asarray, cupy.asnumpy)
+    host_programs.check_a_name_is_not_trusted(cupy)
 
 
 def test_a_kernel_calls_derivatives():

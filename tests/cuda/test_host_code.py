@@ -21,7 +21,7 @@ def test_device_arrays_as_arguments(simulator):
 
 @pytest.mark.slow
 def test_real_device_arrays_and_cupy_on_stand_ins(with_numba_cuda):
-    names = [*host_programs.WITH_NUMBA, *host_programs.WITH_CUPY, "arguments", "streams", "residence"]
+    names = [*host_programs.WITH_NUMBA, *host_programs.WITH_CUPY, "arguments", "streams", "residence", "registers"]
     assert with_numba_cuda("host_programs") == names
 
 

@@ -101,7 +101,8 @@ def main(names):
     if not names or "copies" in names:
         copy, fill = device_arrays.copying_kernels()
         strided, line = types.Array(types.float32, 3, "A"), types.complex128[::1]
-        for kernel, kinds in [(copy, (strided, strided)), (copy, (line, line)), (fill, (strided, types.float32))]:
+        pairs = [(strided, strided), (line, line), (line, types.boolean[::1]), (types.boolean[:], types.uint8[:])]
+        for kernel, kinds in [*((copy, pair) for pair in pairs), (fill, (strided, types.float32))]:
             print(json.dumps({"name": "copies", "part": kernel.__name__, **measured(kernel, (*kinds, types.boolean))}))
 
 

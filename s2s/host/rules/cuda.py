@@ -47,12 +47,15 @@ def _to_device(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
         if copy or cuda_adapter.simulated():
             level.call(target.copy_to_device, source, stream)
         return None if cuda_adapter.simulated() else target
-    if is_device(source) and not cuda_adapter.simulated():
+    if hasattr(source, "__cuda_memory__") or is_device(source) and not cuda_adapter.simulated():  # managed memory too
         return function(source, stream)
     source = source if is_array(source) else level.call(np.asarray, source)
     result = function(source, stream, False)
+    if result.size and 0 in result.strides:  # it is broadcast as its source is, and each adjoint must come back once
+        once = device_arrays.without_repeats(result)
+        target, source = result[once], level.hooks.getitem(source, once)
     if copy or cuda_adapter.simulated():
-        level.call(move, result, source, False, stream)
+        level.call(move, result if target is None else target, source, False, stream)
     return result
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import operator
 import sys
-from types import BuiltinMethodType, MethodType, MethodWrapperType, ModuleType
+from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -58,13 +58,22 @@ def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> tuple[Any]
         function, home = _namesake(function, name), "cupy"
     if home not in ("cupy", "cupyx") or isinstance(function, type):
         return None
-    if name in _INSPECTING or not touches(level, args, kwargs):
-        return (level.lower(function, *args, **kwargs),)
-    cuda_adapter.follow(cupy.cuda.get_current_stream().ptr)
-    return (_apply(level, function, name, args, dict(kwargs)),)
+    if not any(getattr(space, name, None) is function for space, _ in _spaces()) and name != "get_array_module":
+        # A name proves nothing: `cupyx.scipy.ndimage.maximum` is no `maximum`, and a user names their own kernels.
+        holder = function if owner is None else owner
+        if touches(level, args if isinstance(holder, (FunctionType, ModuleType)) else (*args, holder), kwargs):
+            raise no_rule(level, function, "which has no namesake in NumPy")
+    elif touches(level, args, kwargs):
+        return (_apply(level, function, name, args, dict(kwargs)),)
+    return (level.lower(function, *args, **kwargs),)
 
 
 CUPY.append(_call)
+
+
+def _spaces() -> list[tuple[Any, Any]]:
+    """Those of CuPy's namespaces that mirror one of NumPy's."""
+    return [(cupy.ndarray, np.ndarray), (cupy, np), (cupy.linalg, np.linalg), (cupy.fft, np.fft)]
 
 
 def _namesake(function: Any, name: str) -> Any:
@@ -76,12 +85,16 @@ def _namesake(function: Any, name: str) -> Any:
 
 
 def _apply(level: Level, function: Any, name: str, args: Args, kwargs: Kwargs) -> Any:
-    twin, stream = getattr(np, name, None), device_arrays.stream_of(cupy.empty(0))
+    twin, stream = getattr(np, name, None), device_arrays.current_cupy_stream()
+    cuda_adapter.UNSEEN.add(device_arrays.current_cupy_stream)  # the reverse sweep will call CuPy too
+    cuda_adapter.follow(stream)
     if isinstance(twin, np.ufunc) and len(args) == twin.nin + 1:
         args, kwargs["out"] = args[:-1], args[-1]
     if (out := kwargs.pop("out", None)) is not None:
         transfers.assign(level, out, level.call(function, *args, **kwargs), stream)
         return out
+    if name in _INSPECTING and not (name == "sign" and cupy.iscomplexobj(args[0])):
+        return level.lower(function, *args, **kwargs)
     stem = name.strip("_")
     if name.startswith("__i") and stem[1:] in _OPERATORS:
         result = level.hooks.binary(next(k for k, op in operators.BINARY.items() if op.name == stem[1:]), *args)
@@ -96,7 +109,8 @@ def _apply(level: Level, function: Any, name: str, args: Args, kwargs: Kwargs) -
         return _elementwise(level, function, args, kwargs, PARTIALS[twin])
     if name in _NUMBERS:
         return level.call(_NUMBERS[name], level.hooks.getitem(brought_home(level, args[0]).reshape(()), ()))
-    if name in ("set", "fill", "copyto") and len(args) == 2 or name == "__setitem__" and _is_basic(args[1]):
+    whole = name in ("set", "fill", "copyto") and len(args) == 2 and kwargs.get("where") is None
+    if whole or name == "__setitem__" and _is_basic(args[1]):
         target = args[0][(*_parts(args[1]), *[...] * (... not in _parts(args[1])))] if len(args) == 3 else args[0]
         return transfers.assign(
             level,
@@ -120,7 +134,10 @@ def _parts(key: Any) -> tuple[Any, ...]:
 
 
 def _is_basic(key: Any) -> bool:
-    return all(part is None or part is ... or isinstance(part, (int, np.integer, slice)) for part in _parts(key))
+    return all(
+        part is None or part is ... or isinstance(part, (np.integer, slice)) or type(part) is int
+        for part in _parts(key)
+    )
 
 
 def _elementwise(level: Level, function: Any, args: Args, kwargs: Kwargs, partials: Any) -> Any:
@@ -159,7 +176,7 @@ def _times_conjugate(d: Any, p: Any) -> Any:
 
 
 def _on_the_host(level: Level, function: Any, name: str, args: Args, kwargs: Kwargs, stream: Any) -> Any:
-    spaces = (cupy.ndarray, np.ndarray), (cupy, np), (cupy.linalg, np.linalg), (cupy.fft, np.fft), (operator, operator)
+    spaces = [*_spaces(), (operator, operator)]
     twin = next((getattr(ours, name, None) for theirs, ours in spaces if getattr(theirs, name, None) is function), None)
     if twin is None:
         raise no_rule(level, function, "which has no namesake in NumPy")
@@ -171,7 +188,19 @@ def _on_the_host(level: Level, function: Any, name: str, args: Args, kwargs: Kwa
         result = level.call(twin, *copies, **{key: brought_home(level, value) for key, value in kwargs.items()})
     if result is None:  # it has changed its first argument
         return transfers.assign(level, args[0], copies[0], stream)
+    for arg, copy in zip(args, copies, strict=True):
+        if result is copy and is_device(arg):  # it was `out`, given by position
+            transfers.assign(level, arg, copy, stream)
+            return arg
+    if any(np.may_share_memory(a, b) for a in _arrays_in(result) for b in _arrays_in(copies)):
+        views = level.lower(function, *args, **kwargs)  # a write through one must reach the argument
+        if all(any(device_arrays.overlap(a, b) for b in device_operands(args)) for a in _arrays_in(views) if a.size):
+            return views
     return result if name == "tolist" else _sent(level, result, stream)
+
+
+def _arrays_in(value: Any) -> list[Any]:
+    return [item for item in (value if isinstance(value, (tuple, list)) else [value]) if is_array(item)]
 
 
 def _sent(level: Level, value: Any, stream: Any) -> Any:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from s2s import cuda_adapter, device_arrays
+
 
 def is_device(value: Any) -> bool:
     return not isinstance(value, np.ndarray) and (
@@ -25,8 +27,10 @@ def outline(value: Any) -> Any:
     if not is_device(value):
         return value
     if not hasattr(value, "__cuda_array_interface__"):
-        return value._ary  # the simulator's
+        return cuda_adapter.unwrapped(value)
     interface = value.__cuda_array_interface__
+    if 0 in getattr(value, "strides", ()):  # Numba's interface passes a broadcast array off as contiguous
+        interface = {**interface, "strides": value.strides}
     if not all(interface["shape"]):
         return np.empty(interface["shape"], interface["typestr"])
     return np.asarray(_Addresses(interface))
@@ -43,7 +47,9 @@ class Place:
         if self.cuda is None or not isinstance(value, np.ndarray):
             foreign = self.cuda is not None and is_device(value) and not hasattr(value, "copy_to_device")
             return self.cuda.as_cuda_array(value) if foreign else value
-        array = self.cuda.to_device(value if value.flags.forc else np.ascontiguousarray(value), stream=self.stream)
+        array = self.cuda.to_device(
+            value if value.flags.forc else np.ascontiguousarray(value), stream=cuda_adapter.own_stream(self.stream)
+        )
         self.visitors += [(value, array)] * returns
         return array
 
@@ -58,20 +64,10 @@ class Place:
         return self.taken(np.full(shape, value, dtype, order), False)
 
     def on_host(self, array: Any) -> Any:
-        if self.cuda is None:
-            return array
-        copy = array.copy_to_host(stream=self.stream)
-        (self.stream or self.cuda).synchronize()
-        return copy
+        return array if self.cuda is None else device_arrays.on_host(array, self.stream)
 
     def copy(self, array: Any) -> Any:
-        if self.cuda is None:
-            return array.copy("K")
-        self.put(copy := self.cuda.device_array_like(array, stream=self.stream), array)
-        return copy
+        return array.copy("K") if self.cuda is None else device_arrays.copied(array, self.stream)
 
     def put(self, target: Any, source: Any) -> None:
-        if self.cuda is None:
-            target[...] = source
-        else:
-            target.copy_to_device(source, stream=self.stream)
+        device_arrays.move(target, source, False, self.stream)
