@@ -90,6 +90,8 @@ def _leaves(kind: Type, closed: Collection[Type]) -> list[tuple[str, Type]] | No
     if isinstance(kind, LISTS):
         return columns(kind.dtype)
     if isinstance(kind, types.DictType):
+        if bundle_for(types.List(kind.value_type), "", closed) is None:  # its values are kept as such a list
+            raise _Opaque
         return [("keys", types.DictType(kind.key_type, INT)), *columns(kind.value_type)]
     if isinstance(kind, types.ClassInstanceType):
         members = [var for name, member in field_types(kind).items() for var in held(member, name)]

@@ -132,3 +132,15 @@ def test_a_typed_list_as_the_argument_gets_a_list():
 def test_a_typed_list_has_no_shadow_that_the_caller_owns():
     with pytest.raises(s2s.Error, match="s2s.grad or s2s.vjp"):
         s2s.autodiff(s2s.Reverse, weighted, s2s.Duplicated(List([2.0, 3.0]), List([0.0, 0.0])), s2s.Const(POINT))
+
+
+def test_a_loop_over_a_dict_with_float_keys_is_refused():
+    @njit
+    def f(x):
+        table, total = {0.5: x}, 0.0
+        for key, value in table.items():
+            total += key * value
+        return total
+
+    with pytest.raises(s2s.Error, match="a dict that holds active data"):
+        s2s.grad(f)(1.0)
