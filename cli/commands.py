@@ -55,7 +55,7 @@ def gen(
     output = None if output == Path("-") else output
     if check and output is None:
         raise BadUsage("--check needs the file to compare with. Give it with -o.")
-    before = output and files.existing(output, MARK)
+    before = files.existing(output, MARK) if output else None
     found = _calls(**options, ceiling=ceiling)
     with terminal.progress("Differentiating"):
         requests = [
@@ -64,7 +64,7 @@ def gen(
         text = generate(requests, standalone, mode == "forward")
     if output is None:
         terminal.code(text)
-    elif check and before != text:
+    elif check and not files.is_current(before, text):
         raise Failure(f"{output} is {'stale' if before else 'missing'}. Run the same command without --check.")
     else:
         terminal.note(f"Wrote {output}" if files.write(output, text, MARK) else f"{output} is up to date.")

@@ -140,8 +140,9 @@ def test_check_finds_a_stale_file(command, save, tmp_path):
     assert command(*check).exit_code == 1 and not out.exists()
     command(*LOSS, "-o", "out.py")
     text = out.read_bytes()
-    out.write_bytes(text.replace(b"\n", b"\r\n"))
-    assert command(*check).exit_code == 0
+    for saved in (text.rstrip(), text.replace(b"\n", b" \n") + b"\n", text.replace(b"\n", b"\r\n")):
+        out.write_bytes(saved)
+        assert command(*check).exit_code == 0
     for edit in (("SCALE = 3.0", "SCALE = 4.0"), ("SCALE * x * x", "SCALE * x + x")):
         save("model.py", MODEL.replace(*edit))
         done = command(*check)
@@ -153,6 +154,8 @@ def test_only_generated_files_are_overwritten(command, save, tmp_path):
     source = save("model.py", MODEL).read_text()
     done = command(*LOSS, "-o", "model.py")
     assert done.exit_code == 1 and "left alone" in done.stderr and (tmp_path / "model.py").read_text() == source
+    (tmp_path / "empty.py").touch()
+    assert command(*LOSS, "-o", "empty.py").exit_code == 0 and "def grad_" in (tmp_path / "empty.py").read_text()
 
 
 def test_a_failed_write_leaves_the_old_file(command, save, tmp_path, monkeypatch):
