@@ -11,11 +11,11 @@ from s2s.api import argnums
 from s2s.api.gradients import Derivative
 from s2s.compiler import arguments
 from s2s.compiler.pushes import Lowered, lowered
+from s2s.compiler.rebuilt import first_built
 from s2s.errors import Error
 from s2s.host.arithmetic import is_float
 from s2s.host.derivatives import is_nested
 from s2s.host.forwarding import innermost_call
-from s2s.host.kernels import first_built
 from s2s.numba_internals import is_jitted
 from s2s.rules.custom import RULES
 

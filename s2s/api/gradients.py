@@ -13,6 +13,7 @@ from s2s.api.arguments import Size, by_position, ceiling, check_callable, chosen
 from s2s.api.in_compiled_code import Compilable, compilable, makes_gradient
 from s2s.checkpoint.budget import Budget
 from s2s.compiler import arguments
+from s2s.compiler.rebuilt import first_built
 from s2s.compiler.recipes import GradientRecipe
 from s2s.compiler.specialised import STALE, Gradients
 from s2s.errors import Error, Span, unmasked
@@ -20,7 +21,6 @@ from s2s.host import packing
 from s2s.host.arithmetic import is_float
 from s2s.host.derivatives import is_nested, value_and_gradient
 from s2s.host.forwarding import does_more, innermost_call
-from s2s.host.kernels import first_built
 from s2s.host.level import current
 from s2s.host.table import starts_level, transparent
 from s2s.numba_internals import fingerprint, is_jitted

@@ -6,7 +6,6 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 
 import numba
@@ -18,6 +17,7 @@ from s2s.compiler import arguments
 from s2s.compiler.kernel_lowering import Shape, lower_kernel
 from s2s.compiler.kernel_routines import KernelRoutine
 from s2s.compiler.pipeline import compiling
+from s2s.compiler.rebuilt import first_built
 from s2s.cuda_adapter import Configuration
 from s2s.device_arrays import LIBRARY, is_device
 from s2s.errors import Error, Span
@@ -36,8 +36,7 @@ class Specialised:
     routine: KernelRoutine
     places: list[int]  # for each given parameter, its leaf of the arguments
     assumptions: Assumptions
-    source: Any
-    recipe: Hashable
+    source: Any  # kept alive, so that no other takes its identity
 
 
 _KEPT: OrderedDict[Hashable, Specialised] = OrderedDict()
@@ -113,43 +112,19 @@ def specialised(
         signature = types_of(source, args) if on_gpu else numba_internals.fingerprint(args)
     except (ValueError, TypeError, numba.NumbaError):
         signature = types_of(source, args)
-    recipe = _recipe(source) if "<locals>" in getattr(source, "py_func", source).__qualname__ else id(source)
-    key = (recipe, rank, spread, signature, overlaps, on_gpu, jit_disabled(), len(RULES))
+    source = first_built(source)
+    key = (id(source), rank, spread, signature, overlaps, on_gpu, jit_disabled(), len(RULES))
     found = _KEPT.get(key)
-    if (
-        found is None
-        or not found.assumptions.hold()
-        or (found.source is not source and _recipe(found.source) != recipe)
-    ):
+    if found is None or not found.assumptions.hold():
         kinds = types_of(source, args)
         places = arguments.dynamic_leaves(kinds)
         groups = frozenset(frozenset(map(places.index, group)) for group in overlaps)
         shape = Shape(rank, spread, groups, on_gpu)
         with compiling():
             kernel, assumptions = lower_kernel(source, kinds, shape)
-        found = Specialised(
-            KernelRoutine(kernel, on_gpu, cuda_adapter.options_of(source)), places, assumptions, source, recipe
-        )
+        found = Specialised(KernelRoutine(kernel, on_gpu, cuda_adapter.options_of(source)), places, assumptions, source)
         with _LOCK:
             _KEPT[key] = found
             if len(_KEPT) > _MOST_KEPT:
                 _KEPT.popitem(last=False)
     return found
-
-
-def _recipe(value: Any, depth: int = 0) -> Any:
-    """Equal for kernels that a function builds anew on every call, from the same source and plain constants."""
-    if value is None or isinstance(value, (int, float, complex, str, np.number, np.dtype)):
-        return type(value), repr(value)
-    if isinstance(value, tuple):
-        return type(value), *(_recipe(part, depth) for part in value)
-    python = value.py_func if cuda_adapter.is_kernel(value) else value
-    local = "<locals>" in getattr(python, "__qualname__", "") and hasattr(python, "__closure__")
-    if not local or depth > 8 or id(value) in RULES or cuda_adapter.versions(value) or isinstance(value, ModuleType):
-        return id(value)
-    try:
-        cells = tuple(cell.cell_contents for cell in python.__closure__ or ())
-    except ValueError:
-        return id(value)
-    held = _recipe((cells, python.__defaults__), depth + 1)
-    return python.__code__, id(python.__globals__), held, repr(cuda_adapter.options_of(value))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 import math
 import operator
 from collections.abc import Sequence
@@ -17,14 +18,15 @@ from s2s import cuda_adapter, device_arrays, numba_internals
 from s2s.compiler import arguments, launches
 from s2s.compiler.kernel_calls import LaunchRecipe
 from s2s.compiler.kernel_routines import KernelRoutine
+from s2s.compiler.rebuilt import first_built
 from s2s.cuda_adapter import Configuration
 from s2s.device_arrays import LIBRARY
 from s2s.errors import Error, Span
 from s2s.frontend.derivative_type import DerivativeType
 from s2s.frontend.functions import signature_of
+from s2s.runtime.stored.grids import default_group
 from s2s.settings import jit_disabled
 
-_GROUP = 256
 _PLAIN = frozenset({np.ndarray, int, float, bool, np.float32, np.float64, np.int32, np.int64})
 
 
@@ -51,22 +53,26 @@ class kernel:
             cause = f"`s2s.kernel` takes a plain function or a `@cuda.jit` kernel, not this {type(function).__name__}"
             raise Error(cause, "Remove any other decorator.", Span.of(function))
         functools.update_wrapper(self, self.py_func, updated=())
+        self._latest: tuple[str, Launch | None] = "", None
 
     def __call__(self, *args: Any, ndrange: Any = None, group: Any = None, stream: Any = None, **kwargs: Any) -> None:
-        self.configure(ndrange, group, stream)(*args, **kwargs)
+        said, launch = self._latest
+        if launch is None or stream is not None or said != repr((ndrange, group)):
+            launch = self.configure(ndrange, group, stream)
+            if stream is None and _PLAIN.issuperset(map(type, arguments.leaves((ndrange, group or 1)))):
+                self._latest = repr((ndrange, group)), launch
+        launch(*args, **kwargs)
 
     def configure(self, ndrange: Any = None, group: Any = None, stream: Any = None) -> Launch:
         """A launch of one thread for each index of `ndrange`, in groups that share arrays and barriers."""
-        extents = self._sizes("ndrange", ndrange, 0)
-        sizes = _default_group(extents, self.is_cuda) if group is None else self._sizes("group", group, 1)
+        step = 1 if self.is_cuda else -1  # the last index is x, so that neighbours in memory are neighbours in a group
+        extents = self._sizes("ndrange", ndrange, 0)[::step]
+        sizes = default_group(extents) if group is None else self._sizes("group", group, 1)[::step]
         if len(sizes) != len(extents):
             raise self._bad(f"`group` has {len(sizes)} axes and `ndrange` has {len(extents)}", "Give them as many.")
-        step = 1 if self.is_cuda else -1  # the last index is x, so that neighbours in memory are neighbours in a group
         blocks = tuple(-(-n // size) for n, size in zip(extents, sizes, strict=True))
         rank = None if self.is_cuda else len(extents) * isinstance(ndrange, (tuple, list))
-        return self._launch(
-            rank, Configuration(_dims(blocks[::step]), _dims(sizes[::step]), stream, 0, extents[::step])
-        )
+        return self._launch(rank, Configuration(_dims(blocks), _dims(sizes), stream, 0, extents))
 
     def __getitem__(self, given: Any) -> Launch:
         if not self.is_cuda or not isinstance(given, tuple) or not 2 <= len(given) <= 4:
@@ -106,22 +112,30 @@ def _type_of_kernel(value: kernel, context: Any) -> DerivativeType:
     return DerivativeType(LaunchRecipe(value.source, None), value)
 
 
-def _plain_types(args: Sequence[Any]) -> Any:
-    """A key to the types of NumPy's own arrays and of numbers. None if there is anything else."""
-    return numba_internals.fingerprint(tuple(args)) if _PLAIN.issuperset(map(type, args)) else None
-
-
 def _dims(sizes: Sequence[int]) -> Any:
     return (*sizes, 1, 1)[:3]
 
 
-@functools.lru_cache(maxsize=1024)
-def _default_group(extents: tuple[int, ...], x_first: bool) -> tuple[int, ...]:
-    sizes, left = [], _GROUP
-    for axis, extent in enumerate(extents if x_first else extents[::-1]):
-        sizes.append(min(left, 1 << max(extent - 1, 0).bit_length(), 64 if axis == 2 else left))
-        left //= sizes[-1]
-    return tuple(sizes if x_first else sizes[::-1])
+class _Repeat:
+    """What a launch on CPU threads came to. It serves the next one, if that has the same types and no overlap."""
+
+    def __init__(self, found: launches.Specialised, source: Any, launch: Configuration, args: tuple[Any, ...]) -> None:
+        self.routine, self.launch, self.holds = found.routine, launch, found.assumptions.hold
+        if source is not found.source:  # the assumptions are about the other's closure
+            self.holds = lambda: first_built(source) is found.source and found.assumptions.hold()
+        self.types, self.interpreted = numba_internals.fingerprint(args), jit_disabled()
+        flat = arguments.leaves(args)
+        self.nested = any(isinstance(arg, tuple) for arg in args)
+        self.arrays = [k for k, leaf in enumerate(flat) if isinstance(leaf, np.ndarray)]
+
+    def values_for(self, args: tuple[Any, ...]) -> Sequence[Any] | None:
+        flat = arguments.leaves(args) if self.nested else args
+        if not _PLAIN.issuperset(map(type, flat)) or numba_internals.fingerprint(args) != self.types:
+            return None
+        if len({id(flat[k]) for k in self.arrays if flat[k].base is None}) < len(self.arrays):
+            if any(np.may_share_memory(flat[j], flat[k]) for j, k in itertools.combinations(self.arrays, 2)):
+                return None
+        return flat if self.interpreted is jit_disabled() and self.holds() else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +145,7 @@ class Launch:
     kernel: kernel
     rank: int | None
     configuration: Configuration
-    _last: list[Any] = field(default_factory=list, repr=False)  # what the latest call on CPU threads came to
+    _last: list[_Repeat] = field(default_factory=list, repr=False)
 
     @property
     def py_func(self) -> Any:
@@ -141,13 +155,13 @@ class Launch:
         routine, configuration, values = self.prepared(args, kwargs)
         routine(configuration, *values)
 
-    def prepared(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[KernelRoutine, Configuration, list[Any]]:
+    def prepared(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[KernelRoutine, Configuration, Sequence[Any]]:
         """The routine for these arguments, and what to call it with."""
-        for types, interpret, found, launch in self._last if not kwargs else ():
-            owners = [id(arg) if arg.base is None else 0 for arg in args if type(arg) is np.ndarray]
-            if 0 not in owners and len(set(owners)) == len(owners) and _plain_types(args) == types:
-                if interpret is jit_disabled() and found.assumptions.hold():
-                    return found.routine, launch, list(args)
+        for repeat in () if kwargs else self._last:
+            if (values := repeat.values_for(args)) is not None:
+                return repeat.routine, repeat.launch, values
         source, launch, given = self.kernel.source, self.configuration, args
         args = launches.bound(source, args, kwargs)
         flat = arguments.leaves(args)
@@ -158,8 +172,8 @@ class Launch:
         found = launches.specialised(source, self.rank, launch, args, flat, bool(devices))
         if self.rank is not None and not devices and not found.routine.guarded:  # it knows nothing of groups
             launch = Configuration(_dims(launch.extents), (1, 1, 1))
-        if len(found.places) == len(given) and not found.routine.kernel.function.overlaps:
-            self._last[:] = [(types, jit_disabled(), found, launch)] if (types := _plain_types(given)) else []
+        if len(args) == len(given) and len(found.places) == len(flat) and _PLAIN.issuperset(map(type, flat)):
+            self._last[:] = [] if found.routine.kernel.function.overlaps else [_Repeat(found, source, launch, given)]
         return found.routine, launch, [flat[place] for place in found.places]
 
     def _check_for_gpu(self, args: tuple[Any, ...]) -> None:

@@ -10,6 +10,7 @@ import numba
 import numpy as np
 
 from s2s.compiler import arguments, pieces
+from s2s.compiler.rebuilt import first_built
 from s2s.compiler.recorded import Recorded
 from s2s.compiler.routines import Routine
 from s2s.errors import Error
@@ -47,7 +48,7 @@ def _call(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
         if kwargs or not (arguments.is_variadic(function) or len(args) == function.py_func.__code__.co_argcount):
             args = arguments.bound(function, args, kwargs)
         level.calling(function, args)
-        return packing.call_either_way(level, kernels.first_built(function), args, _call_as_given)
+        return packing.call_either_way(level, first_built(function), args, _call_as_given)
     except Error as error:
         raise level.refuse(error) from None
     except Exception:

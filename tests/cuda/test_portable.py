@@ -211,3 +211,33 @@ def test_one_launch_serves_other_types_and_overlaps_in_turn(interpreted):
     launch(single := np.empty((1, 2), np.float32), x)
     launch(x, x)
     np.testing.assert_array_equal([out, single, x], [[[4, 9]]] * 3)
+
+
+def test_a_kernel_that_is_built_anew_follows_its_own_closure(interpreted):
+    def run(first, second):
+        @s2s.kernel
+        def scale(x):
+            x[s2s.global_index()] *= factor
+
+        x = np.ones(1)
+        for factor in (first, second):  # noqa: B007
+            scale(x, ndrange=1)
+        return x[0]
+
+    assert [run(2.0, 2.0), run(2.0, 3.0), run(5.0, 2.0)] == [4, 6, 10]
+
+
+def test_a_repeated_launch_checks_its_grid_and_its_overlaps(interpreted):
+    x = np.arange(2.0, 6.0).reshape(2, 2)
+    spread(x[:1], x[1:], ndrange=(1, 2))
+    spread(x[:1], x[:1], ndrange=(1, 2))
+    np.testing.assert_array_equal(x, [[4**4, 5**4], [4, 5]])
+    with pytest.raises(s2s.Error, match="ndrange"):
+        spread(x[:1], x[1:], ndrange=(1, 2.0))
+
+
+def test_a_gpu_call_without_a_gpu_says_what_to_install(simulator, monkeypatch):
+    x = cuda.to_device(np.ones(2))
+    monkeypatch.setitem(sys.modules, "numba.cuda", None)
+    with pytest.raises(s2s.Error, match=r"pip install 's2s-ad\[cuda\]'"):
+        square(x, ndrange=2)

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from s2s.compiler.rebuilt import first_built
 from s2s.host.calls import lookup
-from s2s.host.kernels import first_built
 from s2s.host.numeric.guards import LIMIT
 from s2s.numba_internals import is_jitted
 from s2s.rules.custom import RULES

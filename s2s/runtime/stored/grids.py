@@ -52,7 +52,7 @@ class Grid:
             self.extents, self.stream = _sizes(said.get("ndrange"), 0)[::-1], said.get("stream")
             if len(self.extents) != rank:
                 raise Error(f"this derivative was generated for an `ndrange` of {rank} axes")
-            threads = _default_group(self.extents) if said["group"] is None else _sizes(said["group"], 1)[::-1]
+            threads = default_group(self.extents) if said["group"] is None else _sizes(said["group"], 1)[::-1]
             if len(threads) != len(self.extents):
                 raise Error("`group` and `ndrange` must have as many axes")
             threads = threads if by_block else (1,) * len(threads)
@@ -82,8 +82,8 @@ def _sizes(given: Any, least: int) -> tuple[int, ...]:
     return sizes
 
 
-def _default_group(extents: Sequence[int]) -> tuple[int, ...]:
-    """As `s2s.kernel` chooses it, since a kernel may depend on its groups."""
+def default_group(extents: Sequence[int]) -> tuple[int, ...]:
+    """With x first. A kernel may depend on its groups, so stored derivatives and `s2s.kernel` share this."""
     group: tuple[int, ...] = ()
     for axis, extent in enumerate(extents):
         room = _GROUP // functools.reduce(operator.mul, group, 1)
