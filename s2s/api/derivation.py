@@ -58,6 +58,13 @@ def check_compiled(f: Any) -> None:
         )
 
 
+def check_ceiling_shows(f: Any, memory: Any) -> None:
+    """Only the loops of a jitted function are written out with their schedule."""
+    if memory is not None and not is_jitted(f):
+        cause = "what a ceiling does can be shown only for a function with `@numba.njit`"
+        raise Error(cause, "Leave `memory=` out, or name a compiled function that holds the loop.", Span.of(f))
+
+
 def types_for(f: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Type, ...]:
     check_compiled(f)
     return arguments.types_of(f, arguments.bound(f, args, kwargs))

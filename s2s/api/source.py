@@ -8,7 +8,7 @@ from typing import Any
 
 from s2s.api import activities
 from s2s.api.arguments import Size, ceiling
-from s2s.api.derivation import DEFAULT, derive, derive_tangent, types_for
+from s2s.api.derivation import DEFAULT, check_ceiling_shows, derive, derive_tangent, types_for
 from s2s.api.host_source import host_source
 from s2s.api.kernel_derivation import is_kernel, kernel_source
 from s2s.compiler.pipeline import Mode
@@ -51,6 +51,7 @@ def source(
     With `mode=s2s.Forward` the module defines `jvp_NAME`, which takes the arguments and then their tangents.
     """
     forward = isinstance(kwargs.get("mode"), activities.Mode) and kwargs.pop("mode") is activities.Forward
+    check_ceiling_shows(f, memory)
     if is_kernel(f):
         module = kernel_source(f, args, kwargs, argnums, Mode(tuned), forward)
     elif not is_jitted(f) and id(f) not in RULES and not forward:

@@ -20,6 +20,12 @@ def test_explain_shows_the_bytes_with_and_without_the_ceiling(interpreted):
     assert s2s.explain(programs.rotating, C, 40, memory="1MB").recomputation == 1
 
 
+@pytest.mark.parametrize("tool", [s2s.source, s2s.explain])
+def test_a_ceiling_that_cannot_be_shown_is_refused(tool):
+    with pytest.raises(s2s.Error, match="shown only for"):
+        tool(programs.calling, C, 3, memory="1MB")
+
+
 @pytest.mark.slow
 def test_the_source_under_a_ceiling_runs(tmp_path, budgets, interpreted):
     file = tmp_path / "bounded.py"

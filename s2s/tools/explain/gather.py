@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from s2s.api.derivation import derive, types_for
+from s2s.api.derivation import check_ceiling_shows, derive, types_for
 from s2s.compiler import arguments
 from s2s.compiler.pipeline import Mode, compiling
 from s2s.ir.types import Type
@@ -23,6 +23,7 @@ from s2s.tools.kernels import Typed, is_launchable
 def explanation_of(
     f: Any, args: Sequence[Any], kwargs: dict[str, Any], argnums: Any, memory: int | None = None
 ) -> Explanation:
+    check_ceiling_shows(f, memory)
     if is_launchable(f):
         return kernel_explanation(Typed.called(f, args, kwargs), argnums)
     kinds = types_for(f, args, kwargs)
