@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 import tempfile
 
 import pytest
@@ -9,6 +10,8 @@ def pytest_configure(config):
     """Tests never touch the user's compile cache. Theirs lasts until `pytest --cache-clear`."""
     if config.option.markexpr != "gpu":  # Numba reads this once, so one process has the simulator or a GPU, never both
         os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
+        if numba := sys.modules.get("numba"):  # the conftest of a folder on the command line has loaded already
+            numba.config.reload_config()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background would ignore Ctrl-C
     if hasattr(config, "cache"):
         os.environ["S2S_CACHE_DIR"] = str(config.cache.mkdir("s2s"))
