@@ -38,14 +38,17 @@ class Jacobian(Compilable):
 
     @starts_level
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        repeat = None if kwargs else self._repeat
-        if repeat is None or (rows := repeat(args)) is None:
-            return self._afresh(args, kwargs)
+        found = self._again(self._repeat, args) if self._repeat and not kwargs else None
+        return self._afresh(args, kwargs) if found is None else found
+
+    def _again(self, repeat: Repeat, args: tuple[Any, ...]) -> Any:
+        if (rows := repeat(args)) is None:
+            return None
         outputs = layout_of(rows[0])
         rows = rows.reshape(len(rows), outputs.size)
         if self._pattern is None:
             return dense.in_blocks(rows.T, repeat.inputs, outputs, isinstance(self._argnums, int))
-        return sparse.expanded(self._function, [(0, rows)], self._pattern.columns, repeat.inputs, outputs)
+        return sparse.from_one_sweep(rows, self._pattern, repeat.inputs, outputs)
 
     def _afresh(self, given: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         f, args, listed = self._function, given, positions.listed(self._argnums)

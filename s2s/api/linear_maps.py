@@ -102,7 +102,7 @@ class Compiled:
             if not start and self.call.gradient is None:
                 self.outputs = layout_of(pushed.value)
             if width == count and pushed.rows is not None and type(pushed.value) is np.ndarray:
-                self.again = push.with_seeds(self.call.args, given)
+                self.again = self.again or push.with_seeds(self.call.args, given)
             yield start, self._rows(pushed)[: stop - start]
 
     def _seeds(self, seeds: Any, start: int, stop: int, width: int) -> list[Seeds]:

@@ -5,8 +5,8 @@ One more tangent, with random entries, is a probe: if the pattern lacks an entry
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import cached_property
+import functools
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from s2s.host.origin import located
 
 Blocks = Iterable[tuple[int, np.ndarray]]
 """Each has its first direction, and a row for the product with each direction from there on."""
+Sweeps = Callable[[Any], Blocks]
+"""From a function such as `Compression.seeds` to the products with those seeds."""
 
 KEPT_SEEDS = 16
 # What rounding may leave in a probed sum: a share of its own terms, and a share of the largest sum's.
@@ -44,15 +46,15 @@ class Pattern:
         self.matrix.sum_duplicates()
         self.shape = self.matrix.shape
 
-    @cached_property
+    @functools.cached_property
     def columns(self) -> Compression:
         return Compression(self, transposed=False)
 
-    @cached_property
+    @functools.cached_property
     def rows(self) -> Compression:
         return Compression(self, transposed=True)
 
-    @cached_property
+    @functools.cached_property
     def prefers_rows(self) -> bool:
         """A long row needs a colour for each of its columns."""
         longest_row = np.diff(self.matrix.indptr).max(initial=0)
@@ -99,31 +101,31 @@ class Compression:
     def _seed(self, direction: int, dtype: np.dtype[Any]) -> np.ndarray:
         return (self.probe if direction == self.count - 1 else self.colours == direction).astype(dtype)
 
-    @cached_property
+    @functools.cached_property
     def _weights(self) -> tuple[np.ndarray, ...]:
         """For each colour and each row, the probe's entry in the column that has that colour there."""
         weights = np.zeros((self.count - 1, self.length), np.float32)
         weights.ravel()[self.places] = self.probe[self.pattern.matrix.tocoo().coords[not self.transposed]]
         return tuple(weights)
 
-    @cached_property
+    @functools.cached_property
     def _by_colour(self) -> tuple[np.ndarray, np.ndarray]:
         """The entries in the order of their colours, and where each colour starts among them."""
         order = np.argsort(self.places)
         return order, np.searchsorted(self.places[order], np.arange(self.count + 1) * self.length)
 
-    def expand(self, blocks: Blocks, single: bool) -> tuple[Any, int | None]:
-        """The matrix, from the products with each direction, and a row that the probe finds wrong."""
+    def expand(self, blocks: Blocks, single: bool) -> tuple[Any, np.ndarray | None]:
+        """The matrix, from the products with each direction, and a mask of the rows that the probe doubts, if any."""
         own, overall = _SLACK[single]
         for start, products in blocks:
-            if len(products) == self.count > 1:
+            if len(products) == self.count > 1 and products.dtype.char in "fdFD":
                 agrees = colouring.reproduces(products, self._weights, own)
                 data = colouring.picked(products.ravel(), self.places)
                 if agrees:
                     return self.pattern.filled(data), None
                 continue
             if not start:
-                data = np.empty(len(self.places), products.dtype)
+                data = np.empty(len(self.places), np.promote_types(products.dtype, np.float32))
             order, starts = self._by_colour
             entries = order[starts[start] : starts[start + len(products)]]
             data[entries] = products.ravel()[self.places[entries] - start * self.length]
@@ -132,5 +134,24 @@ class Compression:
         with np.errstate(all="ignore"):
             sizes, errors = abs(probed) @ probe, np.abs(probed @ probe - products[-1])
         finite = np.isfinite(sizes)
-        wrong = finite & ~(errors <= own * sizes + overall * sizes.max(initial=0, where=finite))
-        return matrix, int(wrong.argmax()) if wrong.any() else None
+        doubts = finite & ~(errors <= own * sizes + overall * sizes.max(initial=0, where=finite))
+        return matrix, doubts if doubts.any() else None
+
+    def confirmed(self, matrix: Any, doubts: np.ndarray, sweeps: Sweeps) -> np.ndarray | None:
+        """The doubts that are more than rounding, if any.
+
+        Where one column of a colour reaches a row, a power of two in its seed scales that product exactly. Any two
+        columns get different powers in some round.
+        """
+        probed, columns = matrix.T if self.transposed else matrix, np.arange(len(self.colours))
+        for shift in range(0, len(columns).bit_length(), 4):
+            seeds = functools.partial(self._scaled_seeds, 2.0 ** (columns >> shift & 15))
+            for start, products in sweeps(seeds):
+                of_colours = seeds(start, min(start + len(products), self.count - 1), np.dtype(float))
+                for seed, product in zip(of_colours, products, strict=False):
+                    if (found := doubts & (probed @ seed != product)).any():
+                        return found
+        return None
+
+    def _scaled_seeds(self, scales: np.ndarray, start: int, stop: int, dtype: np.dtype[Any]) -> list[np.ndarray]:
+        return [seed * scales.astype(dtype) for seed in self.seeds(start, stop, dtype)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from s2s.api.layouts import Layout, check_complex, dtype_of
 from s2s.api.linear_maps import Compiled, Recorded
-from s2s.api.patterns import KEPT_SEEDS, Blocks, Compression, Pattern
+from s2s.api.patterns import KEPT_SEEDS, Blocks, Compression, Pattern, Sweeps
 from s2s.errors import Error, Span
 from s2s.host.origin import located, name_of
 
@@ -22,31 +23,47 @@ def sparse_jacobian(
     can_pull = not compiled or compiled.source.has_rules(forward=False)
     by_rows = inputs.is_complex or (pattern.prefers_rows and can_pull)
     if compiled and not by_rows and compiled.can_push(pattern.columns.count):
-        blocks = compiled.sweeps(pattern.columns.count, pattern.columns.seeds)
+        compression, again = pattern.columns, compiled.source.repeatable and not compiled.source.written
+        sweeps: Sweeps = functools.partial(compiled.sweeps, compression.count)
+        blocks = iter(sweeps(compression.seeds))
         blocks = itertools.chain([next(blocks)], blocks)  # the first sweep shows the result's layout
-        return expanded(f, blocks, pattern.columns, inputs, compiled.outputs)
-    tape = record()
-    check_complex(f, inputs, tape.outputs)
-    compression = pattern.rows if (by_rows and tape.can_pull) or not tape.can_push else pattern.columns
-    return expanded(f, _from_tape(tape, compression), compression, inputs, tape.outputs)
-
-
-def expanded(f: Any, blocks: Blocks, compression: Compression, inputs: Layout, outputs: Any) -> Any:
-    _check_extent(f, compression.pattern, 0, outputs)
-    matrix, wrong = compression.expand(blocks, inputs.has_single or outputs.has_single)
-    if wrong is not None:
-        cause = f"{'column' if compression.transposed else 'row'} {wrong} of the derivative of `{name_of(f)}`"
+        outputs: Any = compiled.outputs
+    else:
+        tape, again = record(), True
+        check_complex(f, inputs, outputs := tape.outputs)
+        compression = pattern.rows if (by_rows and tape.can_pull) or not tape.can_push else pattern.columns
+        sweeps = functools.partial(_from_tape, tape, compression)
+        blocks = iter(sweeps(compression.seeds))
+    _check_extent(f, pattern, 0, outputs)
+    matrix, doubts = compression.expand(blocks, inputs.has_single or outputs.has_single)
+    if doubts is not None and again:
+        doubts = compression.confirmed(matrix, doubts, sweeps)
+    if doubts is not None:
+        cause = f"{'column' if compression.transposed else 'row'} {doubts.argmax()} of the derivative of `{name_of(f)}`"
         remedy = "Add the entry. A pattern must hold every entry that any input makes nonzero; more do no harm."
         raise located(Error(f"{cause} has an entry that the sparsity pattern lacks", remedy, Span.of(f)))
-    matrix.data = matrix.data.astype(dtype_of(inputs, outputs), copy=False)
+    return _with_dtype(matrix, inputs, outputs)
+
+
+def from_one_sweep(rows: np.ndarray, pattern: Pattern, inputs: Layout, outputs: Layout) -> Any:
+    """The matrix, or None if anything is in doubt."""
+    if outputs.size != pattern.shape[0]:
+        return None
+    matrix, doubts = pattern.columns.expand([(0, rows)], inputs.has_single or outputs.has_single)
+    return _with_dtype(matrix, inputs, outputs) if doubts is None else None
+
+
+def _with_dtype(matrix: Any, inputs: Layout, outputs: Layout) -> Any:
+    """SciPy has no half precision."""
+    matrix.data = matrix.data.astype(np.promote_types(dtype_of(inputs, outputs), np.float32), copy=False)
     return matrix
 
 
-def _from_tape(tape: Recorded, compression: Compression) -> Blocks:
+def _from_tape(tape: Recorded, compression: Compression, seeds: Any) -> Blocks:
     for start in range(0, compression.count, KEPT_SEEDS):
-        seeds = compression.seeds(start, min(start + KEPT_SEEDS, compression.count), np.dtype(float))
-        rows = np.empty((len(seeds), compression.length), dtype_of(tape.inputs, tape.outputs))
-        (tape.pull if compression.transposed else tape.push)(seeds, rows)
+        block = seeds(start, min(start + KEPT_SEEDS, compression.count), np.dtype(float))
+        rows = np.empty((len(block), compression.length), dtype_of(tape.inputs, tape.outputs))
+        (tape.pull if compression.transposed else tape.push)(block, rows)
         yield start, rows
 
 

@@ -177,8 +177,8 @@ class Push:
         return Pushed(result, tangents, out[-1] if len(out) > self.count + each * len(seeds) else None)
 
     def with_seeds(self, args: tuple[Any, ...], seeds: Sequence[Seeds]) -> Callable[[list[Any]], np.ndarray] | None:
-        """After a call that gave `rows`: from the leaves of like arguments to theirs, unless a call needs checks."""
-        if self.tangent.written or not self.verified:
+        """After a call that gave `rows`: from the leaves of like arguments to theirs, if a call has no effects."""
+        if self.tangent.written or not self.source.repeatable:
             return None
         routine, places, flat = self.routine, self.source.places, arguments.leaves(args)
         shadows = self._shadows([flat[place] for place in places], seeds)

@@ -253,3 +253,43 @@ def test_a_repeated_call_sees_a_new_rule_and_an_outer_derivative():
     assert np.array_equal(jacobian(x), 10 * np.eye(2))
     s2s.defjvp(f, lambda args, tangents: (args[0], 7 * tangents[0]))
     assert np.array_equal(jacobian(x), 7 * np.eye(2))
+
+
+def coarse(x):
+    t = np.sin(x).astype(np.float32)
+    for _ in range(5):
+        t = t * np.cos(t) + t
+    y = t.astype(np.float64)
+    y[1:] += t[:-1] * x[1:]
+    return y
+
+
+@both
+def test_rounding_is_not_taken_for_a_missing_entry(wrap):
+    x, f, mask = np.linspace(1, 2, 20), wrap(coarse), np.eye(20) + np.eye(20, k=-1)
+    jacobian, want = s2s.jacobian(f, sparsity=mask), slopes(coarse, x, 1e-2)
+    for _ in range(2):
+        assert jacobian(x).toarray() == pytest.approx(want, abs=1e-3)
+    mask[17, 16] = 0
+    with pytest.raises(s2s.Error, match=r"row 17 .* lacks"):
+        s2s.jacobian(f, sparsity=mask)(x)
+    constant = s2s.jacobian(wrap(lambda x: np.sin(x) ** 2 + np.cos(x) ** 2), sparsity=np.eye(20))
+    assert constant(x).toarray() == pytest.approx(0)
+
+
+@both
+@pytest.mark.parametrize("distance", [1, 16, 256])
+def test_a_missing_entry_that_hides_behind_one_of_its_colour(wrap, distance):
+    def f(x, distance):
+        y = x * x
+        y[0] += x[distance]
+        return y
+
+    with pytest.raises(s2s.Error, match=r"row 0 .* lacks"):
+        s2s.jacobian(wrap(f), sparsity=scipy.sparse.eye_array(300))(np.ones(300), distance)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.longdouble])
+def test_a_precision_that_numba_lacks(dtype):
+    found = s2s.jacobian(np.square, sparsity=band(3))(np.arange(3, dtype=dtype))
+    assert np.array_equal(found.toarray(), np.diag([0, 2, 4]))
