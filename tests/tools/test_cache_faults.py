@@ -85,7 +85,8 @@ def test_an_upgrade_compiles_again(model, monkeypatch, tmp_path, request):
     request.addfinalizer(cache._software.cache_clear)
     (tmp_path / "runtime").mkdir()
     upgrades = [(module, "__version__", "99.0") for module in (numba, llvmlite, np)]
-    for upgrade in (*upgrades, (s2s.runtime, "__file__", str(tmp_path / "runtime" / "__init__.py"))):
+    upgrades += [(package, "__path__", [str(tmp_path / "runtime")]) for package in (s2s.runtime, s2s.numba_internals)]
+    for upgrade in upgrades:
         with monkeypatch.context() as patch:
             patch.setattr(*upgrade)
             cache._software.cache_clear()
