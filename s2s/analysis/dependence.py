@@ -7,7 +7,7 @@ for i in range(n):
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,21 +31,39 @@ class Access:
     writes: bool
 
 
+def accessed(
+    statement: Stmt, var: Var, defined: Mapping[Var, Any], views: Container[Var], writes: bool = False
+) -> Access:
+    """The statement's use of one of its operands, traced through these `views`."""
+    applied, root = ops.applied(statement), var
+    index: tuple[Any, ...] = (None,) * getattr(var.type, "ndim", 0)
+    if isinstance(statement, Store):
+        index = statement.index
+    elif applied and applied.op in (ops.LOAD, ops.TAKE):
+        index = applied.args[1:]
+    while root in views and isinstance(view := defined.get(root), Apply) and view.op.view:
+        if view.op.form is Form.SUBSCRIPT:
+            index = _through(view, index)
+        elif view.op is ops.TRANSPOSE:
+            index = index[::-1]
+        elif view.op in (ops.PICK_VIEW, ops.FETCH):
+            break
+        elif view.op is not ops.CONVERT:
+            index = (None,) * view.args[0].type.ndim
+        root = view.args[0]
+    return Access(statement, var, root, index, writes)
+
+
 class Footprint:
     def __init__(self, loop: Loop, integers: Integers, effects: Effects) -> None:
         self.loop, self.integers = loop, integers
         self.inside = set(assignments([loop]))
         self.accesses: list[Access] = []
         for statement in walk(loop.body):
-            effect, applied = effects.of(statement), ops.applied(statement)
-            if isinstance(statement, Store):
-                self._add(statement, statement.array, statement.index, True)
-            elif applied and applied.op in (ops.LOAD, ops.TAKE):
-                self._add(statement, applied.args[0], applied.args[1:], bool(effect.writes))
-            else:
-                used = references(statement.args) if isinstance(statement, Call) else (*effect.reads, *effect.writes)
-                for var in dict.fromkeys(used):
-                    self._add(statement, var, (None,) * getattr(var.type, "ndim", 0), var in effect.writes)
+            effect = effects.of(statement)
+            used = references(statement.args) if isinstance(statement, Call) else (*effect.reads, *effect.writes)
+            for var in dict.fromkeys(used) if used else ():
+                self.accesses.append(accessed(statement, var, integers.defined, self.inside, var in effect.writes))
         self.counters = set[Var]()
         self.twins: dict[Var, Var] = {}  # the counter of a loop that is to be fused with this one
         if isinstance(loop, For):
@@ -71,20 +89,6 @@ class Footprint:
     def _is_chunk(self, inner: For, thread: Var) -> bool:
         start = self.integers.defined.get(inner.start)
         return ops.is_op(start, ops.CHUNK_START) and start.args[0] is thread  # type: ignore[union-attr]
-
-    def _add(self, statement: Stmt, var: Any, index: tuple[Any, ...], writes: bool) -> None:
-        root = var
-        while root in self.inside and isinstance(view := self.integers.defined.get(root), Apply) and view.op.view:
-            if view.op.form is Form.SUBSCRIPT:
-                index = _through(view, index)
-            elif view.op is ops.TRANSPOSE:
-                index = index[::-1]
-            elif view.op in (ops.PICK_VIEW, ops.FETCH):
-                break
-            elif view.op is not ops.CONVERT:
-                index = (None,) * view.args[0].type.ndim
-            root = view.args[0]
-        self.accesses.append(Access(statement, var, root, index, writes))
 
     def _reach(self, accesses: list[Access], axis: int) -> int | None:
         forms, offsets = set(), []

@@ -1,0 +1,79 @@
+"""What the reverse sweep reads again where it lies, and what it must have saved."""
+
+import random
+
+import numpy as np
+import pytest
+
+import s2s
+from tests.support.modules import jitted
+
+FILLS = {
+    "history": """
+        def f(a):
+            for t in range(a.shape[0] - 1):
+                now, new = a[t], a[t + 1]
+                for i in range(1, now.size):
+                    new[i] = now[i - 1] * now[i]
+            return np.sum(a[-1])
+    """,
+    "table": """
+        def f(a):
+            for i in range(1, a.shape[0]):
+                for j in range(1, a.shape[1]):
+                    a[i, j] = a[i - 1, j] * a[i, j - 1] + math.sin(a[i - 1, j - 1])
+            return a[-1, -1]
+    """,
+    "back substitution": """
+        def f(a):
+            for i in range(a.shape[0] - 1, -1, -1):
+                s = 1.0
+                for k in range(i + 1, a.shape[0]):
+                    s -= a[k, 1] * a[k, 0]
+                a[i, 0] = s
+            return a[0, 0]
+    """,
+}
+
+
+def assert_right(f, a):
+    along = np.random.default_rng(1).normal(size=a.shape)
+    slope = (f.py_func(a + 1e-6 * along) - f.py_func(a - 1e-6 * along)) / 2e-6
+    assert np.vdot(s2s.grad(f)(a.copy()), along) == pytest.approx(slope, rel=1e-6, abs=1e-7)
+
+
+@pytest.mark.parametrize("name", FILLS)
+def test_elements_that_are_final_are_not_saved(interpreted, name):
+    f, a = jitted(FILLS[name]), np.random.default_rng(0).uniform(0.5, 1, (5, 5))
+    assert "saved" not in s2s.source(f, a) and "push" not in s2s.source(f, a)
+    assert_right(f, a)
+
+
+def triangular_nest(rng):
+    """Its indices stay within -1 and n, so some wrap round."""
+    lines, counters = ["def f(a):", "    n = a.shape[0] - 1"], []
+
+    def element():
+        index = (rng.choice([*counters * 4, "0"]) + rng.choice(["", "", "", " + 1", " - 1"]) for _ in range(2))
+        return f"a[{', '.join(index)}]"
+
+    def maybe_update(chance):
+        if rng.random() < chance:
+            lines.append(f"{'    ' * (len(counters) + 1)}{element()} = math.sin({element()}) * {element()} + 0.5")
+
+    for counter in "ijk"[: rng.randint(1, 3)]:
+        outer = rng.choice(counters or ["1"])
+        low, high = rng.choice([("0", "n"), ("1", "n"), ("1", outer), (f"{outer} + 1", "n"), (outer, "n")])
+        bounds = rng.choice([f"{low}, {high}"] * 2 + [f"{low}, {high}, 2", f"{high} - 1, {low} - 1, -1"])
+        lines.append(f"{'    ' * (len(counters) + 1)}for {counter} in range({bounds}):")
+        counters.append(counter)
+        maybe_update(0.15)
+    maybe_update(1)
+    while counters := counters[:-1]:
+        maybe_update(0.2)
+    return "\n".join([*lines, "    return np.sum(a * a)"])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_random_triangular_nest(interpreted, seed):
+    assert_right(jitted(triangular_nest(random.Random(seed))), np.random.default_rng(0).uniform(0.5, 1, (6, 6)))
