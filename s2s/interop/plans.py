@@ -72,7 +72,7 @@ def _shadow_maker(kind: Any) -> Callable[[Any, Any], Any]:
 
 
 def _two_sweeps(piece: pieces.Piece, wanted: list[int], nested: bool) -> Sweeps | None:
-    """What `pieces.record` does, where only numbers and plain arrays are active and no shadow travels forward."""
+    """What `Variants.record` does, where only numbers and plain arrays are active and no shadow travels forward."""
     ir, pair, live, pattern = piece.primal.function, piece.sweeps.pair, sorted(piece.sweeps.active), piece.primal.result
     count, results, kinds = len(ir.params), len(ir.results), [atom.type for atom in (*ir.params, *ir.results)]
     if pair.flowing or not all(is_array(kinds[k]) or is_number(kinds[k]) for k in (*live, *wanted)):

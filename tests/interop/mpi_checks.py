@@ -120,7 +120,16 @@ def a_persistent_request_on_active_memory():
         MPI.Prequest.Startall([request])
         return score(x)
 
+    def g(x):
+        request.Start()
+        comm.Send(x, right)
+        request.Wait()
+        return score(x, buffer)
+
     refused(f, "Prequest.Startall")
+    request.Free()
+    request = comm.Recv_init(buffer, left)
+    refused(g, "a receive that s2s does not follow")
     request.Free()
 
 
@@ -133,6 +142,7 @@ def mismatches():
         return total
 
     refused(lambda x: comm.Sendrecv(x, right, recvbuf=np.empty(12, np.float32), source=left), "buffer of float32")
+    refused(lambda x: comm.Allreduce(x, np.empty(7)), "mismatch in send count", (ValueError, s2s.Error))
     refused(lambda x: (comm.Irecv(np.empty(6), left), score(x))[1], "still pending")
     refused(lambda x: comm.bcast(x) if rank else comm.allreduce(x), "different collectives")
     with pytest.raises(s2s.Error, match="across ranks"):

@@ -201,6 +201,14 @@ def buffer_collectives(x):
 
 
 @program
+def scalars_as_buffers(x):
+    total, got = np.array(0.0), np.empty(1)
+    comm.Allreduce(np.sum(x**2), total)
+    comm.Sendrecv([x[0] * total[()], MPI.DOUBLE], right, recvbuf=got, source=left)
+    return score(total / size, got / size)
+
+
+@program
 def collectives_in_place(x):
     comm.Allreduce(MPI.IN_PLACE, x)
     y = np.sin(x * (rank + 1))

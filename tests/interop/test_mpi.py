@@ -12,6 +12,6 @@ pytestmark = pytest.mark.skipif(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("ranks", "checks"), [(1, 18), (3, 28)])
+@pytest.mark.parametrize(("ranks", "checks"), [(1, 19), (3, 29)])
 def test_derivatives_and_refusals(ranks, checks):
     assert on_ranks(ranks, "-m", "tests.interop.mpi_checks", S2S_DISABLE_JIT="1").count(" passes\n") == checks

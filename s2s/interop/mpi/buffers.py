@@ -59,6 +59,13 @@ def _parts(spec: Any) -> tuple[Any, int | None, int, MPI.Datatype | None]:
     return buffer, count, start or 0, MPI.Datatype.fromcode(kind) if isinstance(kind, str) else kind
 
 
+def as_array(level: Level, spec: Any) -> Any:
+    """A NumPy scalar is a buffer too, for sending."""
+    if isinstance(spec, (list, tuple)) and spec:
+        return [as_array(level, spec[0]), *spec[1:]]
+    return level.call(np.array, spec) if isinstance(spec, np.inexact) else spec
+
+
 def items(spec: Any, blocks: int = 1) -> Items:
     """With `blocks`, a count is that of one block, as for the root of `Gather`."""
     array, count, start, kind = _parts(spec)
@@ -132,7 +139,7 @@ def deactivate(level: Level, target: Items) -> None:
     target.write(level, arithmetic.copy(target.flat[target.key]))
 
 
-def held_by(handle: Any, depth: int = 4) -> list[Any]:
+def held_by(handle: Any, depth: int = 7) -> list[Any]:
     """The memory that a request or a window reads and writes."""
     if isinstance(handle, MPI.buffer):
         return [handle.obj]

@@ -33,6 +33,17 @@ class Collective:
         steps = [step for step in (1 << k for k in range(self.size.bit_length())) if step < min(reach, self.size - me)]
         return (self.rank - reach) % self.size if me else None, [(self.rank + step) % self.size for step in steps]
 
+    def operands(self, name: str, given: list[Any]) -> tuple[Any, Any]:
+        """Among the arguments of a call, what this rank sends and the buffer that it receives in. None if nothing."""
+        kind = name.lower()
+        is_root = kind.startswith("all") or given[-1] == self.rank
+        sends = is_root or kind not in ("bcast", "scatter")
+        receives = not is_root if kind == "bcast" else is_root or kind == "scatter"
+        if name == kind:
+            return given[0] if sends else None, None
+        target = given[0] if kind == "bcast" else given[1]
+        return (target if _in_place(given[0]) else given[0]) if sends else None, target if receives else None
+
     def agree(self, name: str, active: bool) -> bool:
         """Whether the call is active on any rank. Once this returns, every rank has come to the same call."""
         parent, children = self._tree(0)
@@ -116,7 +127,7 @@ class Collective:
             items.write(self.level, data)
 
     def _summand(self, sendbuf: Any, recvbuf: Any, receives: bool) -> np.ndarray:
-        spec = recvbuf if in_place(sendbuf) else sendbuf
+        spec = recvbuf if _in_place(sendbuf) else sendbuf
         items = buffers.items(spec)
         buffers.check_summable(spec)
         if receives and items.size != (room := buffers.items(recvbuf).size):
@@ -137,11 +148,11 @@ class Collective:
     def Scatter(self, sendbuf: Any, recvbuf: Any, root: int = 0) -> None:
         parts = [block.read(self.level) for block in self._blocks(sendbuf)] if self.rank == root else None
         data = self.scatter(parts, root)
-        if not in_place(recvbuf):
+        if not _in_place(recvbuf):
             buffers.items(recvbuf).write(self.level, data)
 
     def _contribution(self, sendbuf: Any, recvbuf: Any) -> np.ndarray:
-        return (self._blocks(recvbuf)[self.rank] if in_place(sendbuf) else buffers.items(sendbuf)).read(self.level)
+        return (self._blocks(recvbuf)[self.rank] if _in_place(sendbuf) else buffers.items(sendbuf)).read(self.level)
 
     def _fill(self, recvbuf: Any, parts: list[Any]) -> None:
         for block, part in zip(self._blocks(recvbuf), parts, strict=True):
@@ -156,5 +167,5 @@ class Collective:
         self._fill(recvbuf, self.allgather(self._contribution(sendbuf, recvbuf)))
 
 
-def in_place(spec: Any) -> bool:
+def _in_place(spec: Any) -> bool:
     return spec is None or spec is MPI.IN_PLACE or (isinstance(spec, (list, tuple)) and spec[0] is MPI.IN_PLACE)

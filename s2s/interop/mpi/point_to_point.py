@@ -6,83 +6,18 @@ That in turn means that no send may wait for its receive: each goes out from a c
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from mpi4py import MPI
 
 from s2s.errors import Error
 from s2s.host.level import Level
 from s2s.interop.mpi import buffers, messages, wire
+from s2s.interop.mpi.handles import ANY_SOURCE, ANY_TAG, OBJECT, Deferred, Envelope, Message
 from s2s.interop.mpi.ranks import Ranks, ranks_of
 
-OBJECT: Any = object()  # in place of a buffer, for the lower-case methods
-ANY_SOURCE, ANY_TAG = MPI.ANY_SOURCE, MPI.ANY_TAG
 
-
-class _Envelope(NamedTuple):
-    """What a status tells. Without arguments it is MPI's empty status."""
-
-    source: int = ANY_SOURCE
-    tag: int = ANY_TAG
-    size: int = 0
-    cancelled: bool = False
-
-    def describe(self, status: MPI.Status | None) -> None:
-        if status is not None:
-            status.Set_source(self.source)
-            status.Set_tag(self.tag)
-            status.Set_elements(MPI.BYTE, self.size)
-            status.Set_cancelled(self.cancelled)
-
-
-@dataclass(eq=False)
-class _Message:
-    comm: MPI.Comm
-    source: int
-    tag: int
-    data: bytearray
-
-    def envelope(self) -> _Envelope:
-        return _Envelope(self.source, self.tag, messages.plain_size(self.data))
-
-
-class Deferred(MPI.Request):
-    """What `Isend` and `Irecv` give. To MPI it is the null request."""
-
-    sending: MPI.Request | None = None
-    comm: Any = None  # None unless it is a receive whose data is yet to be delivered
-    source = tag = 0
-    senders: tuple[int, ...] = ()  # in COMM_WORLD
-    spec: Any = OBJECT
-    message: _Message | None = None
-    envelope = _Envelope()
-    value: Any = None  # of a lower-case receive
-    pending = True
-
-    def __bool__(self) -> bool:
-        return self.pending
-
-    def __eq__(self, other: object) -> bool:
-        return self is other or (not self.pending and isinstance(other, MPI.Request) and not other)
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def __hash__(self) -> int:
-        return id(self)
-
-
-class Matched(MPI.Message):
-    """What `Mprobe` gives: a receive that has its message and waits for a buffer. To MPI it is the null message."""
-
-    request: Deferred | None = None
-
-    def __bool__(self) -> bool:
-        return self.request is not None
-
-
-def _accepts(comm: MPI.Comm, source: int, tag: int, message: _Message) -> bool:
+def _accepts(comm: MPI.Comm, source: int, tag: int, message: Message) -> bool:
     return comm == message.comm and source in (ANY_SOURCE, message.source) and tag in (ANY_TAG, message.tag)
 
 
@@ -91,7 +26,7 @@ def _arrival(ranks: Ranks, comm: MPI.Comm, source: int, tag: int) -> bool:
     status = wire.arrived(comm, source, tag)
     if status is None:
         return False
-    message = _Message(comm, status.Get_source(), status.Get_tag(), bytearray())
+    message = Message(comm, status.Get_source(), status.Get_tag(), bytearray())
     for request in ranks.receives:
         if request.message is None and _accepts(request.comm, request.source, request.tag, message):
             if (request.source, request.tag) != (source, tag) and request.tag == ANY_TAG != tag:
@@ -123,7 +58,8 @@ def start_send(level: Level, comm: MPI.Comm, value: Any, dest: int, tag: int, is
     if tag == wire.note_tag():
         raise Error(f"s2s keeps the tag {tag} for its own messages", "Use a smaller tag.")
     if messages.is_active(level, value):
-        data = messages.sealed(level, buffers.items(value).read(level) if is_buffer else value, members[dest])
+        value = buffers.items(buffers.as_array(level, value)).read(level) if is_buffer else value
+        data = messages.sealed(level, value, members[dest])
     else:
         data = buffers.packed(value) if is_buffer else MPI.pickle.dumps(value)
     request.sending = wire.post(comm, dest, tag, data)
@@ -135,7 +71,7 @@ def start_send(level: Level, comm: MPI.Comm, value: Any, dest: int, tag: int, is
 def start_receive(level: Level, comm: MPI.Comm, source: int, tag: int, spec: Any) -> Deferred:
     request, ranks = Deferred(), ranks_of(level)
     if source == MPI.PROC_NULL:
-        request.envelope = _Envelope(source)
+        request.envelope = Envelope(source)
         return request
     request.senders = _senders(ranks, comm, source)
     request.comm, request.source, request.tag, request.spec = comm, source, tag, spec
@@ -146,13 +82,26 @@ def start_receive(level: Level, comm: MPI.Comm, source: int, tag: int, spec: Any
     return request
 
 
-def _probed(ranks: Ranks, comm: MPI.Comm, source: int, tag: int) -> _Message | None:
+def _probed(ranks: Ranks, comm: MPI.Comm, source: int, tag: int) -> Message | None:
     return next((message for message in ranks.probed if _accepts(comm, source, tag, message)), None)
+
+
+def _natively(method: Any, status: MPI.Status | None = None) -> Any:
+    """Call a method of a request that MPI made. It has no room for a sealed message."""
+    try:
+        return method(status)
+    except MPI.Exception as error:
+        if error.Get_error_class() != MPI.ERR_TRUNCATE:
+            raise
+        raise Error(
+            "a message is too long for a receive that s2s does not follow, as one with active data is",
+            "Receive active data with Recv or Irecv, begun inside the function.",
+        ) from error
 
 
 def is_ready(level: Level, request: MPI.Request) -> bool:
     if not isinstance(request, Deferred):
-        return request.Get_status()
+        return _natively(request.Get_status)
     while request.comm is not None and request.message is None:
         if not _arrival(ranks_of(level), request.comm, request.source, request.tag):
             return False
@@ -179,11 +128,13 @@ def await_delivery(level: Level, request: MPI.Request) -> None:
     message, spec = request.message, request.spec
     sender = _withdraw(level, request).members(message.comm)[message.source]
     request.envelope = message.envelope()
-    if messages.is_sealed(message.data):
-        value = messages.opened(level, message.data, sender)
-        request.value = value if spec is OBJECT else buffers.items(spec).write(level, value)
+    is_sealed = messages.is_sealed(message.data)
+    if spec is OBJECT:
+        request.value = messages.opened(level, message.data, sender) if is_sealed else MPI.pickle.loads(message.data)
+    elif is_sealed:
+        buffers.items(spec).write(level, messages.opened(level, message.data, sender))
     else:
-        request.value = MPI.pickle.loads(message.data) if spec is OBJECT else buffers.unpack(level, message.data, spec)
+        buffers.unpack(level, message.data, spec)
 
 
 def _withdraw(level: Level, request: Deferred) -> Ranks:
@@ -207,11 +158,10 @@ def complete(level: Level, request: MPI.Request, status: MPI.Status | None = Non
         wire.send_off(request.sending, lambda: _take_all(level))
     await_delivery(level, request)
     if not isinstance(request, Deferred):
-        return request.wait(status) if with_object else request.Wait(status)
+        return _natively(request.wait if with_object else request.Wait, status)
     request.envelope.describe(status)
     value = request.value
-    vars(request).clear()
-    request.pending = False
+    request.pending, request.sending, request.value, request.envelope = False, None, None, Envelope()
     return value
 
 
@@ -225,7 +175,7 @@ def cancel(level: Level, request: Deferred) -> None:
     """A receive that no message has reached is withdrawn."""
     if not is_ready(level, request):
         _withdraw(level, request)
-        request.envelope = _Envelope(cancelled=True)
+        request.envelope = Envelope(cancelled=True)
 
 
 def probe(level: Level, comm: MPI.Comm, source: int, tag: int, status: MPI.Status | None, blocking: bool) -> bool:
@@ -233,7 +183,7 @@ def probe(level: Level, comm: MPI.Comm, source: int, tag: int, status: MPI.Statu
         return comm.Iprobe(source, tag, status)
     ranks = ranks_of(level)
 
-    def found() -> _Message | None:
+    def found() -> Message | None:
         while (message := _probed(ranks, comm, source, tag)) is None and _arrival(ranks, comm, source, tag):
             pass
         return message

@@ -138,6 +138,7 @@ class Ranks(Peers):
         for rank, count in (sent | {MPI.COMM_WORLD.rank: ranks.sent[MPI.COMM_WORLD.rank]}).items():
             ranks._discard(rank, count - ranks.received[rank])
         ranks.sent, ranks.received = Counter(), Counter()
+        wire.part(answers)
 
     def _discard(self, rank: int, count: int) -> None:
         """Drop what a rank sent in a call that has failed, so that no later receive gets it."""

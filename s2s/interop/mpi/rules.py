@@ -16,9 +16,9 @@ from s2s.host.table import Args, Kwargs, handles
 from s2s.interop.mpi import buffers, requests
 from s2s.interop.mpi import point_to_point as p2p
 from s2s.interop.mpi.callers import COMMUNICATING, may_communicate
-from s2s.interop.mpi.collectives import Collective, in_place
+from s2s.interop.mpi.collectives import Collective
+from s2s.interop.mpi.handles import ANY_SOURCE, ANY_TAG, OBJECT, Deferred, Matched
 from s2s.interop.mpi.messages import is_active
-from s2s.interop.mpi.point_to_point import ANY_SOURCE, ANY_TAG, OBJECT
 from s2s.interop.mpi.ranks import ranks_of
 
 _CLASSES = (MPI.Comm, MPI.Intracomm, MPI.Topocomm, MPI.Cartcomm)
@@ -133,7 +133,7 @@ def _probes(name: str, *classes: type) -> None:
         found = p2p.probe(level, comm, source, tag, status, blocking)
         if not (matches and found):
             return None if matches else found
-        message = p2p.Matched()
+        message = Matched()
         message.request = p2p.start_receive(level, comm, source, tag, OBJECT)
         return message
 
@@ -145,7 +145,7 @@ def _matched_receives(name: str) -> None:
 
     def receive(level: Level, *args: Any, **kwargs: Any) -> Any:
         message, *given = bound(*args, **kwargs)
-        if not (isinstance(message, p2p.Matched) and (request := message.request)):
+        if not (isinstance(message, Matched) and (request := message.request)):
             return getattr(message, name)(*given)
         message.request, request.spec = None, given.pop(0) if name[0].isupper() else OBJECT
         return request if name[0] in "Ii" else p2p.complete(level, request, *given)
@@ -164,7 +164,7 @@ def _completions(verb: str, suffix: str, rule: Callable[..., Any]) -> None:
 
 def _withdrawal(name: str) -> None:
     def withdraw(level: Level, request: Any) -> None:
-        if not isinstance(request, p2p.Deferred):
+        if not isinstance(request, Deferred):
             getattr(request, name)()
         elif name.lower() == "cancel":
             p2p.cancel(level, request)
@@ -180,16 +180,9 @@ def _collective(name: str) -> None:
     def collective(level: Level, *args: Any, **kwargs: Any) -> Any:
         comm, *given = bound(*args, **kwargs)
         call = Collective(level, comm)
-        is_root = kind.startswith("all") or given[-1] == call.rank
-        read, written = given[0], given[0] if kind == "bcast" else given[1] if name != kind else None
-        if kind in ("bcast", "scatter"):
-            read = read if is_root else None
-        elif name != kind and in_place(read):
-            read = written
-        if name == kind or (is_root if kind == "bcast" else not is_root and kind != "scatter"):
-            written = None
+        read, written = call.operands(name, given)
         if call.agree(name, is_active(level, read)):
-            return getattr(call, name)(*given)
+            return getattr(call, name)(given[0] if name == kind else buffers.as_array(level, given[0]), *given[1:])
         overwrites = is_active(level, written)
         result = _methods(name)[0](comm, *given)
         if overwrites:
@@ -215,7 +208,7 @@ def _bound_to_memory(name: str, owner: type) -> None:
     """Persistent requests and windows read memory that they were given earlier, which may have become active."""
 
     def call(level: Level, *args: Any, **kwargs: Any) -> Any:
-        memory = buffers.held_by([args, kwargs], 7)
+        memory = buffers.held_by([args, kwargs])
         if isinstance(args[0], MPI.Win):
             memory.append(np.frombuffer(args[0].tomemory(), np.uint8))
         arrays = [array for array in memory if isinstance(array, np.ndarray)]

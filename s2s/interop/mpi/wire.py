@@ -11,7 +11,7 @@ import os
 import pickle
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any, NamedTuple
 
 from mpi4py import MPI
@@ -147,6 +147,20 @@ def give_up(reason: str, ranks: frozenset[int], sent: Counter[int], patience: fl
         _notes[rank, name].append(content)
     _next_call.clear()
     return answers
+
+
+def part(ranks: Collection[int], patience: float = 2.0) -> None:
+    """Let no rank go on to new messages while another is still dropping those of the call that failed."""
+    for rank in ranks:
+        tell(rank, "parting", None)
+
+    def heard() -> bool:
+        _file_notes()
+        return all((rank, "parting") in _notes for rank in ranks)
+
+    _poll(heard, patience)
+    for rank in ranks:
+        _notes.pop((rank, "parting"), None)
 
 
 def send_off(request: MPI.Request, meanwhile: Callable[[], Any]) -> None:
