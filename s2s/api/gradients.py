@@ -23,6 +23,7 @@ from s2s.host.derivatives import is_nested, value_and_gradient
 from s2s.host.forwarding import does_more, innermost_call
 from s2s.host.level import current
 from s2s.host.table import starts_level, transparent
+from s2s.host.thin import calls as thin
 from s2s.numba_internals import fingerprint, is_jitted
 from s2s.rules.custom import RULES
 
@@ -43,6 +44,7 @@ class Derivative(Compilable):
         self._arity = _arity(function) if self._jitted and not self._variadic else -1
         self._compiled: dict[int, Gradients] = {}
         self._entries: dict[Any, Any] = {}  # by the fingerprint of a value for each parameter
+        self._plans: thin.Plans = {}
         name = getattr(function, "__name__", type(function).__name__)
         self.__name__ = f"{'value_and_grad' if with_value else 'grad'}_{name}"
 
@@ -93,8 +95,11 @@ class Derivative(Compilable):
         if max(listed, default=-1) >= len(args):
             args, kwargs = by_position(self._function, args, kwargs)
         active = chosen(self._function, args, listed)
-        value, gradients = self._forwarded(args, kwargs, active) or value_and_gradient(
-            self._function, args, kwargs, active, self._has_aux, self._budget()
+        may_be_thin = not (self._bounded or self._jitted) and current() is None
+        value, gradients = (
+            (may_be_thin and thin.value_and_gradient(self._function, args, kwargs, active, self._has_aux, self._plans))
+            or self._forwarded(args, kwargs, active)
+            or value_and_gradient(self._function, args, kwargs, active, self._has_aux, self._budget())
         )
         return value, gradients if isinstance(self._argnums, tuple) else gradients[0]
 

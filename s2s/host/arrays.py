@@ -25,7 +25,7 @@ Partials = tuple[Callable[..., Any] | None, ...]
 
 PARTIALS: dict[Any, Partials] = {function: rule.partials for function, rule in scalars.PARTIALS.items()}
 PARTIALS[operator.abs] = PARTIALS[abs]
-_HARMLESS = {operator.add, operator.sub, operator.mul, operator.neg, np.add, np.subtract, np.multiply, np.negative}
+HARMLESS = {operator.add, operator.sub, operator.mul, operator.neg, np.add, np.subtract, np.multiply, np.negative}
 _NUMPY = frozenset({np.ndarray, np.float64, np.float32, np.complex128})
 _OVERRIDES = ("__array_ufunc__", "__array_function__", "__array_wrap__")
 _BASIC_KEYS = frozenset({int, slice, type(None), type(...), str, np.int64})
@@ -64,7 +64,7 @@ def elementwise(level: Level, function: Any, partials: Partials, args: Args, **o
     if unusual:  # a partial may subtract from an unsigned number
         args = tuple([a.astype(np.int64) if isinstance(a, np.ndarray) and a.dtype.kind == "u" else a for a in args])
         args, result = tuple(map(bare, args)), bare(result)
-    if function in _HARMLESS:
+    if function in HARMLESS:
         links = _links(level, partials, shadows, result, args)
     else:  # in NumPy's arithmetic, which gives infinity where Python's raises
         values = (

@@ -94,11 +94,11 @@ def _takes_over(other: Any) -> bool:
 
 
 _COMPARISONS = {"Lt": "lt gt", "LtE": "le ge", "Eq": "eq eq", "NotEq": "ne ne", "Gt": "gt lt", "GtE": "ge le"}
-_COMPARE = {node: [getattr(operator, name) for name in names.split()] for node, names in _COMPARISONS.items()}
+COMPARE = {node: [getattr(operator, name) for name in names.split()] for node, names in _COMPARISONS.items()}
 
 
 def compare(level: Level, name: str, a: Any, b: Any) -> Any:
-    function, reflected = _COMPARE[name]
+    function, reflected = COMPARE[name]
     if type(a) in _KEYS and type(b) in _KEYS and name in ("Eq", "NotEq"):
         memos.check_comparison(level, a, b, whole=type(a) is not np.ndarray)
     if type(a) not in _USUAL or type(b) not in _USUAL:

@@ -127,7 +127,7 @@ class Hooks:
             self.call(method, container, key, value)
 
     def items(self, container: Any) -> Any:
-        return container if type(container) is dict else _Items(self, container)
+        return container if type(container) is dict else Items(self, container)
 
     def item_place(self, container: Any, key: Any) -> tuple[Any, ...]:
         return self.setitem, container, key, self.getitem(container, key)
@@ -228,12 +228,12 @@ class Hooks:
 def _only_passes_on(generator: Any) -> bool:
     """Whether this is `(v for v in items)` over recorded items, which needed no hook when it was rewritten."""
     items = generator.gi_frame and generator.gi_frame.f_locals.get(".0")  # their iterator, before Python 3.15
-    if not any(isinstance(part, _Items) for part in (items, *gc.get_referents(items))):
+    if not any(isinstance(part, Items) for part in (items, *gc.get_referents(items))):
         return False
-    return HOOKS not in generator.gi_code.co_freevars  # only rewritten code makes `_Items`
+    return HOOKS not in generator.gi_code.co_freevars  # only rewritten code makes `Items`
 
 
-class _Items:
+class Items:
     __slots__ = ("container", "hooks")
 
     def __init__(self, hooks: Hooks, container: Any) -> None:
@@ -250,7 +250,7 @@ class _Items:
             del self.container[key]
 
 
-class _Elements(_Items):
+class _Elements(Items):
     """A sequence whose items are read as they are needed, since the loop may be writing them."""
 
     def __len__(self) -> int:
@@ -260,7 +260,7 @@ class _Elements(_Items):
         return self.hooks.getitem(self.container, index)
 
 
-class _Iterator(_Items):
+class _Iterator(Items):
     def __iter__(self) -> Iterator[Any]:
         return self
 
