@@ -3,13 +3,16 @@
 import faulthandler
 import gc
 import multiprocessing
+import os
 import signal
+import tempfile
 import traceback
 import warnings
 
 import numba
 
 import s2s
+from s2s.backends import cache_folder
 from tests.hunt.checks import check
 
 _LIFE = 500  # cases, which bounds the memory: Numba never frees machine code
@@ -21,12 +24,14 @@ class Worker:
 
     def __init__(self, seconds=300.0, check=check):
         self.seconds, self.check, self.process, self.judged = seconds, check, None, 0
+        self.cache = tempfile.TemporaryDirectory()
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
         self._stop()
+        self.cache.cleanup()
 
     def judge(self, case):
         """The verdict, and a line about it if something is amiss."""
@@ -55,6 +60,7 @@ class Worker:
 
     def _serve(self, pipe):
         self.pipe.close()
+        os.environ["S2S_CACHE_DIR"] = self.cache.name
         warnings.simplefilter("ignore", numba.NumbaPerformanceWarning)
         faulthandler.enable(2)
         for alarm in signal.SIGPROF, signal.SIGALRM:  # by default these end a process, even in machine code
@@ -69,6 +75,7 @@ class Worker:
             signal.setitimer(signal.ITIMER_PROF, self.seconds)
             signal.alarm(_ASLEEP)
             pipe.send(self._verdict(case))
+            cache_folder.clear()  # no program comes again, and each write to the cache looks at all that it holds
             gc.collect()
 
     def _verdict(self, case):
