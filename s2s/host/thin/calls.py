@@ -18,10 +18,10 @@ from numba.core.registry import CPUDispatcher
 from s2s.compiler import arguments
 from s2s.compiler.gradients import is_real_scalar
 from s2s.compiler.pushes import lowered
+from s2s.compiler.rebuilt import first_built
 from s2s.compiler.specialised import Gradients
 from s2s.host.arrays import PARTIALS
 from s2s.host.calls import lookup
-from s2s.host.kernels import first_built
 from s2s.host.origin import package_of
 from s2s.host.rewrite import rewritten
 from s2s.host.table import Args, Kwargs, load_rules
