@@ -1,6 +1,7 @@
 """Makes lists and dicts, and finds their types. One that starts empty takes the type of what is first put in it.
 
-When a use shows a container's type, or widens it, the function is lowered again from its start.
+When a use shows a container's type, or widens it, the function is lowered again from its start. So that many lists do
+not cost as many starts, the attempt first goes on as a draft, in which a typed container stands in for the empty one.
 """
 
 from __future__ import annotations
@@ -165,7 +166,29 @@ def _widen(cx: Lowerer, owner: Value, item: Type) -> None:
         raise Refined(owner, types.List(wider))
 
 
+def _is_new(cx: Lowerer, owner: Value) -> bool:
+    """Whether an untyped container is one that this attempt has made, and has learnt nothing about."""
+    place = cx.containers.get(owner)
+    if place is not None and place not in cx.refinements:
+        return True
+    if cx.stand_ins:  # its type may be known by now, and a draft must draw no conclusion from the lack of one
+        raise Refined(owner, owner.type)
+    return False
+
+
+def _is_precise(value: Value) -> bool:
+    return (kind := numba_type(value)) is not None and bool(kind.is_precise())
+
+
+def _stand_in(cx: Lowerer, owner: Value, kind: Type) -> Value:
+    cx.refinements[cx.containers[owner]], cx.stand_ins[owner] = kind, empty(cx, kind)
+    return constant(None)
+
+
 def _first_use(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    if is_untyped(owner) and _is_new(cx, owner) and isinstance(owner.type, LISTS):
+        if name == "append" and args and _is_precise(args[0]):
+            return _stand_in(cx, owner, type(owner.type)(numba_type(args[0])))
     if isinstance(getattr(owner, "type", None), LISTS) and args:
         if name in ("append", "insert"):
             _widen(cx, owner, numba_type(args[-1]))
@@ -187,9 +210,13 @@ def _before_first_use(cx: Lowerer, function: Any, args: Sequence[Value], kwargs:
         return iteration.item_at(cx, args[0], args[1])
     if not (args and is_untyped(args[0])):
         return NotImplemented
+    is_new = _is_new(cx, args[0])
     cx.containers.setdefault(args[0], None)
     if function is operator.setitem and isinstance(args[0].type, types.DictType):
-        raise Refined(args[0], types.DictType(*map(numba_type, args[1:])))
+        kind = types.DictType(*map(numba_type, args[1:]))
+        if is_new and all(map(_is_precise, args[1:])):
+            return _stand_in(cx, args[0], kind)
+        raise Refined(args[0], kind)
     if function in (operator.iadd, operator.add):
         _widen(cx, args[0], _item_type(cx, args[1]))
     if function in (len, bool, operator.contains):

@@ -121,6 +121,7 @@ class Lowerer(Builder):
         self.pointers: dict[Any, Atom] = {}  # the array that each address is known to lie in
         self.containers: dict[Any, Any] = {}  # where each list and dict is made, by its value and by its name
         self.refinements: dict[Any, Type] = {}  # by those places, the types that later uses have shown
+        self.stand_ins: dict[Var, Value] = {}  # for those that were made without a type. With any, this is a draft.
 
     def refuse(self, cause: str, remedy: str = REWRITE) -> NoReturn:
         raise Error(cause, remedy, self.at.span)

@@ -16,7 +16,7 @@ from s2s.frontend.context import Frame, Lowerer, Unbound, lowers
 from s2s.frontend.names import may_overwrite
 from s2s.frontend.values import Maybe, Poison, Slice, Tuple, Value, is_atom, is_none, is_scalar, is_static
 from s2s.ir.builder import FALSE, TRUE, constant
-from s2s.ir.nodes import Atom, Const
+from s2s.ir.nodes import Atom, Const, Var
 
 BINARY = {
     gast.Add: operator.add, gast.Sub: operator.sub, gast.Mult: operator.mul, gast.Div: operator.truediv,
@@ -45,7 +45,7 @@ def _name(cx: Lowerer, node: Any) -> Value:
     value = frame.names[node.id]
     if isinstance(value, Poison):
         cx.refuse(value.cause, "Give it one type, or use two names.")
-    return value
+    return cx.stand_ins.get(value, value) if isinstance(value, Var) else value
 
 
 @lowers(gast.Constant)

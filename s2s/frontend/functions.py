@@ -187,8 +187,13 @@ def _lower(unit: Unit, callee: Callee, into: Specialisation) -> None:
     cx.refinements = into.refinements
     try:
         cx.block(frame.body.statements)
-    except Refined as refined:
-        _refine(cx, refined)
+    except (Refined, Error, AwaitingRecursion, Closed) as reason:
+        if not cx.stand_ins:  # what stops a draft may be its own doing, and otherwise stops the next attempt too
+            if not isinstance(reason, Refined):
+                raise
+            _refine(cx, reason)
+        return
+    if cx.stand_ins:
         return
     if any(map(is_untyped, cx.containers)):
         cx.refuse("nothing shows the type of an empty list or dict here", "Check that a plain call works.")

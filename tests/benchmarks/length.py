@@ -3,11 +3,13 @@
     python -m tests.benchmarks.length                  a mixture of all shapes, at 300, 3,000 and 30,000 lines
     python -m tests.benchmarks.length branches 3000    chosen shapes and lengths
 
-Numba's time to compile the result is not included.
+Numba's time to compile the result is not included. Memory is how far the peak of the process has risen since before the
+first length, so give the lengths in rising order.
 """
 
 import itertools
 import linecache
+import resource
 import sys
 import time
 
@@ -64,14 +66,20 @@ def measure(shape, length):
     return time.process_time() - start, text.count("\n")
 
 
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
 def main(words):
     lengths = [int(word) for word in words if word.isdigit()] or [300, 3000, 30000]
     measure("mixture", 70)  # loads Numba's registries
-    print(f"{'shape':10}{'lines':>8}{'CPU s':>8}{'ms/line':>9}{'lines out':>11}  target")
+    before = peak_megabytes()
+    print(f"{'shape':10}{'lines':>8}{'CPU s':>8}{'ms/line':>9}{'MB':>7}{'lines out':>11}  target")
     for shape, length in itertools.product([word for word in words if not word.isdigit()] or ["mixture"], lengths):
         seconds, written = measure(shape, length)
         target = f"at most {TARGET_SECONDS:g} s" if length == TARGET_LINES else "in proportion"
-        print(f"{shape:10}{length:8}{seconds:8.2f}{1000 * seconds / length:9.2f}{written:11}  {target}", flush=True)
+        figures = f"{seconds:8.2f}{1000 * seconds / length:9.2f}{peak_megabytes() - before:7.0f}{written:11}"
+        print(f"{shape:10}{length:8}{figures}  {target}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Code of unusual size: within the limits it is differentiated, and beyond them it is refused."""
 
+import cProfile
 import linecache
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -87,3 +89,48 @@ def test_a_long_function_with_the_short_way_through_the_passes(monkeypatch):
     step = 1e-6 * np.arange(8)
     slope = (plain(x + step, y.copy(), *rest) - plain(x - step, y.copy(), *rest)) / 2
     assert s2s.grad(long)(x, y.copy(), *rest) @ step == pytest.approx(slope, rel=1e-5)
+
+
+def work(shape, lines):
+    """The calls that making the source takes, by the name of the function. Unlike a time, they never vary."""
+    function, counts = length.function_of(shape, lines), Counter()
+    with cProfile.Profile() as profile:
+        s2s.source(function, *length.ARGS, tuned=True)
+    for entry in profile.getstats():
+        counts[getattr(entry.code, "co_name", "")] += entry.callcount
+    return counts
+
+
+@pytest.mark.slow
+def test_work_grows_in_proportion_to_the_code():
+    length.measure("mixture", 60)  # loads what the passes need
+    assert work("mixture", 240).total() < 4.5 * work("mixture", 60).total()
+
+
+def test_each_empty_list_does_not_lower_the_function_again():
+    assert work("lists", 24)["_list"] == 2 * 8
+
+
+def test_a_helper_that_is_called_from_many_places_is_written_once():
+    helper = ["@njit", "def g(y):", *(f"    y = np.sin(y) * y + {k}.0" for k in range(30)), "    return y"]
+
+    def lines_of_source(count):
+        f = load([*helper, *function("y = x[0]", *["y = g(y)"] * count, "return y")])
+        return s2s.source(f, POINT, tuned=True).count("\n")
+
+    assert lines_of_source(40) - lines_of_source(2) < 38 * 5
+
+
+def test_many_empty_containers_each_take_the_type_of_their_first_use():
+    lines = function(
+        "a, b, c, d = [], [], [], {}",
+        "alias = (a,)",
+        "for i in range(3):",
+        "    b.append(i)",
+        "    a.append(x[b[i]] * x[4])",
+        "    d[i] = alias[0][i] * x[i]",
+        "c.append(1)",
+        "c.append(d[2] * a[1])",
+        "return c[0] * c[1]",
+    )
+    check(load(lines), load(lines, compiled=False), order=0)
