@@ -29,6 +29,7 @@ from s2s.optimize.inline import inline
 from s2s.optimize.outline import outline_swapping_loops
 from s2s.optimize.signatures import prune_signatures
 from s2s.optimize.simplify import resimplify, simplify
+from s2s.optimize.sizes import remove_size_checks
 from s2s.optimize.snapshots import copy_what_is_reread
 from s2s.optimize.sums import gather_launched_sums
 from s2s.optimize.temporaries import remove_temporaries
@@ -103,6 +104,7 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
     program = simplify(program)
     if mode.tuned and len(program) > 1:
         program = resimplify(inline(program, found.symbol))
+    program = {s: remove_size_checks(f, mode.tuned and s is found.symbol) for s, f in program.items()}
     if mode.tuned:
         program = _simplified_if_changed(program, gather_launched_sums(program))
         program = _simplified_if_changed(program, remove_temporaries(program))

@@ -15,7 +15,7 @@ from s2s import runtime
 from s2s.emit.expressions import BINARY, Expressions, as_difference, offset
 from s2s.emit.syntax import Node, assign, attribute, call, identifier, literal, one_or_tuple, subscript, unused
 from s2s.ir import ops
-from s2s.ir.builder import ONE, integer
+from s2s.ir.builder import ONE, ZERO, integer
 from s2s.ir.nodes import Apply, Assign, Block, Call, For, Form, Function, If, Raise, Site, Stmt, Store, Var, While
 from s2s.ir.types import is_array, is_number
 from s2s.ir.walk import used_variables
@@ -139,6 +139,9 @@ class FunctionWriter:
         return gast.For(index, over, nodes or [gast.Pass()], [], None)
 
     def _effect(self, value: Any) -> Node:
+        if ops.is_op(value, ops.CHECK_SIZE):
+            error = self.expr.helper(ValueError, literal("negative dimensions not allowed"))
+            return gast.If(self.expr(Apply(ops.LT, (*value.args, ZERO))), [gast.Raise(error, None)], [])
         function = value.op.target if isinstance(value, Apply) else None
         if function is operator.setitem:
             return assign(subscript(*map(self.expr, value.args[:2])), self.expr(value.args[2]))

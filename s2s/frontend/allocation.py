@@ -15,7 +15,7 @@ from s2s.frontend.values import Tuple, Value, is_array_like, is_none, is_scalar,
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, constant, number, scalar_result
 from s2s.ir.nodes import Atom
-from s2s.ir.types import FLOAT, INT, Type, array_type, is_integer, unify
+from s2s.ir.types import FLOAT, INT, NONE, Type, array_type, is_integer, unify
 from s2s.rules.arrays import statics
 
 TAKES_LAZY.update({np.where, runtime.scale, statics.fortran})
@@ -38,6 +38,13 @@ def _allocate(cx: Lowerer, shape: Value, dtype: Value, default: Type, fill: Valu
     return array if fill is None or zeros else elementwise.update(cx, array, cx.cast(fill, kind))
 
 
+def _of_shape(cx: Lowerer, shape: Value, dtype: Value, default: Type, fill: Value | None) -> Value:
+    """The error for a negative extent must outlive an array that the passes remove."""
+    for size in (cx.frame.file is not None and extents(cx, [shape])) or ():
+        cx.apply(ops.CHECK_SIZE, (size,), NONE)
+    return _allocate(cx, shape, dtype, default, fill)
+
+
 def _like(cx: Lowerer, a: Value, dtype: Value, fill: Value | None) -> Value:
     if is_scalar(a):
         return _allocate(cx, Tuple(()), dtype, a.type, fill)
@@ -47,10 +54,10 @@ def _like(cx: Lowerer, a: Value, dtype: Value, fill: Value | None) -> Value:
 
 
 for _name, _fill in (("empty", None), ("zeros", number(0, INT)), ("ones", number(1, INT))):
-    handles(getattr(np, _name))(lambda cx, shape, dtype=NOTHING, *, f=_fill: _allocate(cx, shape, dtype, FLOAT, f))
+    handles(getattr(np, _name))(lambda cx, shape, dtype=NOTHING, *, f=_fill: _of_shape(cx, shape, dtype, FLOAT, f))
     handles(getattr(np, f"{_name}_like"))(lambda cx, a, dtype=NOTHING, *, f=_fill: _like(cx, a, dtype, f))
 handles(np.full)(
-    lambda cx, shape, fill_value, dtype=NOTHING: _allocate(cx, shape, dtype, numba_type(fill_value), fill_value)
+    lambda cx, shape, fill_value, dtype=NOTHING: _of_shape(cx, shape, dtype, numba_type(fill_value), fill_value)
 )
 handles(np.full_like)(lambda cx, a, fill_value, dtype=NOTHING: _like(cx, a, dtype, fill_value))
 handles(statics.fortran)(lambda cx, *arrays: constant(all(getattr(a.type, "layout", "") == "F" for a in arrays)))

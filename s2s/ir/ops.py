@@ -76,6 +76,7 @@ TRANSPOSE = Op(Form.ATTRIBUTE, "T", view=True)
 RESHAPE = Op(Form.METHOD, "reshape", view=True, raises=True)  # (array, *extents)
 COMMON_EXTENT = Op(Form.CALL, runtime.common_extent, raises=True)
 CHECK_EXTENT = Op(Form.CALL, runtime.check_extent, raises=True)
+CHECK_SIZE = Op(Form.SPECIAL, "check_size", raises=True)  # (extent,): raises as an allocation would, if it is negative
 
 TUPLE = Op(Form.DISPLAY, tuple, aliases=True)
 ITEM = Op(Form.CALL, operator.getitem, aliases=True)  # (tuple, Const(position))

@@ -112,6 +112,8 @@ def _identity(value: Apply, statement: Assign, defined: dict[Any, Apply]) -> Any
                 return a
     if op is ops.CHECK_EXTENT and args[0] in (args[1], ONE):
         return NOTHING
+    if op is ops.CHECK_SIZE and isinstance(args[0], Const) and args[0].value >= 0:
+        return NOTHING
     if op is ops.TRIPS and all(isinstance(arg, Const) for arg in args) and args[2].value:
         return integer(len(range(*(arg.value for arg in args))))
     if (

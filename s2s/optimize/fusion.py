@@ -22,7 +22,7 @@ from s2s.ir.walk import assignments, map_blocks, reads, rename, rewrite, walk
 
 _FARTHEST = 60  # statements between two loops, which keeps the pass linear
 _LARGEST = 600  # statements in a fused loop
-_SHAPE_CHECKS = {ops.COMMON_EXTENT, ops.CHECK_EXTENT}
+_SHAPE_CHECKS = {ops.COMMON_EXTENT, ops.CHECK_EXTENT, ops.CHECK_SIZE}
 
 
 @dataclass(frozen=True)
