@@ -22,6 +22,7 @@ from s2s.host.arithmetic import is_float
 from s2s.host.derivatives import is_nested, value_and_gradient
 from s2s.host.forwarding import does_more, innermost_call
 from s2s.host.level import current
+from s2s.host.numeric import whole
 from s2s.host.table import starts_level, transparent
 from s2s.host.thin import calls as thin
 from s2s.numba_internals import fingerprint, is_jitted
@@ -95,11 +96,12 @@ class Derivative(Compilable):
         if max(listed, default=-1) >= len(args):
             args, kwargs = by_position(self._function, args, kwargs)
         active = chosen(self._function, args, listed)
-        may_be_thin = not (self._bounded or self._jitted) and current() is None
+        call = self._function, args, kwargs, active, self._has_aux
+        may_skip_recorder = not (self._bounded or self._jitted) and current() is None
         value, gradients = (
-            (may_be_thin and thin.value_and_gradient(self._function, args, kwargs, active, self._has_aux, self._plans))
+            (may_skip_recorder and (whole.value_and_gradient(*call) or thin.value_and_gradient(*call, self._plans)))
             or self._forwarded(args, kwargs, active)
-            or value_and_gradient(self._function, args, kwargs, active, self._has_aux, self._budget())
+            or value_and_gradient(*call, self._budget())
         )
         return value, gradients if isinstance(self._argnums, tuple) else gradients[0]
 

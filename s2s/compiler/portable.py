@@ -44,6 +44,7 @@ class kernel:
     """
 
     __module__ = "s2s"
+    exists = False  # until one does, no function need be searched for launches
 
     def __init__(self, function: Any) -> None:
         self.source: Any = function.source if isinstance(function, kernel) else function
@@ -53,6 +54,7 @@ class kernel:
             cause = f"`s2s.kernel` takes a plain function or a `@cuda.jit` kernel, not this {type(function).__name__}"
             raise Error(cause, "Remove any other decorator.", Span.of(function))
         functools.update_wrapper(self, self.py_func, updated=())
+        kernel.exists = True
         self._latest: tuple[str, Launch | None] = "", None
 
     def __call__(self, *args: Any, ndrange: Any = None, group: Any = None, stream: Any = None, **kwargs: Any) -> None:

@@ -193,10 +193,13 @@ def add_terms(total, w, x, power):
         s2s.atomic.add(total, 1, w[i] * x[i, j] ** power)
 
 
-def test_a_kernel_that_only_adds_to_one_element(interpreted):
-    def loss(w, power):
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_kernel_that_only_adds_to_one_element(whole, interpreted, monkeypatch):
+    monkeypatch.setattr(s2s.kernel, "exists", whole)
+
+    def loss(w, exponent):
         total = w * w
-        add_terms(total, w, x, power, ndrange=x.shape)
+        add_terms(total, w, x, exponent, ndrange=x.shape)
         return total[1] ** 2
 
     x, w = np.array([[1.0, 2.0], [-1.0, 4.0]]), np.array([0.5, 3.0])

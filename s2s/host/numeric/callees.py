@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from s2s.host.numeric import jitted, library, makers
+from s2s.host.numeric import jitted, launches, library, makers
 from s2s.host.numeric.expressions import Typed, numeric, translate
 from s2s.host.numeric.kinds import Items, Local, Number, Outside, Untranslatable, require
 from s2s.numba_internals import is_jitted
@@ -37,12 +37,16 @@ def call(scope: Scope, node: ast.Call) -> Typed:
             require(callee.attr == "append" and len(node.args) == 1 and not keywords)
             item = scope.item_for(callee.value, *numeric(scope, node.args[0], "f", scalar=True))
             return ast.Call(ast.Attribute(code, "append", ast.Load()), [item], []), ()
+        if launches.is_kernel(scope, owner) and callee.attr == "configure":
+            return launches.configure(scope, owner, node.args, keywords)
         if (
             isinstance(owner, Outside)
             and type(getattr(type(scope.program.value(owner.path)), callee.attr, 0)) is FunctionType
         ):
             return _plain(scope, ("method", owner.path, callee.attr), [callee.value, *node.args], keywords)
-    kind = translate(scope, callee)[1]
+    code, kind = translate(scope, callee)
+    if launches.is_launched(scope, kind):
+        return launches.launch(scope, code, kind, node.args, keywords)
     if isinstance(kind, Local):
         return _nested(scope, kind.node, node)
     if not isinstance(kind, Outside):
@@ -51,6 +55,8 @@ def call(scope: Scope, node: ast.Call) -> Typed:
     if is_jitted(function):
         return jitted.translate_call(scope, kind.path, node.args, keywords)
     require(type(function) in _LIBRARY)
+    if function is isinstance and not keywords:
+        return launches.is_on_host(scope, node.args)
     if function in makers.ALL:
         return makers.apply(scope, function, node.args, keywords)
     if type(function) is FunctionType:

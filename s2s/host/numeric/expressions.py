@@ -244,7 +244,8 @@ def subscript(scope: Scope, node: ast.Subscript) -> Typed:
     literal = not any(isinstance(part, (ast.Name, ast.Slice)) for part in ast.walk(node.slice))
     code, kind = (translate if literal else sequence)(scope, node.value)
     if isinstance(kind, Items):
-        return ast.Subscript(code, numeric(scope, node.slice, "i", scalar=True)[0], ast.Load()), kind.item
+        key = _in_bounds(scope, numeric(scope, node.slice, "i", scalar=True)[0], code, 0)
+        return ast.Subscript(code, key, ast.Load()), kind.item
     require(not isinstance(kind, Local))
     if not isinstance(kind, Number):
         try:
@@ -257,9 +258,19 @@ def subscript(scope: Scope, node: ast.Subscript) -> Typed:
             raise Untranslatable from None
     keys = _keys(scope, node.slice)
     require(0 < len(keys) <= kind.ndim)
+    keys = [_in_bounds(scope, key, code, axis) for axis, key in enumerate(keys)]
     ndim = kind.ndim - sum(not isinstance(key, ast.Slice) for key in keys)
     result = ast.Subscript(code, ast.Tuple(keys, ast.Load()) if len(keys) > 1 else keys[0], ast.Load())
     return result, Number(kind.base, ndim, True, kind.roots if ndim else frozenset())
+
+
+def _in_bounds(scope: Scope, key: Any, owner: Any, axis: int) -> Any:
+    """An index with a check of its own, where Numba makes none."""
+    if isinstance(key, ast.Slice) or not scope.program.launches:
+        return key
+    require(not any(isinstance(part, ast.Call) for part in ast.walk(owner)))  # it is evaluated twice
+    shape = ast.Attribute(owner, "shape", ast.Load())
+    return call("in_bounds", key, ast.Subscript(shape, ast.Constant(axis), ast.Load()) if axis else call("len", owner))
 
 
 def _keys(scope: Scope, node: ast.expr) -> list[Any]:

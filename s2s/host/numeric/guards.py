@@ -52,4 +52,11 @@ def whole(x: float) -> int:
     return int(x)
 
 
-GUARDS = {guard.__name__: guard for guard in (small, narrow, times, power, finite, whole)}
+@njit
+def in_bounds(index: int, extent: int) -> int:
+    if not -extent <= index < extent:
+        raise IndexError
+    return index
+
+
+GUARDS = {guard.__name__: guard for guard in (small, narrow, times, power, finite, whole, in_bounds)}

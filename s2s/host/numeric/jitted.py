@@ -43,8 +43,10 @@ def translate_call(scope: Scope, path: Path, args: list[ast.expr], keywords: dic
         given = arguments.bound(function, args, keywords)
     except TypeError:
         raise Untranslatable from None
-    nodes = [node if isinstance(node, ast.AST) else ast.Constant(node) for node in given]
-    passed = [_passed(scope, node) for node in nodes]
+    return call_with(program, function, [argument(scope, node) for node in given])
+
+
+def call_with(program: Program, function: Any, passed: list[tuple[Any, Any, list[frozenset[int]]]]) -> Typed:
     examples = tuple(example for _, example, _ in passed)
     require(not _sees_layout((function, *examples)))
     source = lowered(function, examples)
@@ -62,21 +64,22 @@ def translate_call(scope: Scope, path: Path, args: list[ast.expr], keywords: dic
     return (call("float", code) if kind == FLOAT else code), kind
 
 
-def _passed(scope: Scope, node: ast.expr) -> tuple[Any, Any, list[frozenset[int]]]:
+def argument(scope: Scope, node: Any) -> tuple[Any, Any, list[frozenset[int]]]:
     """An argument's code, a value of its type, and the roots of each of its leaves."""
+    node = node if isinstance(node, ast.AST) else ast.Constant(node)  # a default
     if isinstance(node, ast.Constant) and (node.value is None or type(node.value) is str):
         return node, node.value, [frozenset()]
-    return _typed(scope.program, *translate(scope, node))
+    return with_example(scope.program, *translate(scope, node))
 
 
-def _typed(program: Program, code: Any, kind: Kind) -> tuple[Any, Any, list[frozenset[int]]]:
+def with_example(program: Program, code: Any, kind: Kind) -> tuple[Any, Any, list[frozenset[int]]]:
     if isinstance(kind, Number):
         require(not kind.maybe_int)
         dtype = DTYPES[kind.base]
         return code, np.zeros((1,) * kind.ndim, dtype) if kind.ndim else dtype(0), [kind.roots]
     if isinstance(kind, tuple):
         require(kind)
-        parts = [_typed(program, None, part) for part in kind]
+        parts = [with_example(program, None, part) for part in kind]
         return code, tuple(part[1] for part in parts), [roots for part in parts for roots in part[2]]
     if not isinstance(kind, Outside):
         raise Untranslatable
@@ -87,7 +90,7 @@ def _typed(program: Program, code: Any, kind: Kind) -> tuple[Any, Any, list[froz
         function = program.assumed[kind.path]
         return ast.Name(program.outside(function), ast.Load()), function, [frozenset()]
     require(isinstance(value, tuple) and value)
-    codes, examples, leaves = zip(*(_typed(program, *part) for part in unpacked(program, kind)), strict=True)
+    codes, examples, leaves = zip(*(with_example(program, *part) for part in unpacked(program, kind)), strict=True)
     code = ast.Tuple(list(codes), ast.Load()) if type(value) is tuple else call(program.outside(type(value)), *codes)
     return code, tuple.__new__(type(value), examples), [roots for each in leaves for roots in each]
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.compiler.portable import Launch, kernel
 from s2s.compiler.rebuilt import first_built
 from s2s.host.calls import lookup
 from s2s.host.numeric.guards import LIMIT
@@ -64,7 +65,15 @@ class Local:
     node: Any
 
 
-Kind = Number | Outside | Items | Local | tuple[Any, ...]
+@dataclass(frozen=True)
+class Configured:
+    """A portable kernel with its grid. Its value is a tuple of the `ndrange` and any `group`."""
+
+    source: Any
+    sizes: Any
+
+
+Kind = Number | Outside | Items | Local | Configured | tuple[Any, ...]
 BOOL, INT, FLOAT = Number("b"), Number("i"), Number("f")
 DTYPES: dict[str, Any] = {"b": np.bool_, "i": np.int64, "s": np.float32, "f": np.float64}
 
@@ -127,6 +136,10 @@ def signature(value: Any) -> Any:
         return type(value), len(value)
     if is_jitted(value):
         return first_built(value)
+    if type(value) is kernel:
+        return first_built(value.source)
+    if type(value) is Launch:
+        return first_built(value.kernel.source), value.rank, value.configuration.extents, value.configuration.threads
     library = isinstance(value, (ModuleType, type, np.ufunc, type(len), type(np.sum)))
     return value if library else type(value)
 

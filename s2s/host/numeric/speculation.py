@@ -20,7 +20,7 @@ from s2s.host.memory import overlap
 from s2s.host.numeric import kinds
 from s2s.host.numeric.guards import GUARDS
 from s2s.host.numeric.kinds import Kind, Number
-from s2s.host.numeric.translations import translation_of
+from s2s.host.numeric.translations import Translation, translation_of
 from s2s.host.numeric.worth import is_worth_compiling
 from s2s.host.reach import reachable, touches
 from s2s.host.table import Args, Kwargs
@@ -46,24 +46,21 @@ SHORTCUTS.append(_shortcut)
 def attempt(level: Level, function: FunctionType, args: Args) -> tuple[Any] | None:
     """The result of the call, if its compiled form can stand for it."""
     translation = translation_of(function, args)
-    if translation is None or not {"warn", "ignore"}.issuperset(np.geterr().values()):
+    if translation is None:
         return None
-    levels, constants = _chain(level), list(reachable(translation.outsiders.values()))
-    if translation.outsiders and any(each.follows_calls or touches(each, tuple(constants)) for each in levels):
+    levels, constants = _chain(level), tuple(translation.outsiders.values())
+    if constants and any(each.follows_calls or touches(each, constants) for each in levels):
         return None
     inputs = [kinds.follow(path, function, args) for path in translation.inputs]
     inputs = [level.call(np.array, list(value)) if type(value) is kinds.Listed else value for value in inputs]
-    for k in translation.written:
-        others = [other for j, other in enumerate(inputs + constants) if j != k and isinstance(other, np.ndarray)]
-        if not inputs[k].flags.writeable or any(overlap(inputs[k], other) for other in others):
-            return None
+    if not may_run(translation, inputs):
+        return None
     if translation.compiled is None and not is_worth_compiling(translation, inputs, WORTH_COMPILING):
         return None
     values = [level.call(value.copy, "K") if k in translation.written else value for k, value in enumerate(inputs)]
     refusals = [(each.refusal, each.doubt) for each in levels]
     try:
-        translation.compiled = translation.compiled or _compile(translation.text, translation.outsiders)
-        result = level.call(translation.compiled, *values)
+        result = level.call(compiled(translation), *values)
     except Exception as error:
         if not isinstance(error, (ArithmeticError, LookupError, ValueError)) and level.below is None:
             translation.text = ""  # the compiler cannot take it
@@ -72,30 +69,41 @@ def attempt(level: Level, function: FunctionType, args: Args) -> tuple[Any] | No
         return None
     for k in translation.written:
         arrays.setitem(level, inputs[k], ..., values[k])
-    return (_as_in_python(level, result, translation.result),)
+    return (as_in_python(level.call, result, translation.result),)
+
+
+def may_run(translation: Translation, inputs: list[Any]) -> bool:
+    """Whether NumPy raises no floating-point error, and what is written can be, and has no other name."""
+    constants = list(reachable(translation.outsiders.values())) if translation.written else []
+    for k in translation.written:
+        others = [other for j, other in enumerate(inputs + constants) if j != k and isinstance(other, np.ndarray)]
+        if not inputs[k].flags.writeable or any(overlap(inputs[k], other) for other in others):
+            return False
+    return {"warn", "ignore"}.issuperset(np.geterr().values())
 
 
 def _chain(level: Level | None) -> list[Level]:
     return [] if level is None else [level, *_chain(level.below)]
 
 
-def _as_in_python(level: Level, value: Any, kind: Kind) -> Any:
+def as_in_python(call: Any, value: Any, kind: Kind) -> Any:
     if isinstance(kind, tuple):
-        return tuple(_as_in_python(level, *pair) for pair in zip(value, kind, strict=True)) if kind else None
+        return tuple(as_in_python(call, *pair) for pair in zip(value, kind, strict=True)) if kind else None
     if isinstance(kind, Number) and not kind.ndim:
-        return level.call(
-            kinds.DTYPES[kind.base] if kind.numpy else {"f": float, "i": int, "b": bool}[kind.base], value
-        )
+        return call(kinds.DTYPES[kind.base] if kind.numpy else {"f": float, "i": int, "b": bool}[kind.base], value)
     return value
 
 
-def _compile(text: str, outsiders: dict[str, Any]) -> Any:
-    text = re.sub(r"^( *)tick\(\)$", r"\1pass", text, flags=re.MULTILINE)
+def compiled(translation: Translation) -> Any:
+    if translation.compiled is not None:
+        return translation.compiled
+    text = re.sub(r"^( *)tick\(\)$", r"\1pass", translation.text, flags=re.MULTILINE)
     file = f"<s2s translation {hashlib.sha256(text.encode()).hexdigest()[:16]}>"
-    space = module_of(text, file, {"np": np, "math": math, **GUARDS, **outsiders})
+    space = module_of(text, file, {"np": np, "math": math, **GUARDS, **translation.outsiders})
     for name in [name for name in space if name == "entry" or name.startswith("function_")]:
-        space[name] = njit(boundscheck=True)(space[name])
-    return space["entry"]
+        space[name] = njit(boundscheck=not translation.launches)(space[name])
+    translation.compiled = space["entry"]
+    return translation.compiled
 
 
 def module_of(text: str, file: str, names: dict[str, Any]) -> dict[str, Any]:

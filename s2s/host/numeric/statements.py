@@ -45,6 +45,7 @@ class Program:
         self.outsiders: dict[str, Any] = {}  # jitted functions and classes of namedtuples, by their names here
         self.holds: set[Callable[[], bool]] = set()  # whether the jitted functions are still what they were
         self.uses_results = False  # of jitted functions
+        self.launches = False  # whether it launches kernels, which fuse only if Numba is not asked to check indices
         self.depth = 0
 
     def translate(self) -> Kind:

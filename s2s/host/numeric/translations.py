@@ -30,6 +30,7 @@ class Translation:
     outsiders: dict[str, Any]
     holds: set[Callable[[], bool]]
     uses_results: bool = False
+    launches: bool = False
     text: str = ""
     result: Kind = ()
     turns: int = 0  # of its loops, over all calls
@@ -61,7 +62,7 @@ def translation_of(function: FunctionType, args: Args) -> Translation | None:
     translation = Translation(program.assumed, program.inputs, program.written, program.outsiders, program.holds)
     try:
         translation.result = program.translate()
-        translation.uses_results = program.uses_results
+        translation.uses_results, translation.launches = program.uses_results, program.launches
         kinds.require(not _roots(translation.result))  # a view of a copy would not be a view of the argument
         translation.text = "\n\n\n".join(map(ast.unparse, program.definitions.values())) + "\n"
     except (Untranslatable, Error, NumbaError):
