@@ -94,12 +94,14 @@ def get(cx: Lowerer, owner: Value, name: str) -> Value:
         return found
     if (found := opaque.modelled(_MODELS, cx, owner, name)) is not NotImplemented:
         return found
-    if isinstance(owner, Bundle) and (name.startswith("_") or isinstance(owner.type, (*LISTS, types.DictType))):
+    if isinstance(owner, Bundle) and name.startswith("_"):
         return Method(owner, name)
     kind = numba_type(owner) if isinstance(owner, (Slice, Iteration)) else getattr(owner, "type", None)
     member = opaque.attribute_type(kind, name) if kind else None
     if isinstance(member, types.BoundFunction) or (isinstance(owner, Tuple) and name == "index"):
         return Method(owner, name)
+    if member is None and isinstance(kind, LISTS) and hasattr(np.ndarray, name):
+        cx.refuse(f"this is a list, which has no attribute `{name}`", "Pass an array, such as np.array(items).")
     if member is None:
         cx.refuse(f"Numba knows no attribute `{name}` of {describe(owner)}", "Check that a plain call works.")
     return opaque.attribute(cx, opaque.packed(cx, owner), name, member)

@@ -67,6 +67,9 @@ class Options:
     threaded: bool = False  # runs inside a parallel loop, where any `prange` is serial
     boundscheck: bool = False
     reciprocals: bool = False  # its own `fastmath` allows `a * (1 / b)` for `a / b`
+    lenient: bool = (
+        False  # Numba compiles the body of a parallel loop, though not its callees, with NumPy's error model
+    )
 
 
 @dataclass

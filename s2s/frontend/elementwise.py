@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,10 +73,10 @@ def mapped(cx: Lowerer, function: Callable[..., Atom], args: Sequence[Value], ki
         return function(*args)
     shape, at = common_shape(cx, [operand.shape for operand in operands.values()]), cx.at
 
-    def element(index: Sequence[Atom], total: Sequence[Atom]) -> Atom:
+    def element(index: Sequence[Atom], total: Sequence[Atom], cast: bool = True) -> Atom:
         outer, cx.at = cx.at, at
         value = function(*(operands[k].element(index, total) if k in operands else arg for k, arg in enumerate(args)))
-        value = value if kind is None else cx.cast(value, getattr(kind, "dtype", kind))
+        value = cx.cast(value, getattr(kind, "dtype", kind)) if cast and kind is not None else value
         cx.at = outer
         return value
 
@@ -87,14 +88,21 @@ def mapped(cx: Lowerer, function: Callable[..., Atom], args: Sequence[Value], ki
         dtype, layout = kind.dtype, "F" if kind.layout == "F" else "C"
     else:
         return element((), ())
-    return Lazy(shape, dtype, layout, tuple(a for operand in operands.values() for a in operand.arrays), element)
+    arrays = tuple(a for operand in operands.values() for a in operand.arrays)
+    uncast = None if kind is None or is_float(dtype) else functools.partial(element, cast=False)
+    return Lazy(shape, dtype, layout, arrays, element, uncast)
+
+
+def _chained(value: Value) -> Value:
+    """An operand of an operator or a ufunc, which Numba makes part of the same scalar expression."""
+    return replace(value, element=value.uncast) if isinstance(value, Lazy) and value.uncast else value
 
 
 def apply(cx: Lowerer, function: Any, args: Sequence[Value]) -> Value:
     """An operator or a scalar function, on whatever it is given."""
     args = [opaque.present(cx, arg) for arg in args]
     if all(map(is_scalar, args)):
-        result = scalars.apply(cx, function, args, cx.options.checked)
+        result = scalars.apply(cx, function, args, cx.options.checked and not cx.options.lenient)
         if result is not None:
             return result
     elif all(is_scalar(arg) or is_array_like(arg) for arg in args):
@@ -106,7 +114,8 @@ def apply(cx: Lowerer, function: Any, args: Sequence[Value]) -> Value:
         kind = scalar_result(function, *[arg.type for arg in args])
         ufunc = isinstance(function, np.ufunc) or function.__module__ == "_operator"
         if ufunc and function is not operator.matmul and (is_numeric_array(kind) or is_float(kind)):
-            return mapped(cx, functools.partial(_element, cx, function, getattr(kind, "dtype", kind)), args, kind)
+            element = functools.partial(_element, cx, function, getattr(kind, "dtype", kind))
+            return mapped(cx, element, list(map(_chained, args)), kind)
     return opaque.call(cx, constant(function), args, {})
 
 

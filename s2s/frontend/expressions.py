@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+from dataclasses import replace
 from typing import Any
 
 import gast
@@ -14,7 +15,7 @@ from s2s.frontend.branches import choose
 from s2s.frontend.constants import MISSING
 from s2s.frontend.context import Frame, Lowerer, Unbound, lowers
 from s2s.frontend.names import may_overwrite
-from s2s.frontend.values import Maybe, Poison, Slice, Tuple, Value, is_atom, is_none, is_scalar, is_static
+from s2s.frontend.values import Lazy, Maybe, Poison, Slice, Tuple, Value, is_atom, is_none, is_scalar, is_static
 from s2s.ir.builder import FALSE, TRUE, constant
 from s2s.ir.nodes import Atom, Const, Var
 
@@ -90,7 +91,13 @@ def _binary(cx: Lowerer, node: Any) -> Value:
     left = (
         cx.expr(node.left) if isinstance(node.op, gast.MatMult) and may_overwrite([node.right]) else cx.lazy(node.left)
     )
+    if isinstance(left, Lazy) and left.uncast and any(map(_branches, gast.walk(node.right))):
+        left = replace(left, uncast=None)  # Numba chains operators only within one basic block
     return binary(cx, BINARY[type(node.op)], left, cx.lazy(node.right))
+
+
+def _branches(node: Any) -> bool:
+    return isinstance(node, (gast.IfExp, gast.BoolOp, gast.ListComp)) or len(getattr(node, "comparators", ())) > 1
 
 
 def binary(cx: Lowerer, function: Any, left: Value, right: Value) -> Value:

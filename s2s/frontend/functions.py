@@ -257,8 +257,8 @@ def call_jitted(cx: Lowerer, callee: Const, args: Sequence[Value], kwargs: Mappi
         chosen, params = jitted_callee(dispatcher, cx.options, params)
     except TypeError as error:
         cx.refuse(f"`{dispatcher.__name__}` has no signature for this call: {error}", "Check that a plain call works.")
-    if jit_options(dispatcher).get("inline") == "always" and not cx.options.parallel:  # it becomes the caller's code
-        chosen = replace(chosen, options=replace(chosen.options, parallel=False))
+    if jit_options(dispatcher).get("inline") == "always":  # it becomes the caller's code, under the caller's options
+        chosen = replace(chosen, options=cx.options)
     try:
         found = specialise(cx.unit, chosen, params)
     except Error as error:  # this matters only if active data reaches the call

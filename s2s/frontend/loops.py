@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
@@ -31,18 +32,25 @@ def _for(cx: Lowerer, node: Any) -> None:
     over = iteration.over(cx, iteration.displayed(cx, node.iter))
     if isinstance(over, Tuple):
         _unroll(cx, node, over)
-    elif over.parallel and cx.options.parallel and not cx.options.threaded and not _needs_order(cx, node):
-        with reductions.array_reductions(cx, node) as enter:
+    elif over.parallel and cx.options.parallel and not _has_second_exit(node):
+        options, cx.options = cx.options, replace(cx.options, lenient=True)
+        in_order = options.threaded or _resizes(cx, node)
+        with contextlib.nullcontext() if in_order else reductions.array_reductions(cx, node) as enter:
             _counted(cx, node, over, enter)
+        cx.options = options
     else:
         _counted(cx, node, over, None)
 
 
-def _needs_order(cx: Lowerer, loop: Any) -> bool:
-    """Numba runs a `prange` in order if it has a second exit. A container that changes size needs that too."""
+def _has_second_exit(loop: Any) -> bool:
+    """Numba takes such a `prange` for a `range`."""
+    nodes = (node for statement in loop.body for node in gast.walk(statement))
+    return bool(loop.proceed) or any(isinstance(node, (gast.Raise, gast.Assert)) for node in nodes)
+
+
+def _resizes(cx: Lowerer, loop: Any) -> bool:
+    """Whether a container from outside the loop changes size in it, which threads would race to do."""
     nodes = [node for statement in loop.body for node in gast.walk(statement)]
-    if loop.proceed or any(isinstance(node, (gast.Raise, gast.Assert)) for node in nodes):
-        return True
     own = {node.id for node in nodes if isinstance(node, gast.Name) and isinstance(node.ctx, gast.Store)}
     resized = [node.value for node in nodes if isinstance(node, gast.Attribute) and node.attr in _RESIZERS]
     lists = {node.id for node in resized if isinstance(node, gast.Name)} - own

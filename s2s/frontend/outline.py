@@ -52,7 +52,8 @@ def _outlined(cx: Lowerer, node: Any) -> None:
         elif value is not None and not isinstance(value, Poison):
             given[name] = value
     function = _function(node, list(given), results, constants, cx.frame.namespace.function.__code__.co_filename)
-    block = numba.njit(error_model="python" if cx.options.checked else "numpy", fastmath=False)(function)
+    checked = cx.options.checked and not cx.options.lenient
+    block = numba.njit(error_model="python" if checked else "numpy", fastmath=False)(function)
     refusal = Error(f"active data passes through a {label} block, which has no derivative", _REMEDY, cx.at.span)
     values = opaque.call(cx, constant(block, "block"), list(given.values()), {}, refusal)
     for name, value in zip(results, values.items if results else (), strict=True):

@@ -88,7 +88,8 @@ class Closure:
 class Lazy:
     """An elementwise array expression that has not been stored yet.
 
-    `element(index, shape)` emits the code for one element of its broadcast to `shape`.
+    `element(index, shape)` emits the code for one element of its broadcast to `shape`. `uncast` does so without the
+    last cast: Numba computes a chain of operators in the types of scalars, where a sum of bytes or of truths is wide.
     """
 
     shape: tuple[Atom, ...]
@@ -96,6 +97,7 @@ class Lazy:
     layout: str
     arrays: tuple[Var, ...]
     element: Callable[[Sequence[Atom], Sequence[Atom]], Atom]
+    uncast: Callable[[Sequence[Atom], Sequence[Atom]], Atom] | None = None
 
     @property
     def type(self) -> Type:

@@ -17,9 +17,10 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None) -> Any:
         raise ValueError("array_clip: must set either max or min")
     if out is None:
         return _clipped(a, a_min, a_max)
-    if out.shape != a.shape:
+    result = _clipped(a, a_min, a_max)
+    if out.shape != result.shape:
         raise ValueError("clip: the shape of the 'out' array does not match the shape of the result")
-    out[...] = _clipped(a, a_min, a_max)
+    out[...] = result
     return out
 
 

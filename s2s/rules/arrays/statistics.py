@@ -40,8 +40,8 @@ def average(a: Any, axis: Any = None, weights: Any = None) -> Any:
     if weights is None:
         return np.mean(a)
     weights = np.asarray(weights)
-    if a.shape != weights.shape:
-        raise TypeError("Numba does not support average when shapes of a and weights differ.")
+    if weights.ndim != 1 and a.shape != weights.shape:
+        raise TypeError("1D weights expected when shapes of a and weights differ.")
     total = np.sum(weights)
     if total == 0:
         raise ZeroDivisionError("Weights sum to zero, can't be normalized.")
