@@ -35,6 +35,12 @@ class Behaviour:
     reads_thread_id: bool = False
 
 
+def is_repeatable(program: Program) -> bool:
+    """Whether a call neither prints nor draws."""
+    operations = (ops.applied(s) for function in program.values() for s in walk(function.body))
+    return not any(a and a.op.external and a.op not in (ops.THREAD_ID, ops.THREAD_COUNT) for a in operations)
+
+
 def fixed_point(program: Program, nothing: T, summarise: Callable[[Function, dict[Symbol, T]], T]) -> dict[Symbol, T]:
     """A summary of each function from those of its callees. Recursive ones grow from `nothing` until they settle."""
     ordered = reachable(program, program)

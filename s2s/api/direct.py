@@ -10,7 +10,7 @@ import numpy as np
 from s2s.api import argnums
 from s2s.api.gradients import Derivative
 from s2s.compiler import arguments
-from s2s.compiler.pushes import Lowered, lowered
+from s2s.compiler.lowered import Lowered, lowered
 from s2s.compiler.rebuilt import first_built
 from s2s.errors import Error
 from s2s.host.arithmetic import is_float

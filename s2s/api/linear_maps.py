@@ -13,7 +13,7 @@ import numpy as np
 from s2s.api.direct import Direct
 from s2s.api.layouts import dtype_of, layout_of
 from s2s.compiler import arguments
-from s2s.compiler.pushes import Seeds
+from s2s.compiler.pushes import Seeds, push_of
 from s2s.errors import Error
 from s2s.host import derivatives, linear, trees
 from s2s.host.arithmetic import is_float
@@ -94,7 +94,7 @@ class Compiled:
         source = self.source
         width = count if count <= source.width or not source.repeatable else -(-count // -(-count // source.width))
         units = tuple(map(np.shape, self.inputs.leaves)) if seeds is None and width == count else None
-        push = source.push(self.places, width, only_tangents=True, units=units)
+        push = push_of(source, self.places, width, only_tangents=True, units=units)
         for start in range(0, count, width):
             stop = min(start + width, count)
             given = push.units or self._seeds(seeds, start, stop, width)

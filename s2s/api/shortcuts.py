@@ -52,7 +52,7 @@ def remember(f: Any, args: Any, tangents: Sequence[Any], argnums: Any, second: b
         and len(call.args) == len(args)
         and tangent.given == tuple(sorted(call.positions))
     )
-    if call.function is not f or not flat or tangent.written or tangent.exposed or not push.verified:
+    if call.function is not f or not flat or tangent.written or tangent.exposed or source.frozen.pending:
         return
     order = [call.positions.index(k) for k in tangent.given]
     given = (*args, *(tangents[k] for k in order))

@@ -9,6 +9,7 @@ import numpy as np
 
 from s2s.api import shortcuts
 from s2s.api.direct import direct
+from s2s.compiler.pushes import push_of
 from s2s.host import arithmetic, trees
 from s2s.host.arithmetic import is_float
 from s2s.host.derivatives import is_nested, placed
@@ -48,7 +49,7 @@ def product(f: Any, args: Any, positions: tuple[int, ...], tangents: Any, argnum
     places = call.places()
     given = dict(zip(places, _seeds(args, positions, tangents), strict=True))
     source = call._replace(gradient=call.positions).source() if second else call.source()
-    push = source.push(places, 1, only_tangents=second)
+    push = push_of(source, places, 1, only_tangents=second)
     pushed = push(call.args, [given])
     if call.gradient is None:
         shortcuts.remember(f, args, tangents, argnums, second, call, push)

@@ -10,7 +10,6 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba import types
 
 from s2s import device_arrays
 from s2s.errors import Error, Span
@@ -60,7 +59,8 @@ def types_of(dispatcher: Any, args: Sequence[Any]) -> tuple[Type, ...]:
 
 def dynamic_leaves(kinds: Sequence[Type]) -> list[int]:
     """For each parameter of the IR function, its place among the leaves of the arguments."""
-    return [k for k, leaf in enumerate(template_leaves(from_type(types.Tuple(kinds), ""))) if isinstance(leaf, Var)]
+    found = (leaf for kind in kinds for leaf in template_leaves(from_type(kind, "")))
+    return [k for k, leaf in enumerate(found) if isinstance(leaf, Var)]
 
 
 def template_leaves(pattern: Value) -> list[Value]:

@@ -16,11 +16,10 @@ from s2s.differentiate.statements import has_derivative
 from s2s.emit.module import Module, emit
 from s2s.errors import Error, Span
 from s2s.frontend.values import Maybe, Tuple, Value, describe, from_type, slots
-from s2s.ir import ops
 from s2s.ir.builder import NOTHING, Builder, constant
 from s2s.ir.nodes import Atom, Function, If, Raise, Site, Symbol, Var
 from s2s.ir.types import holds_floats, is_number, is_numeric_array
-from s2s.ir.walk import reachable, walk
+from s2s.ir.walk import reachable
 from s2s.optimize.unguarded import may_run_twice
 
 Argnums = int | tuple[int, ...]
@@ -30,7 +29,6 @@ Argnums = int | tuple[int, ...]
 class Gradient:
     module: Module
     written: frozenset[int]  # the parameters of the IR function that a call may overwrite
-    repeatable: bool  # whether a call neither prints nor draws
     adjoints: Adjoints
     program: dict[Symbol, Function]  # what the module was made from, with its entry last
     unguarded: bool  # the entry gives a third item, which is true if the guarded form must run in its place
@@ -104,10 +102,8 @@ def gradient_module(
     unguarded = len(program[entry].results) > count
     program[entry] = with_signature(program[entry], primal, results)
     does = adjoints.effects.behaviour[primal.root]
-    operations = (ops.applied(s) for callee in primal.program.values() for s in walk(callee.body))
-    draws = any(a and a.op.external and a.op not in (ops.THREAD_ID, ops.THREAD_COUNT) for a in operations)
     module = emit(program, [entry], mode.tuned)
-    return Gradient(module, does.writes, not draws, adjoints, reachable(program, [entry]), unguarded)
+    return Gradient(module, does.writes, adjoints, reachable(program, [entry]), unguarded)
 
 
 def with_scalar_result(primal: Primal, has_aux: bool) -> Primal:

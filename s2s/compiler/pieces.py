@@ -19,6 +19,7 @@ from s2s.compiler import arguments
 from s2s.compiler.arguments import leaves
 from s2s.compiler.checkpointed import Checkpointed, checkpointed
 from s2s.compiler.copyable import Copyable, needed_later
+from s2s.compiler.frozen import Frozen
 from s2s.compiler.leftovers import needs_tidying, tidied
 from s2s.compiler.overflow import Watch
 from s2s.compiler.pairs import Sweeps, pair_module
@@ -122,7 +123,7 @@ class Variants:
         self.places = places = arguments.dynamic_leaves(kinds)
         with compiling():
             self.primal: Primal = function.primal if self.is_routine else lower(function, kinds, Mode(apart=True))
-        ir = self.primal.function
+        ir, self.frozen = self.primal.function, Frozen(self.primal)
         self.inputs = [k for k, place in enumerate(places) if active[place]]
         for param in (ir.params[k] for k in self.inputs):
             if not (has_tangent(param.type) or is_number(param.type)):

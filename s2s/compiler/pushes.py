@@ -4,34 +4,23 @@ from __future__ import annotations
 
 import itertools
 import math
-import weakref
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2s import numba_internals
-from s2s.analysis.effects import Effects
 from s2s.compiler import arguments
-from s2s.compiler.gradients import Argnums
-from s2s.compiler.pieces import result_of
-from s2s.compiler.pipeline import Mode, Primal, compiling, lower
-from s2s.compiler.routines import Routine, derived, is_repeatable, tangent_of
-from s2s.compiler.second_order import gradient_primal
+from s2s.compiler.lowered import Lowered
+from s2s.compiler.pipeline import compiling
+from s2s.compiler.recorded import result_of
+from s2s.compiler.routines import Routine, derived, tangent_of
 from s2s.differentiate.statements import has_derivative
-from s2s.errors import Error, Span
-from s2s.frontend.values import is_scalar, slots
+from s2s.frontend.values import slots
 from s2s.ir.builder import NOTHING
 from s2s.ir.nodes import Var
-from s2s.ir.types import Type, holds_floats, is_array, is_reference, numpy_class
+from s2s.ir.types import Type, is_array, is_reference, numpy_class
 from s2s.optimize.directions import with_known_tangents
-from s2s.optimize.simplify import size
-from s2s.settings import jit_disabled
-
-_DIRECTIONS, _MOST_DIRECTIONS = 12, 32
-_MOST_STATEMENTS = 6000  # of a primal, times the directions
 
 Seeds = Mapping[int, Any]
 """One direction: a tangent for each active leaf of the arguments, by its place among the leaves."""
@@ -43,83 +32,13 @@ class Pushed(NamedTuple):
     rows: np.ndarray | None  # if one array has tangents, these may be the rows of one array
 
 
-class Lowered:
-    """A jitted function for one list of argument types, or its gradient."""
-
-    def __init__(self, dispatcher: Any, primal: Primal, of_gradient: bool = False) -> None:
-        """The result of a gradient's `primal` is the pair of the function's value and the gradient."""
-        self.dispatcher, self.primal, self.of_gradient = weakref.ref(dispatcher), primal, of_gradient
-        self.name = dispatcher.__name__
-        self.routine, self.places = Routine(primal), arguments.dynamic_leaves(primal.kinds)
-        self.gives_one_number = is_scalar(primal.result)
-        kinds = [atom.type for atom in (*primal.function.params, *primal.function.results)]
-        self.has_containers = any(holds_floats(kind) and not has_derivative(kind) for kind in kinds)
-        self.rehearsed: tuple[Hashable, int] = None, 0  # the shapes of the latest rehearsal, and its result's size
-        self._pushes: dict[Hashable, Push] = {}
-        self._gradients: dict[Argnums, Lowered] = {}
-
-    @cached_property
-    def repeatable(self) -> bool:
-        return is_repeatable(self.primal.program)
-
-    @cached_property
-    def written(self) -> frozenset[int]:
-        return Effects(self.primal.program).behaviour[self.primal.root].writes
-
-    @cached_property
-    def widest(self) -> int:
-        """The most directions that one sweep can carry, since the code grows with each."""
-        return max(2, min(_MOST_DIRECTIONS, _MOST_STATEMENTS // sum(map(size, self.primal.program.values()), 1)))
-
-    @property
-    def width(self) -> int:
-        """The most directions that pay."""
-        return max(2, min(_DIRECTIONS, self.widest // 2))
-
-    def has_rules(self, forward: bool) -> bool:
-        """Whether every custom rule on the way has this direction."""
-        rules = (getattr(function.rule, "rule", None) for function in self.primal.program.values())
-        return all(rule.tangent if forward else rule.forward for rule in rules if rule)
-
-    def protected(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
-        """The arguments, with a copy of whatever a call may overwrite."""
-        return arguments.with_copies(args, {self.places[k] for k in self.written}) if self.written else args
-
-    def rehearse(self, args: tuple[Any, ...]) -> Any:
-        """The result of a call that leaves the arguments as they are."""
-        flat = arguments.leaves(self.protected(args))
-        return result_of(self.primal.result, iter(enumerate(self.routine(*(flat[k] for k in self.places)))))[0]
-
-    def gradient(self, argnums: Argnums) -> Lowered:
-        if argnums not in self._gradients:
-            with compiling():
-                made = Lowered(self.dispatcher(), gradient_primal(self.primal, argnums, False), True)
-            self._gradients[argnums] = made
-        return self._gradients[argnums]
-
-    def push(self, active: tuple[int, ...], directions: int, only_tangents: bool = False, units: Any = None) -> Push:
-        """`units`, the shapes of the active leaves, promises that the directions are the unit vectors, in order."""
-        key = active, directions, only_tangents, units
-        if key not in self._pushes:
-            with compiling():
-                self._pushes[key] = Push(self, *key)
-        return self._pushes[key]
-
-
-_LOWERED: weakref.WeakKeyDictionary[Any, dict[Hashable, Lowered]] = weakref.WeakKeyDictionary()
-
-
-def lowered(dispatcher: Any, args: tuple[Any, ...]) -> Lowered:
-    """`args` has one value for each parameter."""
-    try:
-        key = numba_internals.fingerprint(args), jit_disabled()
-    except (ValueError, TypeError):
-        key = arguments.types_of(dispatcher, args), jit_disabled()
-    table = _LOWERED.setdefault(dispatcher, {})
-    if key not in table or not table[key].primal.assumptions.hold():
+def push_of(source: Lowered, active: tuple[int, ...], directions: int, only_tangents: bool, units: Any = None) -> Push:
+    """`units`, the shapes of the active leaves, promises that the directions are the unit vectors, in order."""
+    key = active, directions, only_tangents, units
+    if key not in source.pushes:
         with compiling():
-            table[key] = Lowered(dispatcher, lower(dispatcher, arguments.types_of(dispatcher, args), Mode()))
-    return table[key]
+            source.pushes[key] = Push(source, *key)
+    return source.pushes[key]
 
 
 def _unit_seeds(places: Sequence[int], shapes: Sequence[tuple[int, ...]]) -> list[Seeds]:
@@ -139,9 +58,8 @@ class Push:
         self.tangent = tangent = tangent_of(primal, inputs, directions=directions, finite=True)
         made, self.count = tangent.primal, len(primal.function.results)
         function = made.function
-        self.verified = not (primal.assumptions.unverified and source.repeatable)
         plain = primal.result.items[0] if source.of_gradient else primal.result
-        compared = 0 if self.verified else len(list(slots(plain)))  # the results that a plain call will check
+        compared = len(list(slots(plain))) if source.frozen.pending else 0  # the results that a plain call will check
         self.dropped = {k: self.count + j for j, k in enumerate(tangent.returned) if only_tangents and k >= compared}
         if self.dropped:
             results = (NOTHING if k in self.dropped else result for k, result in enumerate(function.results))
@@ -163,12 +81,12 @@ class Push:
         for a, b in self.clashes:
             if arguments.share_memory(values[a], values[b]):
                 raise arguments.overlap_refusal(source.primal.function, source.name, a, b)
-        before = None if self.verified else source.protected(args)
+        check = source.frozen.expect(source.dispatcher(), args)
         out = self.routine(*values, *self._shadows(values, seeds))
         own = ((k, out[self.dropped.get(k, k)]) for k in range(self.count))
         result, positions = result_of(source.primal.result, own)
-        if before is not None:
-            self._compare_with_plain_call(result[0] if source.of_gradient else result, before)
+        if check:
+            check(result[0] if source.of_gradient else result, args)
         each = len(tangent.returned)
         parts = (dict(zip(tangent.returned, out[self.count + k * each :], strict=False)) for k in range(len(seeds)))
         if source.of_gradient:
@@ -178,7 +96,7 @@ class Push:
 
     def with_seeds(self, args: tuple[Any, ...], seeds: Sequence[Seeds]) -> Callable[[list[Any]], np.ndarray] | None:
         """After a call that gave `rows`: from the leaves of like arguments to theirs, if a call has no effects."""
-        if self.tangent.written or not self.source.repeatable:
+        if self.tangent.written or self.source.frozen.pending or not self.source.repeatable:
             return None
         routine, places, flat = self.routine, self.source.places, arguments.leaves(args)
         shadows = self._shadows([flat[place] for place in places], seeds)
@@ -211,23 +129,3 @@ class Push:
         if fits and not touched and not any(arguments.share_memory(given, values[j]) for j in written):
             return given
         return given.copy(order)
-
-    def _compare_with_plain_call(self, ours: Any, args: tuple[Any, ...]) -> None:
-        """Numba has frozen constants that it does not show, so see whether they are still what the source says."""
-        primal = self.source.primal
-        plain: Any = self.source.dispatcher()
-        if not numba_internals.compiled_for(plain, primal.kinds):
-            plain = numba_internals.private_copy(plain, checked=True)
-        theirs = plain(*args[:-1], *args[-1]) if arguments.is_variadic(plain) else plain(*args)
-        single = any(getattr(leaf, "dtype", None) in (np.float32, np.complex64) for leaf in arguments.leaves(args))
-        for a, b in zip(arguments.leaves((ours,)), arguments.leaves((theirs,)), strict=True):
-            if np.asarray(a).dtype.kind in "fc":
-                slack = (1e-3 if single else 1e-8) * (np.max(np.abs(b), initial=0, where=np.isfinite(b)) + 1e-4)
-                if np.shape(a) != np.shape(b) or not np.allclose(a, b, 0, slack, equal_nan=True):
-                    changed = primal.assumptions.unverified
-                    raise Error(
-                        f"{', '.join(f'`{name}`' for name in changed)} has changed since Numba froze it",
-                        "Pass the value as an argument, or call .recompile() on the functions that read it.",
-                        Span.of(next(iter(changed.values()))),
-                    )
-        self.verified = True

@@ -13,6 +13,7 @@ from s2s.backends.loader import load
 from s2s.compiler import wrappers
 from s2s.compiler.device_derivatives import device_function
 from s2s.compiler.forward import module_of
+from s2s.compiler.frozen import refuse_stale_code
 from s2s.compiler.gradients import Argnums
 from s2s.compiler.pipeline import Mode, Primal, compiling, lower
 from s2s.compiler.second_order import gradient_primal
@@ -22,7 +23,7 @@ from s2s.errors import Error, Span
 from s2s.frontend.functions import signature_of
 from s2s.frontend.values import Tuple
 from s2s.ir.types import Type, holds_floats
-from s2s.numba_internals import embeds_stale_data, is_jitted, make_portable, versions_of
+from s2s.numba_internals import is_jitted, make_portable, versions_of
 from s2s.rules.custom import RULES
 
 
@@ -59,7 +60,7 @@ class Recipe:
     def compile(self, primal: Primal) -> Any:
         """Numba's result of compiling it. Its caller is machine code, so this is too, whatever S2S_DISABLE_JIT says."""
         with compiling():
-            _refuse_stale_arrays(primal)
+            refuse_stale_code(primal)
             entry = load(module_of(primal, Mode()), interpret=False)[0]
             compiled(entry, primal.kinds, self.py_func)
         return make_portable(versions_of(entry)[primal.kinds])
@@ -92,17 +93,6 @@ class Recipe:
 
     def shaped(self, kinds: tuple[Type, ...]) -> Argnums:
         return self.chosen(kinds)[0] if isinstance(self.argnums, int) else self.chosen(kinds)
-
-
-def _refuse_stale_arrays(primal: Primal) -> None:
-    """A call from Python compares its value with a plain call's. Here there are no arguments yet, so compare code."""
-    for (dispatcher, kinds), name in primal.assumptions.embedded.items():
-        if is_jitted(dispatcher) and kinds in versions_of(dispatcher) and embeds_stale_data(dispatcher, kinds):
-            raise Error(
-                f"`{name}`, or another constant of `{dispatcher.__name__}`, has changed since Numba froze it",
-                "Pass the value as an argument, or call .recompile() on the functions that read it.",
-                Span.of(dispatcher),
-            )
 
 
 @dataclass(frozen=True)

@@ -17,20 +17,13 @@ from s2s.differentiate.tangent import TangentRequest, Tangents
 from s2s.emit.module import emit
 from s2s.errors import Error, unmasked
 from s2s.frontend.values import Tuple
-from s2s.ir import ops
 from s2s.ir.nodes import Program, Symbol, Var
 from s2s.ir.types import is_float, is_number, numpy_class
-from s2s.ir.walk import reachable, walk
+from s2s.ir.walk import reachable
 from s2s.optimize.directions import stacked
 from s2s.optimize.simplify import simplify
 
 Overlaps = frozenset[frozenset[int]]
-
-
-def is_repeatable(program: Program) -> bool:
-    """Whether a call neither prints nor draws."""
-    operations = (ops.applied(s) for function in program.values() for s in walk(function.body))
-    return not any(a and a.op.external and a.op not in (ops.THREAD_ID, ops.THREAD_COUNT) for a in operations)
 
 
 def derived(origin: Primal, program: Program, root: Symbol, differentiated: Collection[Symbol] = ()) -> Primal:

@@ -21,6 +21,7 @@ from s2s.checkpoint.effects import tapped
 from s2s.compiler import arguments
 from s2s.compiler.checkpointed import checkpointed
 from s2s.compiler.copies import Copier
+from s2s.compiler.frozen import Frozen
 from s2s.compiler.gradients import Argnums, Gradient, gradient_module, with_scalar_result
 from s2s.compiler.leftovers import needs_tidying, tidied
 from s2s.compiler.overflow import Watch
@@ -96,8 +97,10 @@ class Gradients:
                 module = gradient_module(primal, self.argnums, self.has_aux, self.mode, adjoints).module
                 entry = adjoints.runner(compiled(load(module)[0], kinds, self.dispatcher))
         entry = _checking_overlap(_with_single_precision(entry, kinds, self.argnums), primal, gradient)
-        if primal.assumptions.unverified and gradient.repeatable:
-            self._compare_with_plain_call(entry, args, primal)
+        if check := Frozen(primal).expect(self.dispatcher, args):
+            with contextlib.ExitStack() as undo:
+                copies = Copier(undo)(args)
+                check(entry(*copies)[0], copies)
         hold = primal.assumptions.hold
         if not (primal.assumptions.readers or primal.assumptions.contents):
             return entry
@@ -129,33 +132,6 @@ class Gradients:
             return Gradients(dispatcher(), *options, mode)(args)
 
         return call
-
-    def _compare_with_plain_call(self, entry: Entry, args: tuple[Any, ...], primal: Primal) -> None:
-        """Numba has frozen constants that it does not show, so see whether they are still what the source says."""
-        plain = self.dispatcher
-        if arguments.is_variadic(plain):
-            return
-        if not numba_internals.compiled_for(plain, primal.kinds):
-            plain = numba_internals.private_copy(plain, checked=True)
-        results = _on_copies(entry, args)[0], _on_copies(plain, args)
-        ours, theirs = (result[0] if self.has_aux else result for result in results)
-        single = any(
-            np.asarray(leaf).dtype in (np.float32, np.complex64)
-            for leaf in arguments.leaves(args)
-            if hasattr(leaf, "dtype")
-        )
-        if not np.isclose(ours, theirs, rtol=1e-3 if single else 1e-8, atol=1e-5 if single else 1e-12, equal_nan=True):
-            names = ", ".join(f"`{name}`" for name in primal.assumptions.unverified)
-            raise Error(
-                f"{names} has changed since Numba froze it: a plain call gives {theirs}, but the source {ours}",
-                "Pass the value as an argument, or call .recompile() on the functions that read it.",
-                Span.of(next(iter(primal.assumptions.unverified.values()))),
-            )
-
-
-def _on_copies(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
-    with contextlib.ExitStack() as undo:
-        return function(*Copier(undo)(args))
 
 
 def compiled(function: Any, kinds: tuple[Any, ...], source: Any) -> Callable[..., Any]:

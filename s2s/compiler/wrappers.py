@@ -11,12 +11,11 @@ from typing import Any
 from numba import types
 
 from s2s import runtime
-from s2s.analysis.effects import Effects
+from s2s.analysis.effects import Effects, is_repeatable
 from s2s.compiler.arguments import overlap_refusal
 from s2s.compiler.forward import tangent_primal
 from s2s.compiler.gradients import Argnums, active_positions
 from s2s.compiler.pipeline import Primal
-from s2s.compiler.routines import is_repeatable
 from s2s.differentiate.statements import has_derivative
 from s2s.errors import Error
 from s2s.frontend.values import Tuple, Value, describe, from_type, slots, template

@@ -126,6 +126,7 @@ def _record(level: Reverse, function: Any, args: Args, inputs: list[Shadow | Non
     args = arguments.bound(function, args, {}) if variadic else args
     variants, flat = pieces.variants_for(function, args, active), arguments.leaves(args)
     shadow_of = functools.partial(routines.shadow_of_memory, level)
+    check = None if is_routine or level.budget is not None else variants.frozen.expect(function, args)
     if is_routine or level.below is not None:
         recorded = variants.record_through(flat, list(inputs), shadow_of, level.lower)
     elif level.gauge is not None and level.budget is None:
@@ -141,6 +142,8 @@ def _record(level: Reverse, function: Any, args: Args, inputs: list[Shadow | Non
             seen = [copies.get(place, leaf) for place, leaf in enumerate(flat)]
             given = [shadows[place] for place in piece.plan.given]
             level.again = len(args), functools.partial(_again, piece, seen, shadows, given, _slots(piece, inputs))
+    if check:
+        check(recorded.result, args)
     return _taped(level, recorded, flat, inputs)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from s2s.compiler import arguments
 from s2s.compiler.gradients import is_real_scalar
-from s2s.compiler.pushes import lowered
+from s2s.compiler.lowered import lowered
 from s2s.ir.nodes import Var
 from s2s.ir.types import is_array
 

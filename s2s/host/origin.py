@@ -46,7 +46,11 @@ def name_of(function: Any) -> str:
         return f"{name_of(owner)}.{function.__name__}"
     module = str(getattr(function, "__module__", None) or "builtins")
     name = name.rpartition("<locals>.")[2]
-    if module == "builtins" or is_users_module(sys.modules.get(module)) or module not in sys.modules:
+    if (
+        module.startswith(("builtins", "s2s.api."))
+        or is_users_module(sys.modules.get(module))
+        or module not in sys.modules
+    ):
         return name
     public = [part for part in module.lstrip("_").split(".") if not part.startswith("_")]
     return ".".join([*public, name])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from s2s.compiler import arguments, pieces
-from s2s.compiler.pushes import lowered
+from s2s.compiler.lowered import lowered
 from s2s.compiler.routines import Routine
 from s2s.errors import Error
 from s2s.host import arithmetic
@@ -21,10 +21,14 @@ from s2s.runtime import TAPE
 
 
 def push_jitted(level: Level, function: Any, args: Args) -> Any:
-    source = lowered(function, arguments.bound(function, args, {}) if arguments.is_variadic(function) else args)
-    flat = arguments.leaves(args)
+    args = arguments.bound(function, args, {}) if arguments.is_variadic(function) else args
+    source, flat = lowered(function, args), arguments.leaves(args)
+    check = source.frozen.expect(function, args)
     results = push(level, source.routine, [flat[place] for place in source.places])
-    return pieces.result_of(source.primal.result, iter(enumerate(results)))[0]
+    result = pieces.result_of(source.primal.result, iter(enumerate(results)))[0]
+    if check:
+        check(result, args)
+    return result
 
 
 def push(level: Level, routine: Routine, values: Sequence[Any]) -> tuple[Any, ...]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from s2s.compiler import arguments, pieces
-from s2s.compiler.pushes import Lowered, lowered
+from s2s.compiler.lowered import Lowered, lowered
 from s2s.host import linear, trees
 from s2s.host.arithmetic import is_float
 from s2s.host.boundary import mirrored

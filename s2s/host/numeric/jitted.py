@@ -17,7 +17,7 @@ from numba import types
 from s2s.analysis.effects import Effects
 from s2s.analysis.visible import Visible, visible
 from s2s.compiler import arguments
-from s2s.compiler.pushes import lowered
+from s2s.compiler.lowered import lowered
 from s2s.compiler.recorded import result_of
 from s2s.frontend.values import Tuple, Value
 from s2s.host.numeric.expressions import Typed, call, translate, unpacked

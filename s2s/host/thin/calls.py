@@ -17,7 +17,7 @@ from numba.core.registry import CPUDispatcher
 
 from s2s.compiler import arguments
 from s2s.compiler.gradients import is_real_scalar
-from s2s.compiler.pushes import lowered
+from s2s.compiler.lowered import lowered
 from s2s.compiler.rebuilt import first_built
 from s2s.compiler.specialised import Gradients
 from s2s.host.arrays import PARTIALS
