@@ -18,7 +18,7 @@ from mpi4py import MPI
 
 from s2s.errors import Error
 
-_SPIN = 0.05  # seconds of polling before the first sleep. A rank that wakes late makes the others wait in turn.
+_SPIN = 0.002  # seconds of polling before the first sleep
 _yield = getattr(os, "sched_yield", lambda: time.sleep(0))
 
 
