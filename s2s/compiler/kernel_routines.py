@@ -12,7 +12,7 @@ import numpy as np
 
 from s2s import cuda_adapter, device_arrays
 from s2s.backends import cuda
-from s2s.backends.cpu.grids import as_function
+from s2s.backends.cpu.grids import as_function, unless_overlapping
 from s2s.backends.cuda import arrays
 from s2s.backends.cuda.loader import load_kernels
 from s2s.backends.loader import load
@@ -31,6 +31,7 @@ from s2s.ir.nodes import Symbol, Var
 from s2s.ir.types import is_number, numpy_class, size_in_bytes
 from s2s.ir.walk import walk
 from s2s.optimize.kernels import effects_of, written
+from s2s.settings import jit_disabled
 
 _HOST = np.empty(0)
 
@@ -46,7 +47,9 @@ class Adjoint:
 class KernelRoutine:
     """Called with a `Configuration` and one value for each given parameter. The arrays lie where it runs."""
 
-    def __init__(self, kernel: Kernel, on_gpu: bool, options: Mapping[str, Any]) -> None:
+    def __init__(self, kernel: Kernel, on_gpu: bool, options: Mapping[str, Any], wary: bool = False) -> None:
+        """A `wary` one has a `direct` entry."""
+        self.wary = wary and not (on_gpu or kernel.function.overlaps or jit_disabled())
         self.kernel, self.on_gpu, self.options, self.__name__ = kernel, on_gpu, options, kernel.name
         self.like = None if on_gpu else _HOST  # for `device_arrays.empty`
         self.given = kernel.given
@@ -111,6 +114,7 @@ class KernelRoutine:
             scheduled = cuda.schedule(self.kernel, by_block)
             return emit_kernels([scheduled], True, self.options), scheduled.function.params, scheduled.supplied
         function, root = as_function(self.kernel), Symbol(self.kernel.name)
+        function = unless_overlapping(function) if self.wary else function
         supplied = {param: role for param, role in self.kernel.supplied.items() if param in function.params}
         return emit(finish({root: function}, [root], (), Mode()), [root], tuned=True), function.params, supplied
 
@@ -139,8 +143,6 @@ class KernelRoutine:
         if 0 in launch.blocks:
             return
         values = self.cast(given)
-        if not roles and not self.on_gpu:
-            return entry(*values, *launch.blocks, *launch.threads, launch.shared_bytes)
         supplied = {role: self._supply(param, role, launch, values) for param, role in roles.items()}
         if self._rehearses:
             with self.undone(launch, values):
@@ -149,12 +151,22 @@ class KernelRoutine:
                 )
         self._run(entry, launch, values, supplied)
 
+    def direct(self, launch: Configuration) -> tuple[Any, tuple[Any, ...]] | None:
+        """The machine code that has just run, and what it takes after the given values. See `unless_overlapping`."""
+        entry, roles = self._made[True]
+        if not self.wary or 0 in launch.blocks or not all(isinstance(role, kernels.Bound) for role in roles.values()):
+            return None
+        bounds = [launch.extents[role.axis] for role in roles.values()]
+        return entry, (*bounds, *launch.blocks, *launch.threads, launch.shared_bytes, True)
+
     def _run(self, entry: Any, launch: Configuration, values: list[Any], supplied: Mapping[Any, Any]) -> None:
         if self.on_gpu:
             launch = launch._replace(shared_bytes=arrays.dynamic_bytes(self.kernel, launch.shared_bytes))
             cuda_adapter.launch(entry, launch, (*values, *supplied.values()))
         else:
-            entry(*values, *supplied.values(), *launch.blocks, *launch.threads, launch.shared_bytes)
+            entry(
+                *values, *supplied.values(), *launch.blocks, *launch.threads, launch.shared_bytes, *[False] * self.wary
+            )
         for role, value in supplied.items():
             if isinstance(role, kernels.Status) and (number := device_arrays.on_host(value, launch.stream)[0]):
                 raise kernels.skipped_barrier(role.spans[number - 1] or self.kernel.function.at.span)

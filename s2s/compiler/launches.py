@@ -122,7 +122,9 @@ def specialised(
         shape = Shape(rank, spread, groups, on_gpu)
         with compiling():
             kernel, assumptions = lower_kernel(source, kinds, shape)
-        found = Specialised(KernelRoutine(kernel, on_gpu, cuda_adapter.options_of(source)), places, assumptions, source)
+        found = Specialised(
+            KernelRoutine(kernel, on_gpu, cuda_adapter.options_of(source), wary=True), places, assumptions, source
+        )
         with _LOCK:
             _KEPT[key] = found
             if len(_KEPT) > _MOST_KEPT:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import inspect
-import itertools
 import math
 import operator
 from collections.abc import Sequence
@@ -14,20 +13,18 @@ from typing import Any
 import numpy as np
 from numba.extending import typeof_impl
 
-from s2s import cuda_adapter, device_arrays, numba_internals
+from s2s import cuda_adapter, device_arrays
 from s2s.compiler import arguments, launches
 from s2s.compiler.kernel_calls import LaunchRecipe
-from s2s.compiler.kernel_routines import KernelRoutine
+from s2s.compiler.launches import Specialised
 from s2s.compiler.rebuilt import first_built
 from s2s.cuda_adapter import Configuration
 from s2s.device_arrays import LIBRARY
 from s2s.errors import Error, Span
 from s2s.frontend.derivative_type import DerivativeType
 from s2s.frontend.functions import signature_of
+from s2s.numba_internals import fingerprint
 from s2s.runtime.stored.grids import default_group
-from s2s.settings import jit_disabled
-
-_PLAIN = frozenset({np.ndarray, int, float, bool, np.float32, np.float64, np.int32, np.int64})
 
 
 class kernel:
@@ -61,7 +58,7 @@ class kernel:
         said, launch = self._latest
         if launch is None or stream is not None or said != repr((ndrange, group)):
             launch = self.configure(ndrange, group, stream)
-            if stream is None and _PLAIN.issuperset(map(type, arguments.leaves((ndrange, group or 1)))):
+            if stream is None and {int}.issuperset(map(type, arguments.leaves((ndrange, group or 1)))):
                 self._latest = repr((ndrange, group)), launch
         launch(*args, **kwargs)
 
@@ -118,28 +115,6 @@ def _dims(sizes: Sequence[int]) -> Any:
     return (*sizes, 1, 1)[:3]
 
 
-class _Repeat:
-    """What a launch on CPU threads came to. It serves the next one, if that has the same types and no overlap."""
-
-    def __init__(self, found: launches.Specialised, source: Any, launch: Configuration, args: tuple[Any, ...]) -> None:
-        self.routine, self.launch, self.holds = found.routine, launch, found.assumptions.hold
-        if source is not found.source:  # the assumptions are about the other's closure
-            self.holds = lambda: first_built(source) is found.source and found.assumptions.hold()
-        self.types, self.interpreted = numba_internals.fingerprint(args), jit_disabled()
-        flat = arguments.leaves(args)
-        self.nested = any(isinstance(arg, tuple) for arg in args)
-        self.arrays = [k for k, leaf in enumerate(flat) if isinstance(leaf, np.ndarray)]
-
-    def values_for(self, args: tuple[Any, ...]) -> Sequence[Any] | None:
-        flat = arguments.leaves(args) if self.nested else args
-        if not _PLAIN.issuperset(map(type, flat)) or numba_internals.fingerprint(args) != self.types:
-            return None
-        if len({id(flat[k]) for k in self.arrays if flat[k].base is None}) < len(self.arrays):
-            if any(np.may_share_memory(flat[j], flat[k]) for j, k in itertools.combinations(self.arrays, 2)):
-                return None
-        return flat if self.interpreted is jit_disabled() and self.holds() else None
-
-
 @dataclass(frozen=True, eq=False)
 class Launch:
     """A portable kernel with its grid. Calling it runs the kernel."""
@@ -147,24 +122,37 @@ class Launch:
     kernel: kernel
     rank: int | None
     configuration: Configuration
-    _last: list[_Repeat] = field(default_factory=list, repr=False)
+    _again: list[Any] = field(default_factory=list, repr=False)  # how to repeat the latest call on CPU threads
 
     @property
     def py_func(self) -> Any:
         return self.kernel.py_func
 
     def __call__(self, *args: Any, **kwargs: Any) -> None:
-        routine, configuration, values = self.prepared(args, kwargs)
-        routine(configuration, *values)
+        # A time loop spends about as long here as in a small kernel, so the usual call runs few lines.
+        for types, holds, nested, entry, grid in self._again:
+            try:
+                alike = not kwargs and fingerprint(args) == types and holds()
+            except (ValueError, TypeError):  # no Numba type; the long way says why
+                break
+            if alike and entry(*(arguments.leaves(args) if nested else args), *grid):
+                return
+        found, configuration, values = self.prepared(args, kwargs)
+        found.routine(configuration, *values)
+        self._again[:] = [] if kwargs or found.routine.on_gpu else self._repeat(found, configuration, args)
 
-    def prepared(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[KernelRoutine, Configuration, Sequence[Any]]:
+    def _repeat(self, found: Specialised, launch: Configuration, args: tuple[Any, ...]) -> list[Any]:
+        source, direct, holds = self.kernel.source, found.routine.direct(launch), found.assumptions.hold
+        as_given = found.places == list(range(len(arguments.leaves(args)))) and not cuda_adapter.signatures(source)
+        if direct is None or not as_given or len(args) != len(signature_of(self.py_func).parameters):
+            return []
+        if source is not found.source:  # the assumptions are about the other's closure
+            holds = lambda: first_built(source) is found.source and found.assumptions.hold()  # noqa: E731
+        return [(fingerprint(args), holds, any(isinstance(arg, tuple) for arg in args), *direct)]
+
+    def prepared(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Specialised, Configuration, list[Any]]:
         """The routine for these arguments, and what to call it with."""
-        for repeat in () if kwargs else self._last:
-            if (values := repeat.values_for(args)) is not None:
-                return repeat.routine, repeat.launch, values
-        source, launch, given = self.kernel.source, self.configuration, args
+        source, launch = self.kernel.source, self.configuration
         args = launches.bound(source, args, kwargs)
         flat = arguments.leaves(args)
         devices = [leaf for leaf in flat if LIBRARY[type(leaf)]]
@@ -174,9 +162,7 @@ class Launch:
         found = launches.specialised(source, self.rank, launch, args, flat, bool(devices))
         if self.rank is not None and not devices and not found.routine.guarded:  # it knows nothing of groups
             launch = Configuration(_dims(launch.extents), (1, 1, 1))
-        if len(args) == len(given) and len(found.places) == len(flat) and _PLAIN.issuperset(map(type, flat)):
-            self._last[:] = [] if found.routine.kernel.function.overlaps else [_Repeat(found, source, launch, given)]
-        return found.routine, launch, [flat[place] for place in found.places]
+        return found, launch, [flat[place] for place in found.places]
 
     def _check_for_gpu(self, args: tuple[Any, ...]) -> None:
         names = list(signature_of(self.py_func).parameters)

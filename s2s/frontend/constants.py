@@ -13,6 +13,8 @@ import numpy as np
 from s2s import numba_internals
 
 MISSING: Any = object()
+_LIBRARIES = ("numpy", "numba", "math", "cmath", "operator")
+_OUR_NAMES = ("s2s", "s2s.runtime.portable")
 
 
 @dataclass
@@ -60,7 +62,7 @@ class Namespace:
         """An attribute of a module or a class."""
         value = getattr(owner, name, MISSING)
         home = owner.__module__ if isinstance(owner, type) else getattr(owner, "__name__", "")
-        library = home.partition(".")[0] in ("numpy", "numba", "math", "cmath", "operator") or inspect.ismethod(value)
+        library = home.partition(".")[0] in _LIBRARIES or home in _OUR_NAMES or inspect.ismethod(value)
         return value if library else self._watch(owner, lambda key: getattr(owner, key, MISSING), name)
 
     def _cell(self, name: str) -> Any:

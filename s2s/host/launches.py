@@ -69,10 +69,10 @@ def _launch_portable(level: Level, launch: Any, args: Args, kwargs: Kwargs) -> N
         launch = launch.configure(*(kwargs.pop(name, None) for name in ("ndrange", "group", "stream")))
     try:
         _checked(level, launch.py_func, (), {})
-        routine, configuration, values = launch.prepared(args, kwargs)
+        found, configuration, values = launch.prepared(args, kwargs)
     except Error as error:
         raise level.refuse(error) from None
-    level.call(routine, configuration, *values)
+    level.call(found.routine, configuration, *values)
 
 
 KINDS.extend(

@@ -216,7 +216,8 @@ def test_one_launch_serves_other_types_and_overlaps_in_turn(interpreted):
     np.testing.assert_array_equal([out, single, x], [[[4, 9]]] * 3)
 
 
-def test_a_kernel_that_is_built_anew_follows_its_own_closure(interpreted):
+@pytest.mark.slow
+def test_a_kernel_that_is_built_anew_follows_its_own_closure():
     def run(first, second):
         @s2s.kernel
         def scale(x):
@@ -230,13 +231,24 @@ def test_a_kernel_that_is_built_anew_follows_its_own_closure(interpreted):
     assert [run(2.0, 2.0), run(2.0, 3.0), run(5.0, 2.0)] == [4, 6, 10]
 
 
-def test_a_repeated_launch_checks_its_grid_and_its_overlaps(interpreted):
-    x = np.arange(2.0, 6.0).reshape(2, 2)
-    spread(x[:1], x[1:], ndrange=(1, 2))
-    spread(x[:1], x[:1], ndrange=(1, 2))
-    np.testing.assert_array_equal(x, [[4**4, 5**4], [4, 5]])
+@s2s.kernel
+def store_then_add(out, x):
+    i = s2s.global_index()
+    out[i] = x[i] + 1
+    out[i] += x[i]
+
+
+@pytest.mark.slow
+def test_a_repeated_launch_checks_its_grid_its_types_and_its_overlaps(simulator):
+    x = np.ones((3, 2))
+    for out, given in [(x[1], x[0]), (x[2], x[1]), (x[0], x[0])]:
+        store_then_add(out, given, ndrange=2)
+    np.testing.assert_array_equal(x[:, 0], [4, 3, 7])
+    store_then_add(x[1], x[0], ndrange=2)
+    with pytest.raises(s2s.Error, match="a host array and `x` a device array"):
+        store_then_add(x[1], cuda.to_device(x[0]), ndrange=2)
     with pytest.raises(s2s.Error, match="ndrange"):
-        spread(x[:1], x[1:], ndrange=(1, 2.0))
+        store_then_add(x[1], x[0], ndrange=2.0)
 
 
 def test_a_gpu_call_without_a_gpu_says_what_to_install(simulator, monkeypatch):

@@ -12,21 +12,22 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import takewhile
+from itertools import combinations, takewhile
 from typing import Any
 
+from s2s import runtime
 from s2s.analysis.ownership import owned
 from s2s.backends.cpu.phases import Phases
 from s2s.backends.cpu.updates import with_cpu_updates
 from s2s.ir import kernels, ops
-from s2s.ir.builder import ZERO, Builder, constant, integer
+from s2s.ir.builder import FALSE, TRUE, ZERO, Builder, constant, integer
 from s2s.ir.kernels import BLOCK, THREAD, Kernel
 from s2s.ir.nodes import Assign, Atom, Block, Function, If, Raise, Site, Stmt, Store, Var
-from s2s.ir.types import INT, size_in_bytes
+from s2s.ir.types import BOOL, INT, is_array, size_in_bytes
 from s2s.ir.walk import assignments, cells, definitions, reads, rewrite, targets, walk
 from s2s.optimize.atomics import without_atomics
 from s2s.optimize.barriers import is_pure
-from s2s.optimize.kernels import effects_of
+from s2s.optimize.kernels import effects_of, written
 from s2s.optimize.normalize import normalize
 from s2s.optimize.sums import gather_sums
 
@@ -56,6 +57,18 @@ def as_function(kernel: Kernel, tuned: bool = True, gathered: bool = True) -> Fu
     overlaps = tuple(group.intersection(params) for group in function.overlaps or ())
     made = normalize(replace(function, params=params, body=tuple(b.statements), overlaps=overlaps))
     return gather_sums(made, widen=True) if tuned and gathered else made
+
+
+def unless_overlapping(function: Function) -> Function:
+    """It takes a flag, with which it runs only if no array that it writes may overlap another. It tells if it ran."""
+    b, wary, changed = Builder(function.at), Var("wary", BOOL), written(function)
+    found: Atom = FALSE
+    for pair in combinations((param for param in function.params if is_array(param.type)), 2):
+        if any(array in changed for array in pair):
+            found = b.apply(ops.SELECT, (found, TRUE, b.apply(ops.pure(runtime.overlap), pair, BOOL)), BOOL)
+    runs = b.scalar(ops.NOT, b.apply(ops.SELECT, (wary, found, FALSE), BOOL))
+    b.add(If(runs, function.body, (), b.at))
+    return normalize(replace(function, params=(*function.params, wary), body=tuple(b.statements), results=(runs,)))
 
 
 class _Grid:
