@@ -19,7 +19,7 @@ from s2s.differentiate.kernel_adjoint import KernelPair
 from s2s.differentiate.statements import has_derivative
 from s2s.emit.module import Module
 from s2s.errors import Error
-from s2s.frontend.values import from_type, slots
+from s2s.frontend.templates import from_type, slots
 from s2s.ir.kernels import Kernel
 from s2s.ir.types import Type
 

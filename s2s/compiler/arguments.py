@@ -14,8 +14,9 @@ import numpy as np
 from s2s import device_arrays
 from s2s.errors import Error, Span
 from s2s.frontend.functions import signature_of
+from s2s.frontend.templates import from_type
 from s2s.frontend.values import Tuple as TupleValue
-from s2s.frontend.values import Value, from_type
+from s2s.frontend.values import Value
 from s2s.ir.nodes import Function, Var
 from s2s.ir.types import Type
 

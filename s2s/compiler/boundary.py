@@ -11,7 +11,8 @@ from numba import types
 from s2s.compiler.pipeline import Primal
 from s2s.errors import Error
 from s2s.frontend.bundles import LISTS, is_records
-from s2s.frontend.values import Maybe, Tuple, Value, numba_type, slots
+from s2s.frontend.templates import slots
+from s2s.frontend.values import Maybe, Tuple, Value, numba_type
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, Builder, integer, type_constant
 from s2s.ir.nodes import Apply, Assign, Atom, Form, Function, If, Op, Site, Var

@@ -17,7 +17,8 @@ from s2s.frontend.constants import Assumptions
 from s2s.frontend.context import AwaitingRecursion, Closed, Options, Unit
 from s2s.frontend.layouts import holds_bundle, layout_of
 from s2s.frontend.packing import Crossing, cross
-from s2s.frontend.values import Tuple, numba_type, slots
+from s2s.frontend.templates import slots
+from s2s.frontend.values import Tuple, numba_type
 from s2s.ir.types import Type
 from s2s.ir.walk import reachable
 from s2s.numba_internals import load_registries

@@ -16,7 +16,8 @@ from s2s.compiler.routines import Tangent, tangent_of
 from s2s.compiler.second_order import mirrored
 from s2s.differentiate.statements import has_derivative, new_shadow
 from s2s.emit.module import Module, emit
-from s2s.frontend.values import Maybe, Tuple, Value, numba_type, slots
+from s2s.frontend.templates import slots
+from s2s.frontend.values import Maybe, Tuple, Value, numba_type
 from s2s.ir.builder import NOTHING, Builder, number
 from s2s.ir.nodes import Atom, Site, Symbol, Var
 from s2s.ir.types import is_array

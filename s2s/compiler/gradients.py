@@ -15,7 +15,8 @@ from s2s.differentiate.facts import Request
 from s2s.differentiate.statements import has_derivative
 from s2s.emit.module import Module, emit
 from s2s.errors import Error, Span
-from s2s.frontend.values import Maybe, Tuple, Value, describe, from_type, slots
+from s2s.frontend.templates import from_type, slots
+from s2s.frontend.values import Maybe, Tuple, Value, describe
 from s2s.ir.builder import NOTHING, Builder, constant
 from s2s.ir.nodes import Atom, Function, If, Raise, Site, Symbol, Var
 from s2s.ir.types import holds_floats, is_number, is_numeric_array

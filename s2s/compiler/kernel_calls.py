@@ -22,7 +22,8 @@ from s2s.compiler.pipeline import Primal, compiling
 from s2s.compiler.recipes import Recipe
 from s2s.errors import Error, Span
 from s2s.frontend.functions import signature_of
-from s2s.frontend.values import Tuple, from_type, is_none, slots
+from s2s.frontend.templates import from_type, slots
+from s2s.frontend.values import Tuple, is_none
 from s2s.ir import kernels, ops
 from s2s.ir.builder import NOTHING, ONE, ZERO, Builder, constant, integer
 from s2s.ir.kernels import Kernel

@@ -13,7 +13,8 @@ from s2s.frontend import functions
 from s2s.frontend.constants import Assumptions
 from s2s.frontend.context import Options, Unit
 from s2s.frontend.kernels import Dialect
-from s2s.frontend.values import Tuple, from_type, is_none
+from s2s.frontend.templates import from_type
+from s2s.frontend.values import Tuple, is_none
 from s2s.ir import kernels, ops
 from s2s.ir.builder import TRUE, Builder
 from s2s.ir.kernels import Kernel

@@ -16,7 +16,8 @@ from s2s.frontend import functions
 from s2s.frontend.constants import Assumptions
 from s2s.frontend.context import AwaitingRecursion, Options, Unit
 from s2s.frontend.kernels import Dialect
-from s2s.frontend.values import Tuple, Value, from_type, slots
+from s2s.frontend.templates import from_type, slots
+from s2s.frontend.values import Tuple, Value
 from s2s.ir.nodes import Function, Program, Symbol, Var
 from s2s.ir.types import Type
 from s2s.ir.verifier import verify

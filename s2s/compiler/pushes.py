@@ -16,7 +16,7 @@ from s2s.compiler.pipeline import compiling
 from s2s.compiler.recorded import result_of
 from s2s.compiler.routines import Routine, derived, tangent_of
 from s2s.differentiate.statements import has_derivative
-from s2s.frontend.values import slots
+from s2s.frontend.templates import slots
 from s2s.ir.builder import NOTHING
 from s2s.ir.nodes import Var
 from s2s.ir.types import Type, is_array, is_reference, numpy_class

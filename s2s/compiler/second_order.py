@@ -12,7 +12,8 @@ from s2s.compiler.routines import derived
 from s2s.differentiate.adjoint import Adjoints
 from s2s.differentiate.facts import Request
 from s2s.differentiate.statements import has_derivative
-from s2s.frontend.values import Maybe, Tuple, Value, from_type, slots
+from s2s.frontend.templates import from_type, slots
+from s2s.frontend.values import Maybe, Tuple, Value
 from s2s.ir.builder import NOTHING, Builder, constant
 from s2s.ir.nodes import If, Raise, Site, Symbol, Var
 from s2s.ir.types import is_number

@@ -18,7 +18,8 @@ from s2s.compiler.gradients import Argnums, active_positions
 from s2s.compiler.pipeline import Primal
 from s2s.differentiate.statements import has_derivative
 from s2s.errors import Error
-from s2s.frontend.values import Tuple, Value, describe, from_type, slots, template
+from s2s.frontend.templates import from_type, slots, template
+from s2s.frontend.values import Tuple, Value, describe
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, Builder, constant, number
 from s2s.ir.nodes import Atom, Call, Function, If, Raise, Site, Symbol, Var

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from s2s.frontend.context import AwaitingRecursion, Frame, Lowerer, Unbound
 from s2s.frontend.jumps import RESULT, RUNNING
-from s2s.frontend.values import Poison, Value, describe, fill, merged, signature, template
+from s2s.frontend.templates import fill, merged, signature, template
+from s2s.frontend.values import Poison, Value, describe
 from s2s.ir.builder import FALSE, NOTHING
 from s2s.ir.nodes import Atom, Const, If, Stmt
 

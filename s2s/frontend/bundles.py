@@ -17,7 +17,8 @@ from typing import Any
 
 from numba import types
 
-from s2s.frontend.values import Bundle, Maybe, Tuple, Value, family, from_type, slots
+from s2s.frontend.templates import from_type, slots
+from s2s.frontend.values import Bundle, Maybe, Tuple, Value, family
 from s2s.ir import ops
 from s2s.ir.builder import Builder, type_constant
 from s2s.ir.nodes import Atom, Var

@@ -11,7 +11,18 @@ import numpy as np
 from numba import types
 
 from s2s.errors import Error
-from s2s.frontend import builtins, custom, derivatives, elementwise, functions, iteration, opaque, primitives, scalars
+from s2s.frontend import (
+    builtins,
+    custom,
+    derivatives,
+    elementwise,
+    functions,
+    iteration,
+    linking,
+    opaque,
+    primitives,
+    scalars,
+)
 from s2s.frontend.attributes import as_dtype
 from s2s.frontend.branches import choose
 from s2s.frontend.constants import is_ours
@@ -105,7 +116,7 @@ def _call_plainly(cx: Lowerer, callee: Value, args: Arguments, kwargs: Keywords)
             return result
     key = _key(callee)
     if isinstance(callee, Const) and is_jitted(key):
-        return functions.call_jitted(cx, callee, args, kwargs)
+        return linking.call_jitted(cx, callee, args, kwargs)
     given = [callee.owner, *args] if isinstance(callee, Method) else list(args)
     handler = (builtins.METHODS if isinstance(callee, Method) else builtins.FUNCTIONS).get(key)
     if handler is not None and accepts(handler, [cx, *given], kwargs):
@@ -119,13 +130,11 @@ def _call_plainly(cx: Lowerer, callee: Value, args: Arguments, kwargs: Keywords)
     if implementation is not None and implementation.function is cx.frame.namespace.function and not is_ours(key):
         implementation = None  # inside its own definition, the name means Numba's function
     if implementation is not None and accepts(implementation.function, given, kwargs):
-        mark, state = len(cx.statements), (list(cx.frames), cx.options)
+        undo = cx.mark()
         try:
             return _call_ours(cx, callee, implementation, [opaque.present(cx, v) for v in given], kwargs)
         except Error as error:
-            del cx.statements[mark:]
-            cx.frames, cx.options = state
-            cx.frame = cx.frames[-1]
+            undo()
             label = getattr(key, "__name__", key)
             refusal = Error(f"`{label}` has no derivative for these arguments: {error.cause}", error.remedy, cx.at.span)
     if isinstance(callee, Method):
@@ -149,7 +158,7 @@ def _call_choice(cx: Lowerer, callee: Choice, position: int, args: Arguments, kw
 def _call_other(cx: Lowerer, callee: Const, args: Arguments, kwargs: Keywords, refusal: Error | None) -> Value:
     function = callee.value
     if isinstance(function, type) and hasattr(function, "_fields"):
-        return Tuple(tuple(functions.bind(cx, function, args, kwargs).values()), function)
+        return Tuple(tuple(linking.bind(cx, function, args, kwargs).values()), function)
     if as_dtype(callee) is not None and len(args) == 1 and function is not complex:
         result = builtins.converted(cx, as_dtype(callee), args[0])
         if result is not NotImplemented:
@@ -161,8 +170,8 @@ def _call_other(cx: Lowerer, callee: Const, args: Arguments, kwargs: Keywords, r
     if inspect.isfunction(function) and function in PRIMITIVES:
         return primitives.call(cx, PRIMITIVES[function], args, kwargs)
     if inspect.isfunction(function) and is_ours(function):
-        return functions.call_ours(cx, function, [cx.stored(arg) for arg in args], kwargs)
-    return functions.call_overloaded(cx, callee, args, kwargs, refusal)
+        return linking.call_ours(cx, function, [cx.stored(arg) for arg in args], kwargs)
+    return linking.call_overloaded(cx, callee, args, kwargs, refusal)
 
 
 def accepts(function: Any, args: Sequence[Any], kwargs: Keywords) -> bool:
@@ -178,19 +187,19 @@ def _call_ours(cx: Lowerer, callee: Value, chosen: Implementation, args: Argumen
     if function in PRIMITIVES:
         return primitives.call(cx, PRIMITIVES[function], args, kwargs)
     if chosen.elementwise:
-        bound = functions.bind(cx, function, args, kwargs)
+        bound = linking.bind(cx, function, args, kwargs)
         return elementwise.mapped(cx, lambda *items: inline_ours(cx, function, items, {}), list(bound.values()))
     if chosen.inline or (chosen.streams and len(args) == 1 and not kwargs):
         return inline_ours(cx, function, args if chosen.streams else [cx.stored(arg) for arg in args], kwargs)
     stored = [cx.stored(arg) for arg in args]
     form, target = (Form.METHOD, callee.name) if isinstance(callee, Method) else (Form.CALL, callee.value)
     native = Op(form, target) if cx.frame.file else None  # within our own code, our loops are quicker to compile
-    return functions.call_ours(cx, function, stored, {k: cx.stored(v) for k, v in kwargs.items()}, native)
+    return linking.call_ours(cx, function, stored, {k: cx.stored(v) for k, v in kwargs.items()}, native)
 
 
 def inline_ours(cx: Lowerer, function: Any, args: Arguments, kwargs: Keywords) -> Value:
     options, cx.options = cx.options, functions.library_options(cx.options)
-    result = inline(cx, functions.frame_for(cx.unit, function), functions.bind(cx, function, args, kwargs))
+    result = inline(cx, functions.frame_for(cx.unit, function), linking.bind(cx, function, args, kwargs))
     cx.options = options
     return result
 

@@ -9,10 +9,11 @@ from typing import Any
 from numba import types
 
 from s2s.errors import Error
-from s2s.frontend import attributes, bundles, functions, lists, opaque
+from s2s.frontend import attributes, bundles, linking, lists, opaque
 from s2s.frontend.bundles import is_bundle
 from s2s.frontend.context import Lowerer
-from s2s.frontend.values import Bundle, Method, Value, numba_type, slots
+from s2s.frontend.templates import slots
+from s2s.frontend.values import Bundle, Method, Value, numba_type
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, ONE, ZERO, constant
 from s2s.ir.nodes import Const
@@ -37,7 +38,7 @@ def _field(cx: Lowerer, owner: Bundle, name: str) -> tuple[Value, list[Any]]:
 
 
 def _call(cx: Lowerer, dispatcher: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
-    return functions.call_jitted(cx, constant(dispatcher), args, kwargs)
+    return linking.call_jitted(cx, constant(dispatcher), args, kwargs)
 
 
 @attributes.models_attributes
@@ -70,7 +71,7 @@ def _method(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs:
 
 
 def _overloaded(cx: Lowerer, choices: Sequence[Any], args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
-    found = functions.call_chosen(cx, [(choose, {}) for choose in choices], [cx.stored(arg) for arg in args], kwargs)
+    found = linking.call_chosen(cx, [(choose, {}) for choose in choices], [cx.stored(arg) for arg in args], kwargs)
     return NotImplemented if isinstance(found, Error) else found
 
 

@@ -129,6 +129,17 @@ class Lowerer(Builder):
     def refuse(self, cause: str, remedy: str = REWRITE) -> NoReturn:
         raise Error(cause, remedy, self.at.span)
 
+    def mark(self) -> Callable[[], None]:
+        """A function that takes back all that is lowered from now on, for an attempt that is refused midway."""
+        statements, count, state = self.statements, len(self.statements), (list(self.frames), self.options, self.at)
+
+        def undo() -> None:
+            del statements[count:]
+            self.frames, self.options, self.at = state
+            self.frame = self.frames[-1]
+
+        return undo
+
     def lazy(self, node: Any) -> Value:
         """Lower an expression, but leave an elementwise one unstored."""
         handler = _HANDLERS.get(type(node))

@@ -11,10 +11,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from s2s import runtime
-from s2s.frontend import elementwise, functions, opaque
+from s2s.frontend import elementwise, linking, opaque
 from s2s.frontend.context import Lowerer
 from s2s.frontend.custom_rules import Derivatives, copied
-from s2s.frontend.values import Maybe, Tuple, Value, fitted, is_array_like, is_scalar, signature, slots, template
+from s2s.frontend.templates import fitted, signature, slots, template
+from s2s.frontend.values import Maybe, Tuple, Value, is_array_like, is_scalar
 from s2s.ir import ops
 from s2s.ir.nodes import Call, Const, Function, Symbol
 from s2s.ir.types import is_float
@@ -37,7 +38,7 @@ def call(cx: Lowerer, rule: CustomRule, callee: Const, args: Any, kwargs: Any, p
     source = getattr(rule.function, "py_func", rule.function)
     name = getattr(source, "__name__", "function")
     if inspect.isfunction(source) and not source.__code__.co_flags & inspect.CO_VARARGS:
-        named = functions.bind(cx, source, args, kwargs)
+        named = linking.bind(cx, source, args, kwargs)
     elif kwargs:
         cx.refuse(f"`{name}` has a rule, and takes keywords", "Pass them by position.")
     else:

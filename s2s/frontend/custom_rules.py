@@ -10,10 +10,11 @@ from typing import Any
 import numba
 
 from s2s.errors import Error, Span
-from s2s.frontend import functions
+from s2s.frontend import linking
 from s2s.frontend.constants import Assumptions
 from s2s.frontend.context import Frame, Lowerer, Options, Unit
-from s2s.frontend.values import Tuple, Value, describe, fitted, is_array_like, is_none, is_scalar, slots, template
+from s2s.frontend.templates import fitted, slots, template
+from s2s.frontend.values import Tuple, Value, describe, is_array_like, is_none, is_scalar
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, constant, number
 from s2s.ir.nodes import Atom, Function, If, Program, Raise, Site, Symbol, Var
@@ -163,7 +164,7 @@ class Derivatives:
 
     def _call(self, cx: Lowerer, part: Any, args: Sequence[Value]) -> Value:
         try:
-            return cx.stored(functions.call_jitted(cx, constant(_jitted(part)), args, {}))
+            return cx.stored(linking.call_jitted(cx, constant(_jitted(part)), args, {}))
         except (Error, TypeError) as error:
             cause = f"cannot be compiled: {getattr(error, 'cause', error)}"
             raise self._fault(part, cause, "A rule that compiled code uses must be code that Numba compiles.") from None

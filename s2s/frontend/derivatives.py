@@ -11,16 +11,17 @@ from dataclasses import replace
 from typing import Any
 
 from s2s.errors import Error
-from s2s.frontend import functions, opaque
+from s2s.frontend import linking, opaque
 from s2s.frontend.context import Lowerer
 from s2s.frontend.derivative_type import DerivativeType
-from s2s.frontend.values import Bundle, Tuple, Value, describe, fitted, numba_type, slots, template
+from s2s.frontend.templates import fitted, slots, template
+from s2s.frontend.values import Bundle, Tuple, Value, describe, numba_type
 from s2s.ir.nodes import Call, For, Function, Program, Stmt, Symbol
 from s2s.ir.walk import rewrite
 
 
 def call(cx: Lowerer, kind: DerivativeType, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
-    bound = functions.bind(cx, kind.recipe.py_func, args, kwargs)
+    bound = linking.bind(cx, kind.recipe.py_func, args, kwargs)
     values = Tuple(tuple(_passed(cx, value) for value in bound.values()))
     for value in values.items:
         if numba_type(value) is None:

@@ -13,7 +13,7 @@ from numba import types
 from s2s.frontend import attributes, calls, elementwise, indexing, opaque, scalars
 from s2s.frontend.branches import choose
 from s2s.frontend.constants import MISSING
-from s2s.frontend.context import Frame, Lowerer, Unbound, lowers
+from s2s.frontend.context import Lowerer, Unbound, lowers
 from s2s.frontend.names import may_overwrite
 from s2s.frontend.values import Lazy, Maybe, Poison, Slice, Tuple, Value, is_atom, is_none, is_scalar, is_static
 from s2s.ir.builder import FALSE, TRUE, constant
@@ -29,13 +29,9 @@ BINARY = {
 _UNARY = {gast.USub: operator.neg, gast.UAdd: operator.pos, gast.Invert: operator.invert}
 
 
-def owning_frame(cx: Lowerer, name: str) -> Frame | None:
-    return cx.frame.owner_of(name)
-
-
 @lowers(gast.Name)
 def _name(cx: Lowerer, node: Any) -> Value:
-    frame = owning_frame(cx, node.id)
+    frame = cx.frame.owner_of(node.id)
     if frame is None:
         value = cx.frame.namespace.lookup(node.id)
         if value is MISSING:

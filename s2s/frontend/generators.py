@@ -15,7 +15,7 @@ from typing import Any
 
 import gast
 
-from s2s.frontend import calls, functions
+from s2s.frontend import calls, functions, linking
 from s2s.frontend.context import Consumer, Lowerer, lowers
 from s2s.frontend.names import body_of
 from s2s.frontend.source import definition
@@ -43,7 +43,7 @@ def loop_over(cx: Lowerer, loop: Any, generator: Any) -> None:
     if any(frame.consumer is not None and frame.consumer.loop is loop for frame in cx.frames):
         cx.refuse("s2s cannot follow a generator that calls itself", "Return a list or an array from it.")
     args, kwargs = calls.spread(cx, call.args, cx.expr), {given.arg: cx.expr(given.value) for given in call.keywords}
-    bound = functions.bind(cx, function, args, kwargs)
+    bound = linking.bind(cx, function, args, kwargs)
     frame = functions.frame_for(cx.unit, function, generator, tuple(map(numba_type, bound.values())))
     frame.consumer = Consumer(loop, cx.frame, cx.options)
     if loop.proceed:

@@ -12,20 +12,8 @@ from numba import types
 
 from s2s.frontend import elementwise, opaque
 from s2s.frontend.context import Lowerer
-from s2s.frontend.values import (
-    Iteration,
-    Lazy,
-    Slice,
-    Tuple,
-    Value,
-    fitted,
-    is_array_like,
-    is_none,
-    is_scalar,
-    merged,
-    numba_type,
-    slots,
-)
+from s2s.frontend.templates import fitted, merged, slots
+from s2s.frontend.values import Iteration, Lazy, Slice, Tuple, Value, is_array_like, is_none, is_scalar, numba_type
 from s2s.ir import ops
 from s2s.ir.builder import constant, scalar_result
 from s2s.ir.nodes import Atom, Const, Form, Op, Var

@@ -17,7 +17,7 @@ from numba import types
 
 from s2s import cuda_adapter, numba_internals
 from s2s.errors import Error
-from s2s.frontend import allocation, calls, elementwise, functions, indexing, libdevice, scalars
+from s2s.frontend import allocation, calls, elementwise, functions, indexing, libdevice, linking, scalars
 from s2s.frontend.attributes import as_dtype
 from s2s.frontend.constants import Namespace, is_ours
 from s2s.frontend.context import Lowerer, Options
@@ -108,7 +108,7 @@ class Dialect:
             function = function.py_func
         elif not own or is_ours(function) or callee.type is not None:
             return NotImplemented
-        bound = functions.bind(cx, function, [cx.stored(arg) for arg in args], kwargs)
+        bound = linking.bind(cx, function, [cx.stored(arg) for arg in args], kwargs)
         if any(frame.namespace.function is function for frame in cx.frames):
             cx.refuse(f"`{function.__name__}` calls itself, and a kernel's adjoint has no stack", "Use a loop.")
         at, frame = cx.at, functions.frame_for(cx.unit, function)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from numba import types
 
 from s2s.frontend import bundles
-from s2s.frontend.values import from_type, slots
+from s2s.frontend.templates import from_type, slots
 from s2s.ir.types import INT, Type, array_type, is_number, is_numeric_array
 from s2s.numba_internals import field_types
 

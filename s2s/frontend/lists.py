@@ -14,11 +14,12 @@ import numpy as np
 from numba import types
 
 from s2s import runtime
-from s2s.frontend import builtins, bundles, calls, functions, indexing, iteration, opaque
+from s2s.frontend import builtins, bundles, calls, indexing, iteration, linking, opaque
 from s2s.frontend.attributes import as_dtype
 from s2s.frontend.branches import choose
 from s2s.frontend.bundles import LISTS, is_bundle
 from s2s.frontend.context import Lowerer
+from s2s.frontend.templates import fitted, slots
 from s2s.frontend.values import (
     Bundle,
     Lazy,
@@ -28,11 +29,9 @@ from s2s.frontend.values import (
     Tuple,
     Value,
     family,
-    fitted,
     is_scalar,
     is_untyped,
     numba_type,
-    slots,
 )
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, ZERO, constant, integer
@@ -99,7 +98,7 @@ def stored_as(cx: Lowerer, pattern: Value, value: Value) -> list[Atom]:
 def _resize(cx: Lowerer, items: Bundle, count: Atom) -> Value:
     for shelf, is_vector in _columns(cx, items)[1]:
         if is_vector:
-            functions.call_ours(cx, containers.reserve, [shelf, count], {})
+            linking.call_ours(cx, containers.reserve, [shelf, count], {})
     return _shrink(cx, items, count)
 
 

@@ -12,10 +12,11 @@ import gast
 from s2s.frontend import generators, iteration, reductions
 from s2s.frontend.branches import Path, choose, common, follow
 from s2s.frontend.context import Frame, Lowerer, lowers
-from s2s.frontend.expressions import condition, owning_frame
+from s2s.frontend.expressions import condition
 from s2s.frontend.jumps import ITEMS
 from s2s.frontend.statements import bind
-from s2s.frontend.values import Iteration, Poison, Tuple, Value, fill, signature, template
+from s2s.frontend.templates import fill, signature, template
+from s2s.frontend.values import Iteration, Poison, Tuple, Value
 from s2s.ir.builder import FALSE, TRUE
 from s2s.ir.nodes import Atom, Block, For, Var, While
 from s2s.ir.types import BOOL, INT
@@ -54,7 +55,7 @@ def _resizes(cx: Lowerer, loop: Any) -> bool:
     own = {node.id for node in nodes if isinstance(node, gast.Name) and isinstance(node.ctx, gast.Store)}
     resized = [node.value for node in nodes if isinstance(node, gast.Attribute) and node.attr in _RESIZERS]
     lists = {node.id for node in resized if isinstance(node, gast.Name)} - own
-    return ITEMS in cx.frame.names or any(owning_frame(cx, name) for name in lists)
+    return ITEMS in cx.frame.names or any(cx.frame.owner_of(name) for name in lists)
 
 
 def _counted(cx: Lowerer, node: Any, over: Iteration, enter_parallel: Callable[[], None] | None) -> None:

@@ -17,19 +17,8 @@ from s2s import numba_internals, runtime
 from s2s.errors import Error
 from s2s.frontend import bundles, result_types
 from s2s.frontend.context import Closed, Lowerer
-from s2s.frontend.values import (
-    Bundle,
-    Iteration,
-    Maybe,
-    Slice,
-    Tuple,
-    Value,
-    describe,
-    family,
-    from_type,
-    is_atom,
-    numba_type,
-)
+from s2s.frontend.templates import from_type
+from s2s.frontend.values import Bundle, Iteration, Maybe, Slice, Tuple, Value, describe, family, is_atom, numba_type
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, constant, integer
 from s2s.ir.nodes import Atom, Const, Form, If, Op, Raise, Var
@@ -69,13 +58,12 @@ def modelled(models: Sequence[Model], *args: Any) -> Value:
 
 def attempt(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value], lower: Model) -> Value:
     """`lower()`, or if that is refused, the opaque call, which is refused only if active data reaches it."""
-    mark, frames, options, at = len(cx.statements), cx.frames, cx.options, cx.at
+    undo = cx.mark()
     try:
         return lower()
     except Error as error:
-        del cx.statements[mark:]
-        cx.frames, cx.frame, cx.options, cx.at = frames, frames[-1], options, at
-        return _as_written(cx, constant(function), args, kwargs, error.called_from(at.span))
+        undo()
+        return _as_written(cx, constant(function), args, kwargs, error.called_from(cx.at.span))
 
 
 def close(cx: Lowerer, kind: Type, why: str, refusal: Error | None = None) -> NoReturn:

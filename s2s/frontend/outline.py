@@ -21,7 +21,6 @@ from s2s.errors import Error
 from s2s.frontend import opaque
 from s2s.frontend.constants import MISSING
 from s2s.frontend.context import Lowerer, lowers
-from s2s.frontend.expressions import owning_frame
 from s2s.frontend.jumps import leaves_early
 from s2s.frontend.statements import bind_name
 from s2s.frontend.values import Closure, Poison, Value, is_static
@@ -41,7 +40,7 @@ def _outlined(cx: Lowerer, node: Any) -> None:
     constants: dict[str, Any] = {"__name__": cx.frame.namespace.function.__module__}
     results = cx.frame.body.carried[node]
     for name in dict.fromkeys(n.id for n in gast.walk(node) if isinstance(n, gast.Name)):
-        frame = owning_frame(cx, name)
+        frame = cx.frame.owner_of(name)
         value = constant(cx.frame.namespace.lookup(name)) if frame is None else frame.names.get(name)
         if isinstance(value, Const) and (frame is None or is_static(value)):
             if value.value is not MISSING:

@@ -21,7 +21,8 @@ from s2s.frontend import attributes, builtins, bundles, calls, classes, containe
 from s2s.frontend.branches import choose
 from s2s.frontend.context import Lowerer
 from s2s.frontend.layouts import Form, Layout, Place
-from s2s.frontend.values import Bundle, Maybe, Slice, Tuple, Value, family, fitted, from_type
+from s2s.frontend.templates import fitted, from_type
+from s2s.frontend.values import Bundle, Maybe, Slice, Tuple, Value, family
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, ONE, ZERO, constant, integer
 from s2s.ir.nodes import Atom, Const, If, Site

@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from s2s.frontend import elementwise, functions, opaque
+from s2s.frontend import elementwise, functions, linking, opaque
 from s2s.frontend.builtins import handles
 from s2s.frontend.context import Lowerer, Options, Unit
 from s2s.frontend.jumps import RESULT
-from s2s.frontend.values import Tuple, Value, is_static, slots, template
+from s2s.frontend.templates import slots, template
+from s2s.frontend.values import Tuple, Value, is_static
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, constant, number
 from s2s.ir.nodes import Apply, Atom, Call, Const, Form, Function, Op, Program, Symbol, Var
@@ -125,9 +126,9 @@ def call(cx: Lowerer, primitive: Primitive, args: Sequence[Value], kwargs: Mappi
     def keep(value: Value) -> bool:
         return is_static(value) or (isinstance(value, Const) and isinstance(value.value, bool))
 
-    bound = functions.bind(cx, primitive.function, [cx.stored(arg) for arg in args], kwargs)
+    bound = linking.bind(cx, primitive.function, [cx.stored(arg) for arg in args], kwargs)
     params = Tuple(tuple(template(value, name, keep) for name, value in bound.items()))
-    return functions._emit_call(cx, _specialised(cx.unit, primitive, params), Tuple(tuple(bound.values())))
+    return linking.emit_call(cx, _specialised(cx.unit, primitive, params), Tuple(tuple(bound.values())))
 
 
 def _specialised(unit: Unit, primitive: Primitive, params: Tuple) -> functions.Specialisation:

@@ -17,7 +17,8 @@ from s2s.frontend import allocation, attributes, bundles, calls, elementwise, in
 from s2s.frontend.bundles import fields_of, is_bundle, is_records
 from s2s.frontend.context import Lowerer
 from s2s.frontend.indexing import WHOLE
-from s2s.frontend.values import Bundle, Iteration, Slice, Tuple, Value, fitted, is_array_like, is_scalar
+from s2s.frontend.templates import fitted
+from s2s.frontend.values import Bundle, Iteration, Slice, Tuple, Value, is_array_like, is_scalar
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, ONE, ZERO, constant, integer
 from s2s.ir.nodes import Atom, Const

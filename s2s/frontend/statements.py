@@ -10,7 +10,7 @@ import gast
 from s2s.frontend import attributes, calls, elementwise, indexing, opaque
 from s2s.frontend.branches import choose
 from s2s.frontend.context import Lowerer, lowers
-from s2s.frontend.expressions import BINARY, binary, condition, negated, owning_frame
+from s2s.frontend.expressions import BINARY, binary, condition, negated
 from s2s.frontend.names import may_be_reread, may_overwrite
 from s2s.frontend.values import Bundle, Iteration, Tuple, Value, is_array_like, is_atom, is_scalar
 from s2s.ir import ops
@@ -76,7 +76,7 @@ def bind(cx: Lowerer, target: Any, value: Value) -> None:
 
 
 def bind_name(cx: Lowerer, name: str, value: Value) -> None:
-    frame = owning_frame(cx, name) or cx.frame
+    frame = cx.frame.owner_of(name) or cx.frame
     declared = frame.declared.get(name)
     if declared is not None and is_atom(value) and converts(value.type, declared):
         value = cx.cast(value, declared)

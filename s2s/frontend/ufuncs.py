@@ -8,7 +8,7 @@ from typing import Any
 from numba import types
 
 from s2s import numba_internals
-from s2s.frontend import builtins, elementwise, functions, indexing, opaque
+from s2s.frontend import builtins, elementwise, functions, indexing, linking, opaque
 from s2s.frontend.context import Lowerer, Options
 from s2s.frontend.values import Slice, Value, is_array_like, is_scalar
 from s2s.ir import ops
@@ -33,7 +33,7 @@ def _elementwise(cx: Lowerer, ufunc: Any, args: Sequence[Value]) -> Value:
     callee, kinds = _kernel(cx, ufunc, args[:count])
 
     def element(*items: Atom) -> Atom:
-        return functions.call_python(cx, callee, [cx.cast(*pair) for pair in zip(items, kinds, strict=True)], {})
+        return linking.call_python(cx, callee, [cx.cast(*pair) for pair in zip(items, kinds, strict=True)], {})
 
     result = elementwise.mapped(cx, element, args[:count])
     return elementwise.update(cx, args[count], result) if len(args) > count else cx.stored(result)
@@ -74,7 +74,7 @@ def _generalized(cx: Lowerer, ufunc: Any, args: Sequence[Value]) -> Value:
         return cell
 
     with cx.elements(whole) as index:
-        functions.call_python(cx, callee, [row(k, index) for k in range(len(args))], {})
+        linking.call_python(cx, callee, [row(k, index) for k in range(len(args))], {})
     return NOTHING
 
 

@@ -22,7 +22,7 @@ from s2s.errors import Error
 from s2s.frontend.bundles import fields_of
 from s2s.frontend.layouts import Form, Layout, Place, holds_bundle
 from s2s.frontend.packing import Crossing
-from s2s.frontend.values import from_type
+from s2s.frontend.templates import from_type
 from s2s.host import typed
 from s2s.host.level import Level
 from s2s.host.origin import located

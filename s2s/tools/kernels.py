@@ -13,7 +13,7 @@ from s2s.compiler.pipeline import Mode
 from s2s.cuda_adapter import Configuration
 from s2s.device_arrays import is_device
 from s2s.frontend.functions import signature_of
-from s2s.frontend.values import from_type, slots
+from s2s.frontend.templates import from_type, slots
 from s2s.ir.types import Type
 
 

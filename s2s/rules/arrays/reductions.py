@@ -13,7 +13,8 @@ from s2s.rules.arrays.tuples import element, without
 
 @inlined
 def accumulator_type(a: Any) -> Any:
-    return np.int64 if a.dtype.kind in ("b", "i") else np.uint64 if a.dtype.kind == "u" else a.dtype
+    dtype = np.result_type(a)
+    return np.int64 if dtype.kind in ("b", "i") else np.uint64 if dtype.kind == "u" else dtype
 
 
 @inlined
@@ -44,9 +45,8 @@ def sum_of(a: Any, axis: Any = None, dtype: Any = None) -> Any:
 
 @inlined
 def _scalar_total(x: Any, dtype: Any) -> Any:
-    kind = np.result_type(x)
     if dtype is None:
-        dtype = np.int64 if kind.kind in ("b", "i") else np.uint64 if kind.kind == "u" else kind
+        dtype = accumulator_type(x)
     return dtype.type(x)
 
 
@@ -128,21 +128,21 @@ def builtin_sum(items: Any, start: Any = 0) -> Any:
     return start
 
 
-@implements(max, inline=True)
-def builtin_max(items: Any) -> Any:
+@inlined
+def _best(pick: Any, items: Any, complaint: str) -> Any:
     if len(items) == 0:
-        raise ValueError("max() arg is an empty sequence")
+        raise ValueError(complaint)
     best = items[0]
     for item in items:
-        best = max(best, item)
+        best = pick(best, item)
     return best
+
+
+@implements(max, inline=True)
+def builtin_max(items: Any) -> Any:
+    return _best(max, items, "max() arg is an empty sequence")
 
 
 @implements(min, inline=True)
 def builtin_min(items: Any) -> Any:
-    if len(items) == 0:
-        raise ValueError("min() arg is an empty sequence")
-    best = items[0]
-    for item in items:
-        best = min(best, item)
-    return best
+    return _best(min, items, "min() arg is an empty sequence")

@@ -17,7 +17,8 @@ from s2s.compiler.spelling import spelt_type, unnameable
 from s2s.emit import syntax
 from s2s.emit.header import Header
 from s2s.emit.module import Module
-from s2s.frontend.values import Maybe, Tuple, Value, from_type
+from s2s.frontend.templates import from_type
+from s2s.frontend.values import Maybe, Tuple, Value
 from s2s.ir.nodes import Var
 from s2s.ir.types import is_array, shadow_type
 from s2s.runtime import stored
