@@ -64,6 +64,20 @@ def test_a_method_with_a_tree_of_parameters(recorded):
     np.testing.assert_array_equal(found["unused"], [0, 0])
 
 
+@pytest.mark.parametrize("whole", [False, True])
+def test_arrays_that_are_made_beside_another(whole, recorded, monkeypatch):
+    monkeypatch.setattr(s2s.kernel, "exists", whole)
+
+    def loss(x):
+        y, total = np.zeros(x.size, like=x), np.ones_like(x, shape=1)
+        scale(y, x, ndrange=x.size)
+        add_up(total, 0, y, ndrange=x.size)
+        return float(total[0])
+
+    value, gradient = s2s.value_and_grad(loss)(np.ones(3))
+    assert (value, *gradient) == (7, 2, 2, 2) and bool(recorded) != whole
+
+
 def test_one_array_as_two_arguments(recorded):
     def loss(x, y):
         out = np.empty_like(x)

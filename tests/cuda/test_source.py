@@ -1,5 +1,6 @@
 """The source of a kernel's derivative runs as it stands, and says how to launch it."""
 
+import re
 import runpy
 
 import numpy as np
@@ -28,6 +29,11 @@ def test_the_in_place_square_saves_one_array_and_needs_no_atomic(simulator, tmp_
 def test_what_all_threads_read_is_added_once_for_each_block():
     text = s2s.source(conformance.respond, np.ones(3), np.ones(3), np.ones(2), 1.0, tuned=True)
     assert text.count("= block_sum(") == 3 and "warp" not in text and "shfl" not in text
+
+
+def test_saved_values_have_the_thread_as_their_last_index():
+    text = s2s.source(conformance.grow, np.ones(3), np.ones(3), 0.1)
+    assert re.search(r"saved_\w+\[step, \w+", text) and "float64 of shape (lengths[0], x)" in text
 
 
 def test_a_tile_is_saved_once_and_not_at_each_read():

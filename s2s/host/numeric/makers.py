@@ -31,6 +31,9 @@ _VECTOR = Number("f", 1, True)
 
 def apply(scope: Scope, function: Any, args: list[ast.expr], keywords: dict[Any, ast.expr]) -> Typed:
     count = 2 if function in (np.full, np.full_like) else 1
+    resized = keywords.pop("shape", None) if function in _LIKE else None
+    if function in _BY_SHAPE and isinstance(keywords.get("like"), (ast.Name, ast.Attribute)):
+        require(scope.is_array(keywords.pop("like")))
     dtypes = [*args[count:], *keywords.values()]
     require(len(args) >= count and len(dtypes) <= 1 and keywords.keys() <= {"dtype"})
     base = base_of(scope, dtypes[0]) if dtypes else None
@@ -40,6 +43,9 @@ def apply(scope: Scope, function: Any, args: list[ast.expr], keywords: dict[Any,
     if function in _LIKE:
         code, like = numeric(scope, args[0], "sf")
         shape, ndim, base = ast.Attribute(code, "shape", ast.Load()), like.ndim, base or like.base
+        if resized is not None:
+            require(like.ndim and isinstance(code, ast.Name))
+            shape, ndim = _shape(scope, resized)
     else:
         shape, ndim = _shape(scope, args[0])
         require(base or not any(kind.maybe_int for _, kind in fill))

@@ -23,6 +23,7 @@ _A = np.ndarray
 # These read only the shape and the type, or give a view.
 transparent(*named(np, "shape ndim size result_type can_cast iscomplexobj isrealobj isscalar issubdtype iterable"))
 transparent(*named(np, "zeros_like ones_like empty_like may_share_memory shares_memory min_scalar_type broadcast"))
+transparent(np.zeros, np.ones, np.empty)  # which may be made `like=` an active array
 transparent(*named(_A, "transpose swapaxes squeeze diagonal setflags __len__ __array_namespace__"), np.common_type)
 transparent(*named(np, "isfortran finfo dtype"), *named(np.generic, "__array_namespace__"))
 
