@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from s2s.device_arrays import LIBRARY, is_device, move, on_host
 from s2s.host import devices
 from s2s.host.memory import holds_floats, repeats_elements
 
+DOUBLE = np.dtype(float)
 SCALARS = (float, complex, np.inexact)
 COMPLEX = (complex, np.complexfloating)
-_REAL = (float, np.float64, int)
+_REAL = frozenset({float, np.float64, int})
 
 
 def is_float(value: Any) -> bool:
@@ -54,8 +56,8 @@ def scale(d: Any, p: Any) -> Any:
 def holds_nan(array: Any) -> bool:
     if array.size > 4096:
         return bool(np.isnan(array).any())
-    flat = array.ravel()
-    return bool((total := flat.dot(flat)) != total)  # for complex numbers, infinities give a false alarm
+    flat = array if array.ndim == 1 else array.ravel()
+    return cmath.isnan(flat.dot(flat))  # for complex numbers, infinities give a false alarm
 
 
 def scale_back(d: Any, p: Any) -> Any:

@@ -10,12 +10,12 @@ import numpy as np
 
 from s2s.errors import Error
 from s2s.host import arithmetic
-from s2s.host.arithmetic import COMPLEX, fresh, is_float, same, scale, scale_back
+from s2s.host.arithmetic import COMPLEX, DOUBLE, fresh, is_float, same, scale, scale_back
 from s2s.host.calls import no_rule, opaque
 from s2s.host.memory import same_view
 from s2s.host.namespace import FUNCTIONS
 from s2s.host.reach import touches
-from s2s.host.table import ENTRIES, Args, Link
+from s2s.host.table import ENTRIES, Args, Links
 from s2s.rules import scalars
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ PARTIALS: dict[Any, Partials] = {function: rule.partials for function, rule in s
 PARTIALS[operator.abs] = PARTIALS[abs]
 HARMLESS = {operator.add, operator.sub, operator.mul, operator.neg, np.add, np.subtract, np.multiply, np.negative}
 _NUMPY = frozenset({np.ndarray, np.float64, np.float32, np.complex128})
+_DOUBLES = frozenset({float, np.float64})
 _OVERRIDES = ("__array_ufunc__", "__array_function__", "__array_wrap__")
 _BASIC_KEYS = frozenset({int, slice, type(None), type(...), str, np.int64})
 
@@ -44,8 +45,10 @@ def operate(level: Level, function: Any, args: Args) -> Any:
 def elementwise(level: Level, function: Any, partials: Partials, args: Args, **options: Any) -> Any:
     shadows, active, unusual = [], False, False
     for value in args:
-        if isinstance(value, np.ndarray):
+        if type(value) is np.ndarray and value.dtype is DOUBLE:
             shadow: Any = level.memory.shadow(value)
+        elif type(value) is not float and isinstance(value, np.ndarray):
+            shadow = level.memory.shadow(value)
             if type(value) is not np.ndarray or value.dtype.kind != "f":
                 check_plain(level, function, args)
                 unusual = True
@@ -53,12 +56,14 @@ def elementwise(level: Level, function: Any, partials: Partials, args: Args, **o
             shadow = level.scalars.get(id(value))
         shadows.append(shadow)
         active = active or shadow is not None
-    result = level.lower(function, *args, **options)
-    if not active or not is_float(result):
+    result = level.lower(function, *args, **options) if options or level.below else function(*args)
+    if not active:
         return result
-    if not isinstance(result, np.ndarray):
+    if type(result) is not np.ndarray or result.dtype is not DOUBLE:
+        if type(result) not in _DOUBLES and not is_float(result):
+            return result
         for value in args:
-            if value is result:
+            if value is result and not isinstance(value, np.ndarray):
                 result = level.lower(fresh, result)
     given = result
     if unusual:  # a partial may subtract from an unsigned number
@@ -92,20 +97,27 @@ def _for_numpy(result: Any, args: Args, partials: Partials) -> tuple[Any, list[A
     return result, values
 
 
-def _links(level: Level, partials: Partials, shadows: list[Any], result: Any, args: Any) -> list[Link]:
-    links = []
+def _links(level: Level, partials: Partials, shadows: list[Any], result: Any, args: Any) -> Links:
+    links: list[Any] = []
     for partial, shadow in zip(partials, shadows):  # noqa: B905 (an argument may be optional)
         if partial is None or shadow is None:
             continue
-        p = level.lower(partial, FUNCTIONS, result, *args)
-        if type(p) is int and p == 1:
-            links.append(Link(shadow, same, same))
-        elif isinstance(p, np.ndarray):
-            if p.base is not None or p is result or id(p) in map(id, args):
-                p = level.save(p)
-            links.append(Link(shadow, scale, scale_back if p.dtype.kind == "c" else scale, (p,)))
+        if level.below is None and len(args) == 2:  # a call from Python to Python is much the quicker
+            p = partial(FUNCTIONS, result, args[0], args[1])
         else:
-            links.append(Link(shadow, scale, scale_back if isinstance(p, COMPLEX) else scale, (p,)))
+            p = level.lower(partial, FUNCTIONS, result, *args)
+        if type(p) is int and p == 1:
+            links.append((shadow, same, same, ()))
+        elif type(p) is int and p == -1:
+            links.append((shadow, operator.neg, operator.neg, ()))
+        elif type(p) in _DOUBLES:
+            links.append((shadow, scale, scale, (p,)))
+        elif isinstance(p, np.ndarray):
+            if p is args[0] or p is args[-1] or p is result or p.base is not None or id(p) in map(id, args):
+                p = level.save(p)
+            links.append((shadow, scale, scale_back if p.dtype.kind == "c" else scale, (p,)))
+        else:
+            links.append((shadow, scale, scale_back if isinstance(p, COMPLEX) else scale, (p,)))
     return links
 
 

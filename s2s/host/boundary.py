@@ -84,7 +84,7 @@ class Boundary:
             return False
         region = level.memory.register(array)
         region.shadow = zeroed(array.nbytes)
-        level.allocated(region)
+        level.allocated(region.shadow)
         shadows.append(region.view(array))
         level.arguments.append(array)
         return True

@@ -204,7 +204,7 @@ def _adopt(level: Level, result: np.ndarray, shadow: np.ndarray) -> bool:
     if not (result.flags.forc and result.strides == shadow.strides and result.nbytes == region.end - region.start):
         return False
     region.shadow = shadow
-    level.allocated(region)
+    level.allocated(region.shadow)
     return True
 
 

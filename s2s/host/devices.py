@@ -67,7 +67,7 @@ class DeviceMemory:
             words = (-(-(end - start) // 4),)
             region = DeviceRegion(start, end, owner, device_arrays.filled(words, np.float32, 0, array, stream))
             self.regions.insert(bisect_left(self.regions, start, key=_start), region)
-            level.allocated(region)
+            level.allocated(region.shadow)
         region.written |= written
         return _view(region, array)
 

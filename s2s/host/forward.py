@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import operator
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from s2s.host import arithmetic
 from s2s.host.level import Level
-from s2s.host.table import Link, Shadow, Slot
+from s2s.host.table import Links, Shadow, Slot
 
 
 class Forward(Level):
@@ -32,7 +31,7 @@ class Forward(Level):
         else:
             self.track(result, self.lower(arithmetic.total, tangent, not isinstance(result, arithmetic.COMPLEX), None))
 
-    def define(self, result: Any, links: Sequence[Link], private: bool = False) -> None:
+    def define(self, result: Any, links: Links, private: bool = False) -> None:
         tangent = None
         with np.errstate(all="ignore"):
             for shadow, push, _, saved in links:

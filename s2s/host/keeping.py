@@ -61,7 +61,7 @@ def keep(level: Reverse, values: list[Any], k: int) -> None:
         waiting.append(watch := _Deferred(array))
         watch.holders, watch.muted = [], False
     watch.holders.append((values, k))
-    region.watches, region.whole = tuple(waiting), None
+    level.memory.register(array).watches = tuple(waiting)
 
 
 @contextlib.contextmanager
@@ -84,7 +84,7 @@ def give_shadow(level: Reverse, array: np.ndarray) -> None:
     if is_plain(level) and array.nbytes > _LARGE and (region := level.memory.register(array)).shadow is None:
         region.shadow = pooled((region.end - region.start,), np.uint8)
         region.shadow.fill(0)
-        level.allocated(region)
+        level.allocated(region.shadow)
 
 
 def pooled_copy(array: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from types import CellType
 from typing import Any
 
@@ -18,7 +18,7 @@ from s2s.host.memory import Memory
 from s2s.host.origin import located
 from s2s.host.peers import ALONE
 from s2s.host.syntax import Hooks
-from s2s.host.table import Link, Shadow, Slot
+from s2s.host.table import Links, Shadow, Slot
 
 
 class _Current(threading.local):
@@ -107,7 +107,7 @@ class Level:
             self.memory.shadow(array)
         if region.shadow is None:
             region.shadow = np.zeros(region.end - region.start, np.uint8)
-            self.allocated(region)
+            self.allocated(region.shadow)
         region.written |= written
         return region.view(array)
 
@@ -118,11 +118,12 @@ class Level:
         if result.base is not None or not result.flags.c_contiguous or not result.size:
             return self.activate(result)
         shadow = np.zeros(result.shape, result.dtype)
-        self.allocated(self.memory.adopt(result, shadow))
+        self.memory.adopt(result, shadow)
+        self.allocated(shadow)
         return shadow
 
-    def allocated(self, region: Any) -> None:
-        """A region has got its shadow."""
+    def allocated(self, shadow: Any) -> None:
+        """Some memory has got its shadow."""
 
     def calling(self, function: Any, args: tuple[Any, ...]) -> None:
         """Active data is about to reach a jitted function."""
@@ -149,7 +150,7 @@ class Level:
         """A value as it is now, for as long as this level will need it."""
         return value
 
-    def define(self, result: Any, links: Sequence[Link], private: bool = False) -> None:
+    def define(self, result: Any, links: Links, private: bool = False) -> None:
         """A new value is the sum of `links`. Unless they are `private`, the saved arrays may be overwritten later."""
         raise NotImplementedError
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from s2s.host import arithmetic
 from s2s.host.forward import tangent_in
 from s2s.host.reverse import Reverse
-from s2s.host.table import Link, Shadow, Slot
+from s2s.host.table import Links, Shadow, Slot
 
 
 class Linear(Reverse):
@@ -34,7 +34,7 @@ class Linear(Reverse):
             for step, args in self.twins:
                 step(*args)
 
-    def define(self, result: Any, links: Sequence[Link], private: bool = False) -> None:
+    def define(self, result: Any, links: Links, private: bool = False) -> None:
         self._with_twin(_push_links, super().define, result, links, private)
 
     def gathered(self, result: Any, shadow: np.ndarray, key: Any) -> None:
@@ -63,7 +63,7 @@ def write(shadow: Shadow, tangent: Any) -> None:
         arithmetic.store(shadow, ..., tangent)
 
 
-def _push_links(result: Shadow, links: Sequence[Link]) -> None:
+def _push_links(result: Shadow, links: Links) -> None:
     parts = [push(read(shadow), *saved) for shadow, push, _, saved in links]
     write(result, sum(parts[1:], parts[0]) if parts else 0.0)
 

@@ -73,9 +73,11 @@ def _handed_over(level: Reverse, inputs: list[Shadow]) -> dict[int, np.ndarray]:
         if step is not pull_links or not isinstance(args[0], Slot):
             return {}
         for link in args[1]:
-            if not isinstance(link.shadow, Slot):
+            if not isinstance(link[0], Slot):
+                if link[2] is not _times:
+                    return {}
                 same = [k for k, s in enumerate(inputs) if isinstance(s, np.ndarray) and same_view(s, link.shadow)]
-                if link.pull is not _times or not same or link.saved[0].strides != link.shadow.strides:
+                if not same or link.saved[0].strides != link.shadow.strides:
                     return {}
                 places[id(link)] = same[0]
     totals: dict[int, np.ndarray] = {}

@@ -108,7 +108,6 @@ class Region:
     shadow: np.ndarray | None = None
     written: bool = False
     watches: tuple[Watch, ...] = ()
-    whole: np.ndarray | None = None  # the shadow as the owner sees it, where that is all there is to look up
 
     def view(self, array: np.ndarray) -> np.ndarray:
         offset = _pointer_at(id(array) + _DATA).value - self.start
@@ -116,9 +115,6 @@ class Region:
 
     def shadow_of(self, array: np.ndarray) -> np.ndarray | None:
         """For an array in this region that is about to be read."""
-        whole = self.whole
-        if whole is not None and self.owner() is array and whole.strides == array.strides:
-            return whole
         for watch in self.watches:
             if watch.before is None and overlap(watch.array, array):
                 watch.fire()
@@ -130,8 +126,10 @@ class Region:
 class _Owner(weakref.ref):
     """Its callback runs no Python, in which a Ctrl-C would be swallowed and the region never forgotten."""
 
-    __slots__ = ("start",)
-    start: int
+    __slots__ = ("identity", "start", "whole")
+    identity: int
+    start: int | None  # None until it has a region
+    whole: np.ndarray  # the shadow as an owner that is an array sees it
 
 
 class Memory:
@@ -141,9 +139,14 @@ class Memory:
         self.starts: list[int] = []
         self.regions: list[Region] = []
         self.freed: list[_Owner] = []
+        # These two are by identity. Most new arrays are never looked up in any other way, and so need no region.
+        self.known: dict[int, _Owner] = {}  # whose `whole` is all there is to look up
+        self.unplaced: dict[int, _Owner] = {}
         self.uncertain = False  # some region may be only a part of its allocation
 
     def region(self, array: np.ndarray) -> Region | None:
+        if self.unplaced:
+            self._place_new()
         at = _pointer_at(id(array) + _DATA).value
         index = bisect_right(self.starts, at)
         region = self.regions[index - 1] if index else None
@@ -155,8 +158,16 @@ class Memory:
 
     def shadow(self, array: np.ndarray) -> np.ndarray | None:
         """The shadow of an array that is about to be read, if it is active."""
+        owner = self.known.get(id(array))
+        if owner is not None and owner() is array and owner.whole.strides == array.strides:
+            return owner.whole
         region = self.region(array)
-        return None if region is None else region.shadow_of(array)
+        if region is None:
+            return None
+        shadow = region.shadow_of(array)
+        if shadow is not None and not region.watches and type(region.owner) is _Owner and region.owner() is array:
+            self.known[id(array)], region.owner.whole = region.owner, shadow
+        return shadow
 
     def is_active(self, array: np.ndarray) -> bool:
         region = self.region(array)
@@ -167,10 +178,10 @@ class Memory:
         return isinstance(result, np.ndarray) and self.is_active(result)
 
     def register(self, array: np.ndarray) -> Region:
-        """The region of an array that is not empty."""
+        """The region of an array that is not empty. The caller may change its shadow and its watches."""
         region = self.region(array)
         if region is not None:
-            region.whole = None
+            self.known.pop(id(region.owner()), None)
             return region
         self._forget_freed()
         owner, start, end, certain = _allocation(array)
@@ -178,34 +189,42 @@ class Memory:
         self.uncertain |= not certain
         try:
             reference: Any = _Owner(owner, self.freed.append)
-            reference.start = start
+            reference.start, reference.identity = start, id(owner)
         except TypeError:
             reference = lambda: owner  # noqa: E731
-        region = Region(start, end, reference)
-        index = bisect_right(self.starts, start)
-        self.starts.insert(index, start)
-        self.regions.insert(index, region)
-        return region
+        return self._insert(Region(start, end, reference))
 
-    def adopt(self, array: np.ndarray, shadow: np.ndarray) -> Region:
+    def adopt(self, array: np.ndarray, shadow: np.ndarray) -> None:
         """Give a shadow of the same layout to a new contiguous array that owns its memory."""
-        start = _pointer_at(id(array) + _DATA).value
-        freed = self.freed
-        if freed:
+        if self.freed:
             self._forget_freed()
-        owner = _Owner(array, freed.append)
-        owner.start = start
-        region = Region(start, start + array.nbytes, owner, shadow)
-        region.whole = shadow
-        index = bisect_right(self.starts, start)
-        self.starts.insert(index, start)
+        identity = id(array)
+        owner = self.known[identity] = self.unplaced[identity] = _Owner(array, self.freed.append)
+        owner.identity, owner.start, owner.whole = identity, None, shadow
+
+    def _place_new(self) -> None:
+        self._forget_freed()
+        while self.unplaced:
+            owner = self.unplaced.popitem()[1]
+            if (array := owner()) is not None:
+                owner.start = start = address(array)
+                self._insert(Region(start, start + array.nbytes, owner, owner.whole))
+
+    def _insert(self, region: Region) -> Region:
+        index = bisect_right(self.starts, region.start)
+        self.starts.insert(index, region.start)
         self.regions.insert(index, region)
         return region
 
     def _forget_freed(self) -> None:
         while self.freed:
-            index = bisect_left(self.starts, self.freed.pop().start)
-            del self.starts[index], self.regions[index]
+            owner = self.freed.pop()
+            self.known.pop(owner.identity, None)
+            if owner.start is None:
+                self.unplaced.pop(owner.identity, None)
+            else:
+                index = bisect_left(self.starts, owner.start)
+                del self.starts[index], self.regions[index]
 
     def _check_within(self, region: Region | None, low: int, high: int) -> None:
         index = bisect_left(self.starts, high)

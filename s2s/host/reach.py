@@ -46,7 +46,7 @@ def touches(level: Level, args: Args, kwargs: Kwargs | None = None, patience: fl
                 return True
         elif kind not in _INERT:
             others.append(value)
-    if not others or not (level.scalars or level.memory.regions or level.devices.regions):
+    if not others or not (level.scalars or level.memory.regions or level.memory.unplaced or level.devices.regions):
         return False
     return any(value is None or level.find(value) is not None for value in reachable(others, patience))
 

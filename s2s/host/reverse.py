@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from s2s.checkpoint.budget import Budget
 from s2s.host import arithmetic
+from s2s.host.arithmetic import DOUBLE, same
 from s2s.host.level import Level
-from s2s.host.memory import Region, address, same_bits
-from s2s.host.table import Link, Shadow, Slot
+from s2s.host.memory import address, same_bits
+from s2s.host.table import Links, Shadow, Slot
 
-_DOUBLE = np.dtype(float)
 _WORTH_SHARING = 16_384  # bytes
 
 
@@ -40,9 +40,9 @@ class Reverse(Level):
     def follows_calls(self) -> bool:
         return self.budget is not None or self.log is not None
 
-    def allocated(self, region: Region) -> None:
-        if self.reusable and region.shadow is not None:
-            self.shadows.append(region.shadow)
+    def allocated(self, shadow: Any) -> None:
+        if self.reusable:
+            self.shadows.append(shadow)
         if self.gauge is not None:
             self.gauge()
 
@@ -69,9 +69,11 @@ class Reverse(Level):
             snapshot = self.snapshots[key] = value.copy("K") if copy is None else copy(value)
         return snapshot
 
-    def define(self, result: Any, links: Sequence[Link], private: bool = False) -> None:
+    def define(self, result: Any, links: Links, private: bool = False) -> None:
         if not private:
-            links = [Link(*link[:3], tuple(map(self.save, link.saved))) if link.saved else link for link in links]
+            given, links = links, []
+            for shadow, push, pull, saved in given:
+                links.append((shadow, push, pull, saved and tuple(map(self.save, saved))))
         self.tape.append((pull_links, (self.new_shadow(result), links)))
 
     def gathered(self, result: Any, shadow: np.ndarray, key: Any) -> None:
@@ -85,8 +87,9 @@ class Reverse(Level):
 
     def accumulate(self, shadow: Shadow, adjoint: Any) -> None:
         if not isinstance(shadow, Slot):
-            alike = type(adjoint) is np.ndarray is type(shadow) and adjoint.dtype is shadow.dtype is _DOUBLE
-            if alike and self.below is None and adjoint.shape == shadow.shape and shadow.flags.forc:
+            plain = type(shadow) is np.ndarray and self.below is None and shadow.dtype is DOUBLE and shadow.flags.forc
+            alike = type(adjoint) is np.ndarray and adjoint.dtype is DOUBLE and adjoint.shape == shadow.shape
+            if plain and (alike or isinstance(adjoint, float)):
                 shadow += adjoint
             else:
                 self.lower(arithmetic.accumulate, shadow, adjoint)
@@ -120,11 +123,17 @@ class Reverse(Level):
                 self.lower(arithmetic.store, floats, ..., 0)
 
 
-def pull_links(level: Reverse, result: Shadow, links: Sequence[Link]) -> None:
-    adjoint = result.shadow if isinstance(result, Slot) else result
-    if adjoint is not None:
-        for shadow, _, pull, saved in links:
-            level.accumulate(shadow, adjoint if pull is arithmetic.same else level.lower(pull, adjoint, *saved))
+def pull_links(level: Reverse, result: Shadow, links: Links) -> None:
+    adjoint = result.shadow if type(result) is Slot else result
+    if adjoint is None:
+        return
+    for shadow, _, pull, saved in links:
+        if pull is same:
+            level.accumulate(shadow, adjoint)
+        elif level.below is None:  # a call from Python to Python is much the quicker
+            level.accumulate(shadow, pull(adjoint, *saved) if len(saved) != 1 else pull(adjoint, saved[0]))
+        else:
+            level.accumulate(shadow, level.lower(pull, adjoint, *saved))
 
 
 def _pull_gather(level: Reverse, result: Shadow, shadow: np.ndarray, key: Any) -> None:

@@ -50,8 +50,10 @@ class Hooks:
 
     def binary(self, name: str, a: Any, b: Any) -> Any:
         op = operators.BINARY[name]
-        if type(a) in _FLOATS and type(b) in _FLOATS and (partials := arrays.PARTIALS.get(op.function)):
-            return arrays.elementwise(self.level, op.function, partials, (a, b))
+        if type(a) in _FLOATS and type(b) in _FLOATS:
+            if partials := arrays.PARTIALS.get(op.function):
+                return arrays.elementwise(self.level, op.function, partials, (a, b))
+            return arrays.operate(self.level, op.function, (a, b))
         return operators.binary(self.level, op, a, b)
 
     def in_place(self, name: str, a: Any, b: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -34,6 +34,10 @@ class Link(NamedTuple):
     push: Callable[..., Any]
     pull: Callable[..., Any]
     saved: tuple[Any, ...] = ()
+
+
+Links = Sequence[tuple[Shadow, Callable[..., Any], Callable[..., Any], tuple[Any, ...]]]
+"""Where operations are many, each is a plain tuple, which is several times quicker to make and to collect."""
 
 
 class Entry(NamedTuple):

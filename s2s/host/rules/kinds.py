@@ -13,7 +13,7 @@ from s2s.host.arithmetic import is_float, same
 from s2s.host.calls import no_rule, run
 from s2s.host.level import Level
 from s2s.host.reach import touches
-from s2s.host.table import Args, F, Kwargs, Link, handles
+from s2s.host.table import Args, F, Kwargs, handles
 
 
 class Term(NamedTuple):
@@ -48,6 +48,7 @@ class _Parameters:
         self.any_number = any(p.kind is p.VAR_POSITIONAL for p in parameters)
         self.any_name = any(p.kind is p.VAR_KEYWORD for p in parameters)
         self.out = self.positional.index("out") if "out" in self.positional else None
+        self.plain = len(self.positional) if self.out is None else self.out  # so many arguments need no `split`
 
     def split(self, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs, Any]:
         """The arguments without `out`, and `out`."""
@@ -83,7 +84,9 @@ def _handler(rule: Callable[..., Any], skip: int, operands: str, apply: Callable
 
     def handle(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
         try:
-            args, kwargs, out = parameters.split(args, kwargs)
+            out = None
+            if kwargs or len(args) > parameters.plain:
+                args, kwargs, out = parameters.split(args, kwargs)
             for index in positions:
                 if index < len(args) and type(args[index]) is not np.ndarray:
                     args = (*args[:index], arrays.as_array(level, args[index]), *args[index + 1 :])
@@ -93,7 +96,8 @@ def _handler(rule: Callable[..., Any], skip: int, operands: str, apply: Callable
                         return deliver(level, arrays.dressed(level, function(*args, **kwargs), result), out)
             if kwargs:
                 kwargs = {k: arrays.as_array(level, v) if k in names else v for k, v in kwargs.items()}
-            return deliver(level, apply(level, function, args, kwargs), out)
+            result = apply(level, function, args, kwargs)
+            return result if out is None else deliver(level, result, out)
         except Unsupported as detail:
             raise no_rule(level, function, f"whose rule does not cover {detail}") from None
 
@@ -106,23 +110,25 @@ def primitive(*functions: Any, operands: str = "a") -> Callable[[F], F]:
     def enter(rule: F) -> F:
         def apply(level: Level, function: Any, args: Args, kwargs: Kwargs) -> Any:
             result = level.lower(function, *args, **kwargs)
-            several = isinstance(result, tuple)
-            if not several:
+            if type(result) is np.float64:
+                for value in args:
+                    result = arrays.unshared(level, result, args) if value is result else result
+            elif not isinstance(result, tuple):
                 if isinstance(result, np.ndarray) and result.dtype.kind in "OSU":
                     raise Unsupported(f"a result of dtype {result.dtype}")
                 if not is_float(result) or level.memory.is_view(result):
                     return result
                 result = arrays.unshared(level, result, args)
-            terms = rule(result, *args, **kwargs)
-            covered = {id(term[0]) for term in terms}
-            for value in (*args, *kwargs.values()):
+            links: dict[int | None, list[Any]] = {}
+            covered = set()
+            for operand, push, pull, saved, index in rule(result, *args, **kwargs):
+                covered.add(id(operand))
+                shadow = None if type(operand) is int else level.find(operand)
+                if shadow is not None and index != -1:
+                    links.setdefault(index, []).append((shadow, push, pull, saved))
+            for value in (*args, *kwargs.values()) if kwargs else args:
                 if id(value) not in covered and touches(level, (value,)):
                     raise Unsupported("an active value for one of its options")
-            links: dict[int | None, list[Link]] = {}
-            for operand, push, pull, saved, index in terms:
-                shadow = level.find(operand)
-                if shadow is not None and index != -1:
-                    links.setdefault(index, []).append(Link(shadow, push, pull, saved))
             for index, group in links.items():
                 level.define(result if index is None else result[index], group)
             return result

@@ -30,6 +30,8 @@ def product(a: Any, b: Any) -> Any:
 
 @primitive(np.matmul, product, operands="a b")
 def _matmul(y: Any, a: Any, b: Any, out: Any = None, *, dtype: Any = None) -> list[Term]:
+    if type(y) is np.float64:  # of two real vectors
+        return [Term(a, product, scale, (b,)), Term(b, product, scale, (a,))]
     return [Term(a, _push_left, _pull_left, (b, a.ndim == 1)), Term(b, _push_right, _pull_right, (a, b.ndim == 1))]
 
 

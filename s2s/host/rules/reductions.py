@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -25,7 +26,8 @@ def _sum(
     where: Any = True,
 ) -> list[Term]:  # fmt: skip
     if axis is None and where is True:
-        return [Term(a, lambda d: np.sum(d, keepdims=keepdims)), Term(initial)]
+        whole = Term(a, functools.partial(np.sum, keepdims=True) if keepdims else np.sum)
+        return [whole] if type(initial) is int else [whole, Term(initial)]
     (axes, kept), shape, mask = _spread(a, axis, keepdims), np.shape(a), np.array(where)
 
     def push(d: Any) -> Any:

@@ -29,7 +29,7 @@ COMPOSITES: dict[Any, Any] = {
 
 def call_ufunc(level: Level, ufunc: Any, args: Args, kwargs: Kwargs) -> Any:
     if not kwargs and len(args) == ufunc.nin and ufunc in PARTIALS and ufunc is not np.sign:
-        if NotImplemented not in PARTIALS[ufunc] and all([type(value) in _USUAL for value in args]):
+        if NotImplemented not in PARTIALS[ufunc] and _USUAL.issuperset(map(type, args)):
             return arrays.elementwise(level, ufunc, PARTIALS[ufunc], args)
     if not touches(level, args, kwargs):
         return level.lower(ufunc, *args, **kwargs)

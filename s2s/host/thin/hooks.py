@@ -144,7 +144,7 @@ class Syntax:
         operator.setitem(container, key, value)
 
     def items(self, container: Any) -> Any:
-        return Items(self, container)
+        return Items(self, container)  # type: ignore[arg-type]
 
     def item_place(self, container: Any, key: Any) -> tuple[Any, ...]:
         return self.setitem, container, key, self.getitem(container, key)
@@ -180,6 +180,9 @@ class Syntax:
 
 
 class _Target:
+    syntax: Syntax
+    owner: Any
+
     def __init__(self, syntax: Syntax, owner: Any) -> None:
         vars(self).update(syntax=syntax, owner=owner)
 
