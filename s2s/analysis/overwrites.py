@@ -12,7 +12,8 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,6 +46,7 @@ class Overwrites:
         self._writes: dict[Var, dict[Var | None, Overwrite]] = defaultdict(dict)  # the last for each origin
         self._stores: dict[Var, list[tuple[Use, Overwrite]]] = defaultdict(list)
         self._final: dict[tuple[Stmt, Var], bool] = {}
+        self._spared: frozenset[Stmt] = frozenset()
         stores: list[Use] = []
         self._number(function.body, (), effects, stores)
         for use in stores:
@@ -58,10 +60,22 @@ class Overwrites:
 
     def after(self, statement: Stmt, array: Var) -> Overwrite | None:
         """A write that may change what the statement has read of this array."""
-        known = self._writes[self.aliases.find(array)].items()
+        known = self._writes[self.aliases.find(array)].items() if statement not in self._spared else ()
         found = [write for origin, write in known if self._threatens(write, origin, statement, array)]
         by_caller = any(write.end == math.inf for write in found)
         return found[0] if found and (by_caller or not self._is_final(statement, array)) else None
+
+    @contextmanager
+    def sparing(self, loads: Iterable[Stmt]) -> Iterator[None]:
+        """For a while, nothing overwrites what these statements read."""
+        before, self._spared = self._spared, self._spared.union(loads)
+        try:
+            yield
+        finally:
+            self._spared = before
+
+    def stands_before(self, new: Stmt, statement: Stmt) -> None:
+        self.position[new], self._loops[new] = self.position[statement], self._loops[statement]
 
     def _threatens(self, write: Overwrite, origin: Var | None, statement: Stmt, array: Var) -> bool:
         own = self.aliases.origin.get(array)

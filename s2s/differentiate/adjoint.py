@@ -84,7 +84,8 @@ class Adjoints:
 
     def _sweeps(self, request: Request) -> Sweeps:
         self.differentiated.add(request.function)
-        sweeps = Sweeps(Weaver(self.facts(request), self.pair, self.rerun), self.save_all, self.unreplayed)
+        weaver = Weaver(self.facts(request), self.pair, self.rerun)
+        sweeps = Sweeps(weaver, self.save_all, self.unreplayed, may_copy=True)
         self.sweeps.append(sweeps)
         return sweeps
 

@@ -112,6 +112,9 @@ class _Lowering:
                 self._save(statement, loops, tape, b, pushes)
             elif isinstance(statement, Restore):
                 self._restore(statement, loops, tape, b)
+            elif isinstance(statement, Assign) and ops.is_op(statement.value, ops.COPY):
+                array, parallel = statement.value.args
+                b.assign(statement.target, b.copy(array, statement.target.name, parallel=parallel.value))
             elif isinstance(statement, COMPOUND):
                 self._set_up(statement, b)
                 if isinstance(statement, For) and statement.label in layout.lanes:

@@ -17,6 +17,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from s2s.differentiate import copies
 from s2s.differentiate.recover import Recovery, bytes_of, slice_for, without_check
 from s2s.differentiate.replay import Ghost
 from s2s.differentiate.statements import Weaver, Woven
@@ -30,8 +31,8 @@ Haunt = Callable[[Iterable[Stmt]], Block]
 
 
 class Sweeps:
-    def __init__(self, weaver: Weaver, save_all: bool, unreplayed: Collection[Stmt] = ()) -> None:
-        self.unreplayed = unreplayed
+    def __init__(self, weaver: Weaver, save_all: bool, unreplayed: Collection[Stmt] = (), may_copy: bool = False) -> None:
+        self.unreplayed, self.may_copy = unreplayed, may_copy and not save_all
         self.weaver, self.facts, self.save_all = weaver, weaver.facts, save_all
         self.recovery = Recovery(weaver, save_all)
         self._done: dict[tuple[Stmt, bool], Woven] = {}
@@ -111,7 +112,8 @@ class Sweeps:
             if isinstance(statement, If):
                 self._done[key] = self._branch(statement)
             elif isinstance(statement, (For, While)):
-                self._done[key] = self._loop(statement, key[1])
+                woven = self._loop(statement, key[1])
+                self._done[key] = (self.may_copy and not key[1] and self._from_copies(statement, woven)) or woven
             else:
                 self._done[key] = self.weaver.weave(statement)
         return self._done[key]
@@ -150,6 +152,17 @@ class Sweeps:
                 )
         r.add(replace(shape, body=body.reverse, at=r.at, label=label, backwards=not self.facts.independent(loop)))
         return Woven(tuple(b.statements), tuple(r.statements))
+
+    def _from_copies(self, loop: Loop, without: Woven) -> Woven | None:
+        if not (isinstance(loop, For) and any(isinstance(statement, Save) for statement in walk(without.forward))):
+            return None
+        if not copies.may_gain(without, loads := copies.copyable(loop, self.facts)):
+            return None
+        done, self._done = self._done, {}  # what is woven now holds only with the copies
+        with self.facts.overwrites.sparing(load for own in loads.values() for load in own):
+            woven = self._loop(loop, False)
+        self._done = done
+        return copies.with_copies(loop, without, woven, loads, self.facts)
 
     def _replayed(self, loop: Loop, limit: int | None) -> Woven | None:
         ghost = Ghost(loop, self.weaver)

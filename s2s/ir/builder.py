@@ -121,13 +121,14 @@ class Builder:
     def store(self, array: Atom, index: Iterable[Atom], value: Atom, add: bool = False, atomic: bool = False) -> None:
         self.add(Store(array, tuple(index), value, self.at, add, atomic))
 
-    def copy(self, array: Atom, name: str = "", layout: str = "") -> Var:
+    def copy(self, array: Atom, name: str = "", layout: str = "", parallel: bool = False) -> Var:
         """A new array with the same elements, in C's order unless the layout, by default its own, is Fortran's."""
         shape, fortran = self.shape(array), (layout or array.type.layout) == "F"
         copy = self.allocate(ops.EMPTY, array_type(array.type.dtype, len(shape), "F" if fortran else "C"), shape, name)
         order = -1 if fortran else 1
         with ExitStack() as nest:
-            index = [nest.enter_context(self.loop(extent)) for extent in shape[::order]][::order]
+            loops = (self.loop(n, parallel=parallel and k == 0) for k, n in enumerate(shape[::order]))
+            index = list(map(nest.enter_context, loops))[::order]
             self.store(copy, index, self.load(array, index))
         return copy
 

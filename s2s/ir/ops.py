@@ -67,6 +67,7 @@ REPLACE = Op(Form.SPECIAL, "replace", reads=True, writes=True, external=True)  #
 EXTENT = Op(Form.SPECIAL, "extent")  # (array, Const(axis))
 EMPTY = Op(Form.SPECIAL, "empty")  # (Const(type), *extents)
 ZEROS = Op(Form.SPECIAL, "zeros")
+COPY = Op(Form.SPECIAL, "copy", reads=True)  # (array, Const(parallel)), until `differentiate.storage` spells it out
 FILL = Op(Form.METHOD, "fill", writes=True)  # (array, value)
 CLEAR = Op(Form.CALL, runtime.clear, writes=True)  # (contiguous array,): in tuned code only
 GLOBAL = Op(Form.SPECIAL, "global")  # (Const(array),): a constant of the user's, which nothing can overwrite
