@@ -76,6 +76,15 @@ class Footprint:
             groups[key(access)].append(access)
         return groups
 
+    def apart(self, accesses: list[Access]) -> list[list[Access]]:
+        """In groups that share no element, such as those of `u[t]` and of `u[t + 1]` where the loop leaves `t` be."""
+        root, groups = accesses[0].root, [accesses]
+        if any(access.root is not root for access in accesses) or root in self.inside or _may_repeat_elements(root):
+            return groups
+        for axis in range(len(accesses[0].index)):
+            groups = [part for group in groups for part in self._rows(group, axis)]
+        return groups
+
     def reach(self, accesses: Iterable[Access]) -> int | None:
         """How far apart two iterations can be and still touch one element. 0 means owned, None unknown."""
         accesses = list(accesses)
@@ -85,6 +94,17 @@ class Footprint:
             return None
         found = [self._reach(accesses, axis) for axis in range(len(accesses[0].index))]
         return min((reach for reach in found if reach is not None), default=None)
+
+    def _rows(self, accesses: list[Access], axis: int) -> Iterable[list[Access]]:
+        rows, bases = defaultdict(list), set()
+        for access in accesses:
+            if (atom := access.index[axis]) is None or not self.integers.never_negative(atom):
+                return [accesses]
+            terms = dict(self.integers.polynomial(atom))
+            rows[terms.pop(CONSTANT, 0)].append(access)
+            bases.add(frozenset(terms.items()))
+        steady = len(bases) == 1 and all(self.inside.isdisjoint(term) for term, _ in bases.pop())
+        return rows.values() if steady else [accesses]
 
     def _is_chunk(self, inner: For, thread: Var) -> bool:
         start = self.integers.defined.get(inner.start)

@@ -42,7 +42,8 @@ class Interleaving:
                 for access in accesses:
                     by_origin[self.aliases.origin.get(access.root)].append(access)
                 groups += [accesses] if None in by_origin else by_origin.values()
-        return [group for group in groups if any(access.writes for access in group)]
+        written = (part for group in groups if _writes(group) for part in footprint.apart(group))
+        return list(filter(_writes, written))
 
     def is_free(self, loop: For) -> bool:
         if not self.carries_only_sums(loop) or any(self.effects.of(s).external for s in walk(loop.body)):
@@ -60,6 +61,10 @@ class Interleaving:
                 if isinstance(statement, Raise) and any(arg in self.counts for arg in statement.args):
                     found.add(statement.args)  # its message depends on the iteration
         return found
+
+
+def _writes(accesses: Iterable[Access]) -> bool:
+    return any(access.writes for access in accesses)
 
 
 def only_adds(accesses: Iterable[Access]) -> bool:

@@ -36,6 +36,7 @@ from s2s.optimize.sums import gather_launched_sums
 from s2s.optimize.temporaries import remove_temporaries
 from s2s.optimize.threads import settle_parallel_loops
 from s2s.optimize.unguarded import omit_guards
+from s2s.optimize.views import dissolve_views
 from s2s.optimize.zeros import lower_scales
 from s2s.settings import jit_disabled
 
@@ -109,6 +110,7 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
     if mode.tuned:
         program = _simplified_if_changed(program, gather_launched_sums(program))
         program = _simplified_if_changed(program, remove_temporaries(program))
+        program = _simplified_if_changed(program, {symbol: dissolve_views(f) for symbol, f in program.items()})
         program = _simplified_if_changed(program, outline_swapping_loops(program))
         program = _simplified_if_changed(program, copy_what_is_reread(program, found.symbol, mode.apart))
     program = reachable(program, [found.symbol])

@@ -151,9 +151,10 @@ class Facts:
         footprint = self.footprint(loop)
         for root, accesses in footprint.grouped(lambda access: self.aliases.find(access.var)).items():
             if any(a.writes and a.var in self.activity for a in accesses) and not self.is_local(root, loop):
-                only_adds = all(isinstance(access.statement, Store) and access.statement.add for access in accesses)
-                if not only_adds and footprint.reach(accesses) != 0:
-                    return False
+                for group in footprint.apart(accesses):
+                    only_adds = all(isinstance(access.statement, Store) and access.statement.add for access in group)
+                    if not only_adds and any(access.writes for access in group) and footprint.reach(group) != 0:
+                        return False
         return True
 
     def _unowned(self, loop: For) -> set[Var]:

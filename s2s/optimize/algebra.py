@@ -16,7 +16,7 @@ from typing import Any
 from s2s.ir import ops
 from s2s.ir.builder import FALSE, NOTHING, ONE, TRUE, ZERO, integer, number, scalar_result, type_constant
 from s2s.ir.folding import fold
-from s2s.ir.nodes import Apply, Assign, Block, Const, Form, Function, If, Op, Stmt, Var
+from s2s.ir.nodes import Apply, Assign, Block, Const, Form, Function, If, Stmt, Var
 from s2s.ir.ops import is_literal, is_op
 from s2s.ir.types import BOOL, INT, is_complex, is_float, is_number, is_reference
 from s2s.ir.walk import cells, map_blocks, substitute_operands
@@ -31,7 +31,7 @@ class _Known:
         self.mutable = cells(function.body)
         self.same: dict[Var, Any] = {}
         self.defined: dict[Any, Apply] = {}
-        self.available: dict[tuple[Op, tuple[Any, ...]], Var] = {}
+        self.available: dict[tuple[Any, Any], Var] = {}
 
     def simplified(self, block: Block) -> list[Stmt]:
         out: list[Stmt] = []
@@ -57,15 +57,33 @@ class _Known:
                 value = Apply(ops.CAST, (value, type_constant(target.type)))
         if type(value) is Apply:
             self.defined[target] = value
-            first = (
-                self.available.setdefault((value.op, value.args), target) if _is_repeatable(value, target) else target
-            )
+            key = (value.op is ops.EXTENT and self._trimmed(*value.args)) or (value.op, value.args)
+            first = self.available.setdefault(key, target) if _is_repeatable(value, target) else target
             if first is target:
                 return value
             value = first
         if value not in self.mutable:
             self.same[target] = value
         return value
+
+    def _trimmed(self, array: Any, axis: Const) -> Any:
+        """The extent of a slice as that of its array and how much it leaves out, the same for `u[2:]` and `u[1:-1]`."""
+        view = self.defined.get(array)
+        if view is None or view.op.form is not Form.SUBSCRIPT:
+            return None
+        operands, source, axes = iter(view.args[1:]), 0, []
+        for entry in view.op.target:
+            parts = {} if entry == "n" else {part: next(operands) for part in entry.split(":") if part}
+            axes += [] if entry == "i" else [(source, parts)]
+            source += entry != "n"
+        source, parts = axes[axis.value] if axis.value < len(axes) else (0, {})
+        known = {part: int(atom.value) for part, atom in parts.items() if isinstance(atom, Const)}
+        if not parts or len(known) < len(parts) or "c" in known or known.get("a", 0) < 0 or known.get("b", -1) >= 0:
+            return None
+        whole: Any = Apply(ops.EXTENT, (view.args[0], integer(source)))
+        while is_op(whole, ops.EXTENT) and (inner := _extent(self.defined.get(whole.args[0]), whole.args[1].value)):
+            whole = self.defined[inner] if is_op(self.defined.get(inner), ops.EXTENT) else inner
+        return whole, known.get("a", 0) - known.get("b", 0)
 
 
 def _is_repeatable(value: Apply, target: Var) -> bool:

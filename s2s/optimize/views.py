@@ -61,4 +61,4 @@ def dissolve_views(function: Function) -> Function:
             return [*b.statements, replace(statement, value=Apply(applied.op, (array, *index)))]
         return [*b.statements, replace(statement, array=array, index=index)]
 
-    return replace(function, body=rewrite(function.body, change))
+    return function.with_body(rewrite(function.body, change))

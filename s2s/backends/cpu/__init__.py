@@ -23,6 +23,7 @@ from s2s.optimize.fusion import fuse_loops
 from s2s.optimize.invariants import hoist_loads
 from s2s.optimize.margins import zero_only_margins
 from s2s.optimize.simplify import is_long, normalized, simplify, simplify_function, tidy
+from s2s.optimize.skips import skip_zero_adjoints
 from s2s.optimize.unroll import unroll_for_scalars
 from s2s.optimize.views import dissolve_views
 from s2s.optimize.zeroing import spell_out_zeros
@@ -66,6 +67,8 @@ def schedule(
     widened = {symbol: choice.apply(program[symbol], effects) for symbol, choice in lanes.items() if choice.chosen}
     program = {**program, **{symbol: simplify_function(function, effects) for symbol, function in widened.items()}}
     program = normalized(_each(program, lambda function: delay_scatters(function, effects, stencils=True)))
+    skipping = _each(program, lambda function: skip_zero_adjoints(function, effects))
+    program = {s: f if f is program[s] else simplify_function(f, effects) for s, f in skipping.items()}
     program = normalized(_each(program, lambda function: hoist_loads(reuse_buffers(function, effects), effects)))
     return tidy(_each(program, lambda function: help_vectoriser(function, sums)))
 

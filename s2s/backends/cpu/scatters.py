@@ -11,13 +11,14 @@ No iteration then touches another's element, so the loop can be vectorised.
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
 from s2s.analysis.effects import Effects
 from s2s.analysis.integers import CONSTANT, Integers
-from s2s.analysis.interleaving import Interleaving
+from s2s.analysis.interleaving import Interleaving, only_adds
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, integer, number
 from s2s.ir.nodes import For, Function, If, Stmt, Store, Var
@@ -47,11 +48,17 @@ def additions(loop: For, facts: Interleaving, stencils: bool) -> list[dict[Store
     seen = {var for effect in map(facts.effects.of, others) for var in (*effect.reads, *effect.writes)}
     inside = assignments([loop]).keys()
     groups: dict[tuple[Any, ...], dict[Store, int]] = defaultdict(dict)
+    shared = functools.cache(lambda: facts.shared(facts.footprint(loop)))
+
+    def unseen(store: Store) -> bool:
+        """Whether the loop reads only other rows of its array."""
+        return any(only_adds(group) and any(access.statement is store for access in group) for group in shared())
+
     for store in loop.body:
         if isinstance(store, Store) and store.add and store.at.derived and store.array not in inside:
             moving = [atom for atom in variables(store.index) if atom in inside]
             offset = _offset(loop, moving, facts.integers) if moving else 0
-            if offset is not None and not any(facts.aliases.may_alias(store.array, var) for var in seen):
+            if offset is not None and (not any(facts.aliases.may_alias(store.array, v) for v in seen) or unseen(store)):
                 groups[store.array, *(_MOVING if atom in moving else atom for atom in store.index)][store] = offset
     if not stencils:
         return [group for key, group in groups.items() if _MOVING not in key]
