@@ -79,11 +79,11 @@ class _Lines:
         if not isinstance(value, Apply):
             return self._link(target, operands)
         op = value.op
-        if op.target is runtime.has_nan:
-            return None
         if op.writes:
             for memory in references(value.args):
                 self._link(memory, operands)
+        if op.target in (runtime.has_nan, runtime.run_chunks):  # the one only checks, and the other only adds copies
+            return None
         if op.target in _COMPARISONS or (op in (ops.EQ, ops.NE) and any(ops.is_literal(a, 0) for a in value.args)):
             self._comparing += operands
         elif op.target in _ROUNDINGS:

@@ -66,7 +66,9 @@ def with_copies(loop: For, without: Woven, woven: Woven, loads: Loads, facts: Fa
     made = []
     for array, copy in copies.items():
         write: Any = next(filter(None, (facts.overwrites.after(load, array) for load in loads[array])))
-        at = Site(loop.at.span, note=f"line {write.span.line} overwrites it" if write.span else "it is overwritten later")
+        at = Site(
+            loop.at.span, note=f"line {write.span.line} overwrites it" if write.span else "it is overwritten later"
+        )
         made.append(Assign(copy, Apply(ops.COPY, (array, constant(loop.parallel))), at))
         facts.overwrites.stands_before(made[-1], loop)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -75,7 +75,7 @@ class Recovery:
     def plan(self, woven: Woven, in_cache: bool) -> Plan:
         """With `in_cache`, saved values stay in a small buffer, so a costly result is better saved than recomputed."""
         values = {}
-        for statement in woven.forward:
+        for statement in self._without_twins(woven.forward):
             for var in () if isinstance(statement, COMPOUND) else targets(statement):
                 if var in self.facts.cells:
                     continue
@@ -96,7 +96,7 @@ class Recovery:
         forward: list[Stmt] = []
         restores: list[Stmt] = []
         recipes: dict[Var, Stmt] = {}
-        for statement in woven.forward:
+        for statement, plain in zip(woven.forward, self._without_twins(woven.forward), strict=True):
             if getattr(statement, "target", None) not in self.weaver.remade:  # a reshape could not be dropped later
                 forward.append(statement)
             for var in () if isinstance(statement, COMPOUND) else targets(statement):
@@ -105,7 +105,7 @@ class Recovery:
                     forward.append(save)
                     restores.append(restore)
                 elif var in plan.recomputed:
-                    recipes[var] = self._again(statement)
+                    recipes[var] = self._again(plain)
         order = {var: position for position, var in enumerate(recipes)}
         reverse = restores[::-1]
         for statement in woven.reverse:  # each value is recomputed just before its first use
@@ -124,6 +124,13 @@ class Recovery:
         source: Any = applied.args[0] if applied and applied.op is ops.LOAD and var.temporary else var
         slot, span = Symbol(source.name or "value"), statement.at.span
         return Save(var, slot, Site(span, note=self._reason(statement, var))), Restore(var, slot, Site(span, True))
+
+    def _without_twins(self, forward: Sequence[Stmt]) -> Iterator[Stmt]:
+        """A partial may repeat a costly call of the primal's, as `cos(x)` for `sin(x)`. One of them need be saved."""
+        known: dict[Any, Var] = {}
+        for s in forward:
+            first = known.setdefault(s.value, s.target) if _is_costly(s) and self.repeatable(s) else None  # type: ignore[union-attr]
+            yield s if first is None or first is s.target else Assign(s.target, first, s.at)  # type: ignore[union-attr]
 
     def _again(self, statement: Any) -> Stmt:
         statement = replace(without_check(statement), at=Site(statement.at.span, derived=True))

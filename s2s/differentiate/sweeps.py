@@ -31,7 +31,9 @@ Haunt = Callable[[Iterable[Stmt]], Block]
 
 
 class Sweeps:
-    def __init__(self, weaver: Weaver, save_all: bool, unreplayed: Collection[Stmt] = (), may_copy: bool = False) -> None:
+    def __init__(
+        self, weaver: Weaver, save_all: bool, unreplayed: Collection[Stmt] = (), may_copy: bool = False
+    ) -> None:
         self.unreplayed, self.may_copy = unreplayed, may_copy and not save_all
         self.weaver, self.facts, self.save_all = weaver, weaver.facts, save_all
         self.recovery = Recovery(weaver, save_all)

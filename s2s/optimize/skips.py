@@ -1,8 +1,8 @@
-"""Skips the rest of an iteration's reverse where a branch has left its adjoints zero, as beyond a cut-off.
+"""Skips the reverse code whose adjoints a branch has left zero, as beyond a cut-off or away from a minimum.
 
-    if r < cut: d_r = ...               if r < cut:
-    else: d_r = 0.0             =>          d_r = ...
-    d_x[j] += d_r * dx                      d_x[j] += d_r * dx
+if r < cut: d_r = ...               if r < cut:
+else: d_r = 0.0             =>          d_r = ...
+d_x[j] += d_r * dx                      d_x[j] += d_r * dx
 """
 
 from __future__ import annotations
@@ -11,12 +11,13 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
+from s2s.analysis.accumulators import Accumulator, carried
 from s2s.analysis.effects import NO_EFFECT, Effect, Effects
 from s2s.ir import ops
-from s2s.ir.builder import number
+from s2s.ir.builder import Builder, number
 from s2s.ir.nodes import Apply, Assign, Block, For, Function, If, Nest, Stmt, Store, Var, While
 from s2s.ir.types import is_float
-from s2s.ir.walk import assignments, map_blocks, rename, rewrite, walk
+from s2s.ir.walk import assignments, free_variables, map_blocks, rename, rewrite, walk
 from s2s.optimize.dead_code import needed
 
 _MOST_COPIED = 16  # statements that must run all the same
@@ -38,6 +39,43 @@ def skip_zero_adjoints(function: Function, effects: Effects) -> Function:
         return tuple(out)
 
     return function.with_body(visit(function.body, False))
+
+
+def skip_idle_loops(function: Function) -> Function:
+    """An inner loop that only adds multiples of an adjoint that a `max` or a `select` may have made zero."""
+    chosen = [s.target for s in function.nested if type(s) is Assign and _may_choose_zero(s)]
+    counts = assignments(function.body) if chosen else Counter()
+
+    def change(loop: Any) -> list[Stmt] | None:
+        if not isinstance(loop, For) or loop.parallel or loop.proceed is not None:
+            return None
+        cells, own = carried(loop, counts), assignments([loop])
+        for zero in (var for var in free_variables([loop]) if var in chosen):
+            zeros = {zero}
+            left = walk(_given_zeros(loop.body, zeros, own, list(cells)))
+            if all(map(_only_computes, left)) and all(_gains_nothing(kind, zeros) for kind in cells.values()):
+                b = Builder(loop.at)
+                b.add(If(b.scalar(ops.NE, zero, number(0, zero.type)), (loop,), (), loop.at))
+                return b.statements
+        return None
+
+    return function.with_body(rewrite(function.body, change)) if chosen else function
+
+
+def _may_choose_zero(s: Assign) -> bool:
+    adjoint = s.at.derived and s.at.loose and is_float(s.target.type)
+    return adjoint and ops.is_op(s.value, ops.SELECT) and any(ops.is_literal(side, 0) for side in s.value.args[1:])
+
+
+def _only_computes(statement: Stmt) -> bool:
+    applied = ops.applied(statement)
+    if applied is None:
+        return isinstance(statement, (Assign, For, If))
+    return not (applied.op.writes or applied.op.external or applied.op.raises)
+
+
+def _gains_nothing(kind: Accumulator | None, zeros: set[Any]) -> bool:
+    return kind is not None and kind.is_sum and all(not zeros.isdisjoint(step.value.args) for step in kind.steps)
 
 
 def _zeroes(branch: If) -> dict[str, set[Var]]:

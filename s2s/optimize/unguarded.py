@@ -21,7 +21,7 @@ from s2s.ir.builder import FALSE, Builder
 from s2s.ir.nodes import Apply, Atom, Block, Call, For, Form, Function, Op, Program, Site, Stmt, Symbol, While
 from s2s.ir.types import BOOL, holds_floats
 from s2s.ir.walk import blocks, rewrite, walk
-from s2s.runtime.nans import is_scannable
+from s2s.runtime.lowering import is_flat_floats
 
 _GUARDS = (*ops.SCALES, ops.GUARDED, ops.PRODUCT)
 _HAS_NAN = Op(Form.CALL, runtime.has_nan, reads=True)
@@ -41,7 +41,7 @@ def omit_guards(program: Program, root: Symbol, gradients: int) -> Program:
     """The last results of the root are the `gradients`. It gains one more, unless that would not pay."""
     function = program[root]
     checked = [atom for atom in function.results[-gradients:] if holds_floats(atom.type)]
-    if not all(is_scannable(atom.type) for atom in checked) or _weight(program, function.body, {root}) < _WORTHWHILE:
+    if not all(is_flat_floats(atom.type) for atom in checked) or _weight(program, function.body, {root}) < _WORTHWHILE:
         return program
     b = Builder(Site())
     found: Atom = FALSE

@@ -3,6 +3,7 @@
 from s2s.runtime.arithmetic import add_any_order, detach, guarded, nonzero, product, scale, select, unsigned
 from s2s.runtime.atomics import atomic_add, atomic_replace, atomic_take
 from s2s.runtime.captures import captured
+from s2s.runtime.copies import add_copies
 from s2s.runtime.extremes import first_largest, first_smallest
 from s2s.runtime.linear_algebra import scaled_dot, solved
 from s2s.runtime.loops import described_loop, reverse_loop, run_loop, under_ceiling
@@ -23,6 +24,7 @@ from s2s.runtime.views import contiguous, first_cell, stretched, windows
 __all__ = [
     "TAPE",
     "add_any_order",
+    "add_copies",
     "address",
     "any_lane",
     "atomic_add",

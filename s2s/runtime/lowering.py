@@ -157,3 +157,21 @@ class Fields:
 
     def __setitem__(self, name: str, value: ir.Value) -> None:
         self._builder.store(value, self.address(name))
+
+
+def is_flat_floats(kind: types.Type) -> bool:
+    """Whether it is a real or complex float, or a contiguous array of them."""
+    element = kind.dtype if isinstance(kind, types.Array) and kind.layout != "A" else kind
+    return isinstance(element, (types.Float, types.Complex))
+
+
+def flat_floats(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value) -> tuple[ir.Value, ir.Value]:
+    """A pointer to the real floats that make up such a value, and their number."""
+    if isinstance(kind, types.Array):
+        array = context.make_array(kind)(context, builder, value)
+        data, count, kind = array.data, array.nitems, kind.dtype
+    else:
+        data, count = cgutils.alloca_once_value(builder, value), WORD(1)
+    if isinstance(kind, types.Complex):
+        kind, count = kind.underlying_float, builder.add(count, count)
+    return builder.bitcast(data, context.get_data_type(kind).as_pointer()), count

@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 
 from s2s.numba_internals import Signature
-from s2s.runtime.lowering import STRICT_COMPARISON, WORD, lowers
+from s2s.runtime.lowering import STRICT_COMPARISON, flat_floats, is_flat_floats, lowers
 
 
 def has_nan(value: Any) -> bool:
@@ -19,23 +19,10 @@ def has_nan(value: Any) -> bool:
     return bool(np.isnan(value).any())
 
 
-def is_scannable(kind: types.Type) -> bool:
-    element = kind.dtype if isinstance(kind, types.Array) and kind.layout != "A" else kind
-    return isinstance(element, (types.Float, types.Complex))
-
-
-@lowers(has_nan, lambda typing, value: types.boolean(value) if is_scannable(value) else None)
+@lowers(has_nan, lambda typing, value: types.boolean(value) if is_flat_floats(value) else None)
 def _has_nan(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
-    kind = signature.args[0]
-    if isinstance(kind, types.Array):
-        array = context.make_array(kind)(context, builder, args[0])
-        data, count, kind = array.data, array.nitems, kind.dtype
-    else:
-        data, count = cgutils.alloca_once_value(builder, args[0]), WORD(1)
-    if isinstance(kind, types.Complex):
-        kind, count = kind.underlying_float, builder.add(count, count)
-    data = builder.bitcast(data, context.get_data_type(kind).as_pointer())
-    flag = ir.IntType(kind.bitwidth)  # as wide as an element, so that LLVM needs no shuffle to vectorise the loop
+    data, count = flat_floats(context, builder, signature.args[0], args[0])
+    flag = ir.IntType(8 * context.get_abi_sizeof(data.type.pointee))  # so that LLVM needs no shuffle to vectorise
     found = cgutils.alloca_once_value(builder, flag(0))
     with cgutils.for_range(builder, count) as loop:
         value = builder.load(builder.gep(data, [loop.index]))

@@ -86,10 +86,10 @@ def _thread_count(context: Any, builder: ir.IRBuilder, signature: Signature, arg
 
 @lowers(chunk_start, on_integers(types.intp))
 def _chunk_start(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
-    return _split(builder, *args)
+    return emit_chunk_start(builder, *args)
 
 
-def _split(builder: ir.IRBuilder, k: ir.Value, count: ir.Value, n: ir.Value) -> ir.Value:
+def emit_chunk_start(builder: ir.IRBuilder, k: ir.Value, count: ir.Value, n: ir.Value) -> ir.Value:
     def pick(comparison: str, a: ir.Value, b: ir.Value) -> ir.Value:
         return builder.select(builder.icmp_signed(comparison, a, b), a, b)
 
@@ -149,7 +149,8 @@ def _work(context: Any, chunk: ir.Function, builder: ir.IRBuilder, *parameters: 
     job = Fields(builder, _JOB, data)
     first = builder.load(addresses)
     start, stop = (
-        _split(builder, t, job["threads"], job["count"]) for t in (first, builder.add(first, builder.load(extents)))
+        emit_chunk_start(builder, t, job["threads"], job["count"])
+        for t in (first, builder.add(first, builder.load(extents)))
     )
     own = call_symbol(builder, guard.ADOPT, BYTES, job["guard"])
     with cgutils.for_range(builder, stop, start=start) as loop:

@@ -77,3 +77,40 @@ def triangular_nest(rng):
 @pytest.mark.parametrize("seed", range(12))
 def test_a_random_triangular_nest(interpreted, seed):
     assert_right(jitted(triangular_nest(random.Random(seed))), np.random.default_rng(0).uniform(0.5, 1, (6, 6)))
+
+
+STENCILS = {
+    "loops": """
+        def f(a):
+            new = a.copy()
+            for _ in range(3):
+                for i in range(1, a.shape[0] - 1):
+                    for j in range(a.shape[1]):
+                        new[i, j] = a[i - 1, j] * a[i, j - 1] * a[i + 1, j]
+                a, new = new, a
+            return np.sum(a)
+    """,
+    "slices": """
+        def f(a):
+            for _ in range(3):
+                a[1:-1] = a[1:-1] * (a[2:] ** 2 - a[:-2] ** 2)
+            return np.sum(a)
+    """,
+    "within a loop that could be replayed": """
+        def f(a):
+            total, u = 0.0, a[0].copy()
+            for t in range(3):
+                for i in range(1, u.size - 1):
+                    total += u[i - 1] * u[i] * u[i + 1] * a[t, i]
+                u[t + 1] = total
+            return total
+    """,
+}
+
+
+@pytest.mark.parametrize("name", STENCILS)
+def test_a_stencil_saves_one_copy_of_its_array(interpreted, name):
+    f, a = jitted(STENCILS[name]), np.random.default_rng(0).uniform(0.5, 1, (5, 4))
+    source = s2s.source(f, a, tuned=True)
+    assert "_copy" in source and "saved_value" not in source
+    assert_right(f, a)

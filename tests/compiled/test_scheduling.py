@@ -222,3 +222,59 @@ def test_a_private_copy_lasts_through_both_launches_of_a_stencil():
     want = np.bincount(np.arange(1, x.size) % 3, np.sin(np.diff(x)))
     for _ in range(2):
         np.testing.assert_allclose(s2s.grad(f, (0, 1))(x, table)[1], want, rtol=1e-10)
+
+
+def test_the_reverse_is_skipped_beyond_a_cut_off(interpreted):
+    f = jitted("""
+        def f(x):
+            energy = 0.0
+            for i in range(x.size // 2):
+                for j in range(i):
+                    square = 0.0
+                    for k in range(2):
+                        square += (x[2 * i + k] - x[2 * j + k]) ** 2
+                    if square < 1:
+                        energy += math.cos(square) / (1 + square)
+            return energy
+    """)
+    x = np.random.default_rng(0).normal(size=14)
+    assert "d_square = 0.0" not in tuned(f, x)
+    np.testing.assert_allclose(s2s.grad(f)(x), differences(f.py_func, x), rtol=1e-6, atol=1e-8)
+
+
+def test_the_reverse_is_skipped_away_from_a_minimum(interpreted):
+    f = jitted("""
+        def f(x, w, rows):
+            best = np.inf
+            for k in range(rows.shape[0]):
+                distance = 0.0
+                for j in range(x.size):
+                    distance += w * (x[j] - rows[k, j]) ** 2
+                best = min(best, distance)
+            return best
+    """)
+    x, rows = np.array([1.0, 2.0]), np.array([[5.0, 5.0], [1.5, 1.0], [-3.0, 0.0]])
+    assert "!= 0.0:" in tuned(f, x, 2.0, rows)
+    d_x, d_w = s2s.grad(f, (0, 1))(x, 2.0, rows)
+    assert list(d_x) == [-2, 4] and d_w == 1.25
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("dtype", "order"), [(np.float32, "C"), (np.complex128, "F")])
+def test_threads_add_up_their_large_copies(dtype, order):
+    f = jitted(
+        """
+        def f(table, index):
+            total = 0.0
+            for i in prange(index.size):
+                for k in range(3):
+                    total += abs(table[index[i], k]) ** 2
+            return total
+        """,
+        "parallel=True",
+    )
+    rng = np.random.default_rng(0)
+    table = (rng.normal(size=(10_001, 3)) * (1 + 1j if order == "F" else 1)).astype(dtype, order)
+    index = rng.integers(len(table), size=200_000)
+    assert "add_copies" in tuned(f, table, index)
+    np.testing.assert_allclose(s2s.grad(f)(table, index), 2 * table * np.bincount(index)[:, None], rtol=1e-4)

@@ -23,7 +23,7 @@ from s2s.optimize.fusion import fuse_loops
 from s2s.optimize.invariants import hoist_loads
 from s2s.optimize.margins import zero_only_margins
 from s2s.optimize.simplify import is_long, normalized, simplify, simplify_function, tidy
-from s2s.optimize.skips import skip_zero_adjoints
+from s2s.optimize.skips import skip_idle_loops, skip_zero_adjoints
 from s2s.optimize.unroll import unroll_for_scalars
 from s2s.optimize.views import dissolve_views
 from s2s.optimize.zeroing import spell_out_zeros
@@ -54,10 +54,10 @@ def schedule(
 
     effects = Effects(program)
     if vectors != "never":
-        split = _each(program, split_at_bounds)
-        program = {s: f if f is program[s] else simplify_function(f, effects) for s, f in split.items()}
-    program = normalized(_each(program, lambda function: delay_scatters(function, effects, stencils=False)))
+        program = _simplified(program, _each(program, split_at_bounds), effects)
     decisions = Decisions(program)
+    program = _simplified(program, _each(program, skip_idle_loops), effects)
+    program = normalized(_each(program, lambda function: delay_scatters(function, effects, stencils=False)))
     elementary, sums = Elementary(decisions), Sums(program, decisions)
     eager = vectors == "wherever possible"
     lanes = {s: Lanes(f, effects, elementary, sums, eager) for s, f in program.items() if vectors != "never"}
@@ -67,8 +67,7 @@ def schedule(
     widened = {symbol: choice.apply(program[symbol], effects) for symbol, choice in lanes.items() if choice.chosen}
     program = {**program, **{symbol: simplify_function(function, effects) for symbol, function in widened.items()}}
     program = normalized(_each(program, lambda function: delay_scatters(function, effects, stencils=True)))
-    skipping = _each(program, lambda function: skip_zero_adjoints(function, effects))
-    program = {s: f if f is program[s] else simplify_function(f, effects) for s, f in skipping.items()}
+    program = _simplified(program, _each(program, lambda function: skip_zero_adjoints(function, effects)), effects)
     program = normalized(_each(program, lambda function: hoist_loads(reuse_buffers(function, effects), effects)))
     return tidy(_each(program, lambda function: help_vectoriser(function, sums)))
 
@@ -79,6 +78,10 @@ def _has_threads(function: Function) -> bool:
 
 def _each(program: Program, change: Callable[[Function], Function]) -> dict[Symbol, Function]:
     return {symbol: change(function) for symbol, function in program.items()}
+
+
+def _simplified(before: Program, after: Program, effects: Effects) -> dict[Symbol, Function]:
+    return {symbol: f if f is before[symbol] else simplify_function(f, effects) for symbol, f in after.items()}
 
 
 def _fused(function: Function, effects: Effects) -> Function:

@@ -23,13 +23,16 @@ from s2s.analysis.integers import Integers
 from s2s.backends.cpu.sharing import Relaxer, Strategy
 from s2s.backends.cpu.work import chunk_count
 from s2s.ir import ops
-from s2s.ir.builder import ONE, TRUE, ZERO, Builder, integer, number
-from s2s.ir.nodes import Apply, Assign, Atom, Call, For, Function, If, Program, Stmt, Symbol, Var
+from s2s.ir.builder import ONE, TRUE, ZERO, Builder, constant, integer, number
+from s2s.ir.nodes import Apply, Assign, Atom, Call, For, Form, Function, If, Op, Program, Stmt, Symbol, Var
 from s2s.ir.types import BOOL, INT, NONE, array_type
 from s2s.ir.walk import assignments, free_variables, rename, rewrite, with_definitions
+from s2s.runtime.lowering import is_flat_floats
 
 _CHEAP = (ops.EXTENT, ops.TRIPS, ops.ADD, ops.SUB, ops.MUL, ops.GLOBAL)
 _CACHE_LINES = 16  # elements of padding, so that the copies of two threads share no cache line
+_MERGED_BY_THREADS = 30_000  # elements
+_RUN_CHUNKS = Op(Form.CALL, runtime.run_chunks, reads=True, writes=True)
 
 
 def outline_parallel_loops(program: Program) -> dict[Symbol, Function]:
@@ -137,12 +140,17 @@ class _Launch:
             for cell, parts in self.sums.items():
                 b.assign(cell, b.scalar(ops.ADD, cell, b.load(parts, [k])))
         for array, copies in self.copies.items():
-            self._merge(b, array, copies, others)
+            self._merge(b, array, copies, count)
         return b.statements
 
     def _merge(self, b: Builder, array: Var, copies: Var, count: Atom) -> None:
         order = -1 if array.type.layout == "F" else 1
         shape: Sequence[Atom] = b.shape(array)[::order]
+        if is_flat_floats(array.type):
+            large = b.scalar(ops.LT, integer(_MERGED_BY_THREADS), b.product(shape))
+            chunks = b.apply(ops.SELECT, (large, count, ONE), INT, "chunks")
+            b.apply(_RUN_CHUNKS, (constant(runtime.add_copies), chunks, chunks, array, copies), NONE)
+            return
         with ExitStack() as nest:
-            k, *index = (nest.enter_context(b.loop(n)) for n in (count, *shape))
+            k, *index = (nest.enter_context(b.loop(n)) for n in (b.scalar(ops.SUB, count, ONE), *shape))
             b.store(array, index[::order], b.load(copies, [k, *index]), add=True)
