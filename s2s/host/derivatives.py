@@ -11,7 +11,7 @@ import numpy as np
 from s2s.checkpoint.budget import Budget
 from s2s.device_arrays import is_device
 from s2s.errors import Error, Span
-from s2s.host import arithmetic, ceilings, compiled, custom, launches, measures, trees, vectorized  # noqa: F401
+from s2s.host import arithmetic, ceilings, compiled, custom, launches, measures, searches, trees, vectorized  # noqa: F401
 from s2s.host.arithmetic import is_float
 from s2s.host.boundary import Boundary, mirrored
 from s2s.host.forward import Forward
@@ -63,9 +63,7 @@ def placed(items: Iterator[Any]) -> list[Any]:
 def shadows_of(boundary: Boundary, value: Any) -> list[Shadow | None]:
     """The shadows of the float leaves of a result."""
     level, shadows = boundary.level, []
-    if isinstance(value, float):
-        return [level.find(value)]
-    for leaf in placed(trees.leaves(value)):
+    for leaf in (value,) if isinstance(value, float) else placed(trees.leaves(value)):
         if is_float(leaf):
             shadows.append(level.find(leaf))
         elif touches(level, (leaf,)):
@@ -73,6 +71,9 @@ def shadows_of(boundary: Boundary, value: Any) -> list[Shadow | None]:
                 f"`{name_of(boundary.function)}` returns active data inside a {type(leaf).__name__}",
                 "Return floats and arrays, or dicts, lists, tuples and dataclasses of them.",
             )
+    if level.comparisons and shadows and all(shadow is None for shadow in shadows):
+        if (error := searches.refusal(level)) is not None:
+            raise located(error)
     return shadows
 
 

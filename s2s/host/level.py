@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import threading
+from collections import deque
 from collections.abc import Callable
 from types import CellType
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 
 from s2s.device_arrays import LIBRARY
 from s2s.errors import Error
-from s2s.host import calls
+from s2s.host import calls, searches
 from s2s.host.devices import DeviceMemory
 from s2s.host.memory import Memory
 from s2s.host.origin import located
@@ -63,6 +64,7 @@ class Level:
         self.entered: set[str] = set()  # packages that have seen active data, and so may have kept it
         self.arguments: list[np.ndarray] = []  # the active arrays that the function was given
         self.unbuffered: dict[int, Any] = {}  # the `np.nditer` objects that are known to yield views
+        self.comparisons: deque[tuple[Any, ...]] = deque(maxlen=searches.REMEMBERED)  # the latest, of active numbers
         self.exported = ""  # a call that has written active data to a file or to text
         self.doubt: Error | None = None  # a refusal that stands only if the function goes on to return
         self.familiar: dict[Any, Any] = {}  # by jitted function, what makes its next call quicker

@@ -14,7 +14,7 @@ import ast
 import inspect
 import warnings
 import weakref
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
@@ -22,6 +22,7 @@ import gast
 
 from s2s.errors import Error, Span
 from s2s.frontend.source import definition, places
+from s2s.host.memos import recalls_in
 
 HOOKS = "s2s hooks"  # no identifier, so it cannot clash with one
 _NEED_THE_FRAME = {"super", "locals", "globals", "breakpoint"}
@@ -59,7 +60,7 @@ def _rewrite(function: FunctionType) -> tuple[CodeType, tuple[int, ...]]:
     node = gast.gast_to_ast(definition(function))
     scopes = original.co_qualname.split(".")
     classes = [a for a, b in zip(scopes, scopes[1:], strict=False) if "<locals>" not in (a, b)]
-    rewriter = _Rewriter(classes[-1] if classes else "")
+    rewriter = _Rewriter(classes[-1] if classes else "", recalls_in(node))
     node.args.defaults, node.args.kw_defaults = [], [None] * len(node.args.kwonlyargs)
     for argument in ast.walk(node.args):
         if isinstance(argument, ast.arg):
@@ -145,8 +146,8 @@ def _pattern(target: ast.expr) -> Any:
 
 
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self, owner: str) -> None:
-        self.owner = owner
+    def __init__(self, owner: str, recalls: Collection[ast.AST] = ()) -> None:
+        self.owner, self.recalls = owner, recalls
 
     def mangled(self, name: str) -> str:
         private = name.startswith("__") and not name.endswith("__") and self.owner.strip("_")
@@ -161,13 +162,11 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
         self.generic_visit(node)
-        only: Any = node.values[0] if len(node.values) == 1 else None
-        if isinstance(only, ast.FormattedValue):  # it may be parsed back
-            return _hook("text", node, only.value, only.conversion, only.format_spec or "")
-        for part in node.values:
-            if isinstance(part, ast.FormattedValue):
-                part.value = _hook("printable", node, part.value)
-        return node
+        parts = [  # they may be parsed back
+            _hook("text", node, p.value, p.conversion, p.format_spec or "") if isinstance(p, ast.FormattedValue) else p
+            for p in node.values
+        ]
+        return parts[0] if len(parts) == 1 else _hook("joined", node, *parts)
 
     def visit_keyword(self, node: ast.keyword) -> Any:
         self.generic_visit(node)
@@ -190,12 +189,13 @@ class _Rewriter(ast.NodeTransformer):
         return _hook("unary", node, type(node.op).__name__, self.visit(node.operand))
 
     def visit_Compare(self, node: ast.Compare) -> Any:
+        hook = "recalled" if node in self.recalls else "compare"
         self.generic_visit(node)
         if isinstance(node.ops[-1], (ast.In, ast.NotIn)):
             node.comparators[-1] = _hook("searchable", node, node.comparators[-1])
         if len(node.ops) > 1 or isinstance(node.ops[0], (ast.Is, ast.IsNot, ast.In, ast.NotIn)):
             return node
-        return _hook("compare", node, type(node.ops[0]).__name__, node.left, node.comparators[0])
+        return _hook(hook, node, type(node.ops[0]).__name__, node.left, node.comparators[0])
 
     def visit_If(self, node: Any) -> Any:
         self.generic_visit(node)

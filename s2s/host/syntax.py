@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from s2s.errors import Error
-from s2s.host import arrays, attributes, implicit, operators
+from s2s.host import arrays, attributes, implicit, memos, operators
 from s2s.host.arithmetic import is_float
 from s2s.host.calls import call, lookup, opaque
 from s2s.host.origin import package_of
@@ -64,6 +64,11 @@ class Hooks:
 
     def compare(self, name: str, a: Any, b: Any) -> Any:
         return operators.compare(self.level, name, a, b)
+
+    def recalled(self, name: str, a: Any, b: Any) -> Any:
+        """A comparison of a value with the place where the function keeps it."""
+        memos.check_recall(self.level, a, b)
+        return self.compare(name, a, b)
 
     def truth(self, value: Any) -> Any:
         if type(value) is not bool:
@@ -180,6 +185,9 @@ class Hooks:
         seen = self.printable(value)
         text = format(seen if conversion < 0 else {"s": str, "r": repr, "a": ascii}[chr(conversion)](seen), spec)
         return operators.shown(self.level, text, (value,))
+
+    def joined(self, *parts: str) -> str:
+        return self.call(str.join, "", parts) if self.level.texts else "".join(parts)
 
     def printable(self, value: Any) -> Any:
         return implicit.printable(self, value)

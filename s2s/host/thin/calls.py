@@ -87,7 +87,7 @@ def value_and_gradient(
     try:
         result = run.call(function, *given, **kwargs)
         value = result[0] if has_aux and type(result) is tuple and len(result) == 2 else result
-        if type(value) not in NUMBERS or (has_aux and value is result):
+        if id(value) not in run.active or type(value) is np.ndarray or (has_aux and value is result):
             raise Unusual
     except Exception:  # which the recorder raises again, if it is the user's
         run.journal.undo()

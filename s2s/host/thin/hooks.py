@@ -171,12 +171,13 @@ class Syntax:
             raise Unusual
         return source
 
-    printable = truth
-
     def text(self, value: Any, conversion: int, spec: str) -> str:
-        if conversion >= 0:
+        if conversion >= 0 or type(value) not in PLAIN:
             raise Unusual
-        return format(self.printable(value), spec)
+        return format(value, spec)
+
+    def joined(self, *parts: str) -> str:
+        return "".join(parts)
 
 
 class _Target:
