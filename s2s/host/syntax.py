@@ -16,9 +16,9 @@ from s2s.errors import Error
 from s2s.host import arrays, attributes, implicit, memos, operators
 from s2s.host.arithmetic import is_float
 from s2s.host.calls import call, lookup, opaque
+from s2s.host.hooked import HOOKS
 from s2s.host.origin import package_of
 from s2s.host.reach import reachable, touches
-from s2s.host.rewrite import HOOKS
 
 if TYPE_CHECKING:
     from s2s.host.level import Level

@@ -425,6 +425,40 @@ def cached_by_value(x):
     return {0.3: 0.09}[x[0]]
 
 
+KEPT = {"key": (0.3, 2), "value": 0.09}
+
+
+def cached_by_numbers(x):
+    key = (float(x[0]), 2)
+    if key != KEPT["key"]:
+        KEPT["key"], KEPT["value"] = key, x[0] ** 2
+    return KEPT["value"]
+
+
+def bisected(f, low=0.0, high=2.0):
+    while high - low > 1e-6:
+        middle = (low + high) / 2
+        low, high = (low, middle) if f(middle) > 0 else (middle, high)
+    return low
+
+
+def golden(f, low=0.0, high=2.0):
+    for _ in range(30):
+        left, right = high - 0.618 * (high - low), low + 0.618 * (high - low)
+        low, high = (low, right) if f(left) < f(right) else (left, high)
+    return low
+
+
+def test_a_search_that_is_corrected_and_a_count_are_not_refused():
+    def root(a):
+        r = bisected(lambda t: t * t - a)
+        return r - (r * r - a) / (2 * r)
+
+    assert s2s.grad(root)(2.0) == pytest.approx(0.5 / math.sqrt(2), rel=1e-5)
+    x = np.random.default_rng(0).normal(size=500)
+    assert not s2s.grad(lambda x: float(len([t for t in x if t > 0])))(x).any()
+
+
 namespace = {}
 exec("def sourceless(x):\n try: return x * x\n except TypeError: pass", namespace)
 
@@ -433,6 +467,10 @@ ESCAPES = {
     "hand-made cache": lambda x: 1.0 if np.array_equal(x, X) else x[0],
     "cache by a tuple": lambda x: 1.0 if tuple(x) == tuple(X) else x[0],
     "joined text": lambda x: np.array(" ".join(map(repr, x.tolist())).split(), float),
+    "cache by numbers": cached_by_numbers,
+    "bisection": lambda x: bisected(lambda t: t * t - x[0]) ** 2,
+    "golden section": lambda x: golden(lambda t: (t - x[0]) ** 2),
+    "a line of text": lambda x: float(f"the first of these {x.size} numbers has the value {x[0]:.17g}".split()[-1]),
     "in a pattern": matched,
     "read back": through_a_file,
     "float64 of text": lambda x: np.float64(str(x[0])),

@@ -25,7 +25,8 @@ from s2s.host.numeric.kinds import (
 )
 
 if TYPE_CHECKING:
-    from s2s.host.numeric.statements import Program, Scope
+    from s2s.host.numeric.program import Program
+    from s2s.host.numeric.statements import Scope
 
 Typed = tuple[Any, Kind]
 SINGLE = Number("s", 0, True)

@@ -28,7 +28,8 @@ from s2s.ir.nodes import Var
 from s2s.numba_internals import compiled_for, is_jitted
 
 if TYPE_CHECKING:
-    from s2s.host.numeric.statements import Program, Scope
+    from s2s.host.numeric.program import Program
+    from s2s.host.numeric.statements import Scope
 
 # From Python a function gets the layout that an array has. In compiled code it gets the one that can be proved.
 _SEE_LAYOUT = frozenset("ravel ascontiguousarray asfortranarray flags strides ctypes data view".split())

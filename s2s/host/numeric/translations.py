@@ -14,7 +14,7 @@ from numba import NumbaError
 from s2s.errors import Error
 from s2s.host.numeric import kinds
 from s2s.host.numeric.kinds import Kind, Number, Path, Untranslatable
-from s2s.host.numeric.statements import Program
+from s2s.host.numeric.program import Program
 from s2s.host.table import Args
 
 _MOST_TRANSLATIONS = 8

@@ -26,9 +26,9 @@ from s2s.errors import Error
 from s2s.host import attributes, operators
 from s2s.host.arithmetic import SCALARS
 from s2s.host.calls import KINDS, call, construct, lookup, opaque, run
+from s2s.host.hooked import HOOKS
 from s2s.host.level import Level
 from s2s.host.reach import touches
-from s2s.host.rewrite import HOOKS
 from s2s.host.rules.kinds import constant
 from s2s.host.table import Args, Kwargs, handles, named, natively, transparent
 
