@@ -1,14 +1,9 @@
-"""The loops over a sparse pattern, which is given in compressed rows: `starts` and `columns`.
-
-`products` has a row for each colour, and `places` gives for each entry its flat position there.
-"""
+"""The compiled loops that colour a pattern, given in compressed rows and columns, and that check its probe."""
 
 from __future__ import annotations
 
 import numpy as np
 from numba import njit
-
-from s2s.runtime import scratch
 
 Array = np.ndarray
 
@@ -29,24 +24,6 @@ def colour(starts: Array, columns: Array, column_starts: Array, rows: Array) -> 
             lowest += 1
         colours[j] = lowest
     return colours
-
-
-@njit(nogil=True)
-def picked(products: Array, places: Array) -> Array:
-    """`products[places]`. Its memory is the pool's, since fresh pages would cost several times the whole Jacobian."""
-    data = scratch(len(places), products.dtype)
-    for entry in range(len(places)):
-        data[entry] = products[places[entry]]
-    return data
-
-
-@njit(nogil=True)
-def copied(array: Array) -> Array:
-    """Likewise in the pool's memory."""
-    copy = scratch(len(array), array.dtype)
-    for k in range(len(array)):
-        copy[k] = array[k]
-    return copy
 
 
 @njit(nogil=True)

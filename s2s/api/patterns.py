@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.api import colouring
+from s2s.api import colouring, tiles
 from s2s.errors import Error
 from s2s.host import trees
 from s2s.host.origin import located
@@ -44,7 +44,10 @@ class Pattern:
         self.matrix = cls(given, copy=True)
         self.matrix.check_format()
         self.matrix.sum_duplicates()
-        self.shape = self.matrix.shape
+        self.shape, starts = self.matrix.shape, self.matrix.indptr
+        self.tile_starts = starts[:: tiles.ROWS]
+        self._indices = tiles.tiled(self.matrix.indices, self.tile_starts)
+        self._indptr = tiles.tiled(starts, np.arange(0, len(starts), tiles.ROWS))
 
     @functools.cached_property
     def columns(self) -> Compression:
@@ -62,14 +65,17 @@ class Pattern:
 
     def filled(self, data: np.ndarray) -> Any:
         """A matrix with these entries that shares no memory with any other. The indices need no second check."""
-        own, matrix = self.matrix, object.__new__(type(self.matrix))
-        vars(matrix).update(vars(own))
-        matrix.data, matrix.indices, matrix.indptr = data, colouring.copied(own.indices), colouring.copied(own.indptr)
+        matrix = object.__new__(type(self.matrix))
+        vars(matrix).update(vars(self.matrix))
+        matrix.data, matrix.indices, matrix.indptr = data, tiles.unpacked(*self._indices), tiles.unpacked(*self._indptr)
         return matrix
 
 
 class Compression:
-    """A colouring of the columns of a pattern, or of its transpose. Its directions are the colours, then the probe."""
+    """A colouring of the columns of a pattern, or of its transpose. Its directions are the colours, then the probe.
+
+    `places` gives for each entry its flat position among the products, which have a row for each direction.
+    """
 
     def __init__(self, pattern: Pattern, transposed: bool) -> None:
         self.pattern, self.transposed = pattern, transposed
@@ -81,6 +87,7 @@ class Compression:
         self.count = int(self.colours.max(initial=-1)) + 2
         narrow = self.count * self.length < 1 << 32
         self.places = (self.colours[columns] * self.length + rows).astype(np.uint32 if narrow else np.uint64)
+        self._tiles = tiles.tiled(self.places, pattern.tile_starts)
         self.probe = np.random.default_rng(0).uniform(0.5, 1.5, width).astype(np.float32)
         self._kept: dict[np.dtype[Any], list[np.ndarray] | None] = {}
 
@@ -120,7 +127,7 @@ class Compression:
         for start, products in blocks:
             if len(products) == self.count > 1 and products.dtype.char in "fdFD":
                 agrees = colouring.reproduces(products, self._weights, own)
-                data = colouring.picked(products.ravel(), self.places)
+                data = tiles.picked(products.ravel(), *self._tiles)
                 if agrees:
                     return self.pattern.filled(data), None
                 continue

@@ -293,3 +293,15 @@ def test_a_missing_entry_that_hides_behind_one_of_its_colour(wrap, distance):
 def test_a_precision_that_numba_lacks(dtype):
     found = s2s.jacobian(np.square, sparsity=band(3))(np.arange(3, dtype=dtype))
     assert np.array_equal(found.toarray(), np.diag([0, 2, 4]))
+
+
+@pytest.mark.parametrize("repeats", [True, False])
+def test_a_long_pattern_whose_rows_repeat_or_do_not(repeats, rng):
+    n, x = 4000, rng.normal(size=4000)
+    other = (np.arange(n) + 7) % n if repeats else rng.permutation(n)
+    rows = np.r_[:900, 2600:n]  # the others are empty
+    want = scipy.sparse.csr_array((np.r_[x[other[rows]], x[rows]], (np.r_[rows, rows], np.r_[rows, other[rows]])))
+    weights = np.isin(np.arange(n), rows)
+    found = s2s.jacobian(lambda x: weights * x * x[other], sparsity=want)(x)
+    assert np.array_equal(found.indptr, want.indptr) and np.array_equal(found.indices, want.indices)
+    assert found.data == pytest.approx(want.data)
