@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
+from numba import njit, uintp
 
 Array = np.ndarray
 
@@ -27,10 +27,10 @@ def colour(starts: Array, columns: Array, column_starts: Array, rows: Array) -> 
 
 
 @njit(nogil=True)
-def reproduces(products: Array, weights: tuple[Array, ...], slack: float) -> bool:
+def reproduces(products: Array, weights: tuple[Array, ...], slack: float, start: int, stop: int) -> bool:
     """Whether the last product is clearly the weighted sum of the others. The tuple makes the inner loop unroll."""
     doubts = 0
-    for i in range(products.shape[1]):
+    for i in range(uintp(start), uintp(stop)):
         error, size = -products[len(weights), i], 0.0
         for k in range(len(weights)):
             term = products[k, i] * weights[k][i]

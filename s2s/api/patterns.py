@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from s2s.api import colouring, tiles
+from s2s.api.bands import band_of
 from s2s.errors import Error
 from s2s.host import trees
 from s2s.host.origin import located
@@ -87,8 +88,9 @@ class Compression:
         self.count = int(self.colours.max(initial=-1)) + 2
         narrow = self.count * self.length < 1 << 32
         self.places = (self.colours[columns] * self.length + rows).astype(np.uint32 if narrow else np.uint64)
-        self._tiles = tiles.tiled(self.places, pattern.tile_starts)
         self.probe = np.random.default_rng(0).uniform(0.5, 1.5, width).astype(np.float32)
+        self._band = None if transposed else band_of(matrix, self.colours, self.probe)
+        self._tiles = tiles.tiled(self.places, pattern.tile_starts, self._band.entries if self._band else slice(0, 0))
         self._kept: dict[np.dtype[Any], list[np.ndarray] | None] = {}
 
     def seeds(self, start: int, stop: int, dtype: np.dtype[Any]) -> list[np.ndarray]:
@@ -126,8 +128,7 @@ class Compression:
         own, overall = _SLACK[single]
         for start, products in blocks:
             if len(products) == self.count > 1 and products.dtype.char in "fdFD":
-                agrees = colouring.reproduces(products, self._weights, own)
-                data = tiles.picked(products.ravel(), *self._tiles)
+                data, agrees = self._at_once(products, own)
                 if agrees:
                     return self.pattern.filled(data), None
                 continue
@@ -143,6 +144,13 @@ class Compression:
         finite = np.isfinite(sizes)
         doubts = finite & ~(errors <= own * sizes + overall * sizes.max(initial=0, where=finite))
         return matrix, doubts if doubts.any() else None
+
+    def _at_once(self, products: np.ndarray, slack: float) -> tuple[np.ndarray, bool]:
+        """The entries from all products, and whether they clearly reproduce the probe."""
+        data, band = tiles.picked(products.ravel(), *self._tiles), self._band
+        others = [(0, band.rows.start), (band.rows.stop, self.length)] if band else [(0, self.length)]
+        agrees = band is None or band.expand(products, slack, data)
+        return data, agrees and all(colouring.reproduces(products, self._weights, slack, *rows) for rows in others)
 
     def confirmed(self, matrix: Any, doubts: np.ndarray, sweeps: Sweeps) -> np.ndarray | None:
         """The doubts that are more than rounding, if any.

@@ -18,18 +18,19 @@ ROWS = 840  # of a pattern, for one tile: a multiple of most periods
 
 class Tiles(NamedTuple):
     stored: np.ndarray
-    layout: np.ndarray  # for each tile: its start and its stop, its start in `stored`, and the constant to add
+    layout: np.ndarray  # for each tile: its start and its stop, its start in `stored`, and a constant to add
 
 
-def tiled(table: np.ndarray, starts: np.ndarray) -> Tiles:
-    """The first of `starts` is 0."""
-    known, layout, size = dict[bytes, int](), [(0, 0, 0, 0)], 0
+def tiled(table: np.ndarray, starts: np.ndarray, without: slice = slice(0, 0)) -> Tiles:
+    """The first of `starts` is 0. What is made from the tiles is left unset in the part `without`."""
+    known, layout, size = dict[bytes, int](), [], 0
     for start, stop in itertools.pairwise([*starts.tolist(), len(table)]):
-        if stop > start:
+        if stop > start and not without.start <= start < without.stop:
             least = table[start:stop].min()
             if (key := (table[start:stop] - least).tobytes()) not in known:
                 known[key], size = size, size + stop - start
             layout.append((start, stop, known[key], int(least)))
+    layout.append((len(table), len(table), 0, 0))
     return Tiles(np.frombuffer(b"".join(known), table.dtype).copy(), np.array(layout, np.uintp))
 
 

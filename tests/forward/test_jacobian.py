@@ -295,6 +295,7 @@ def test_a_precision_that_numba_lacks(dtype):
     assert np.array_equal(found.toarray(), np.diag([0, 2, 4]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repeats", [True, False])
 def test_a_long_pattern_whose_rows_repeat_or_do_not(repeats, rng):
     n, x = 4000, rng.normal(size=4000)
@@ -305,3 +306,21 @@ def test_a_long_pattern_whose_rows_repeat_or_do_not(repeats, rng):
     found = s2s.jacobian(lambda x: weights * x * x[other], sparsity=want)(x)
     assert np.array_equal(found.indptr, want.indptr) and np.array_equal(found.indices, want.indices)
     assert found.data == pytest.approx(want.data)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("offsets", [(-1, 0, 1), (2, 3)])
+def test_a_long_band_and_an_entry_that_it_lacks_in_any_part(offsets, rng):
+    n, x = 6000, rng.normal(size=6000)
+    want = scipy.sparse.diags_array([rng.normal(size=n - abs(k)) for k in offsets], offsets=offsets).tocsr()
+
+    def f(x, row, weight):
+        y = want @ x
+        y[row] += weight * x[row - 600]
+        return y
+
+    jacobian = s2s.jacobian(f, sparsity=want)
+    assert jacobian(x, 0, 0.0).data == pytest.approx(want.data)
+    for row in (5, 839, 840, 3000, 5879, 5880, n - 1):
+        with pytest.raises(s2s.Error, match=f"row {row} .* lacks"):
+            jacobian(x, row, 1e-4)
