@@ -43,7 +43,7 @@ class LaunchRecipe(Recipe):
     label = "launch"
 
     @functools.cached_property
-    def py_func(self) -> Any:  # type: ignore[override]
+    def py_func(self) -> Any:
         own = list(signature_of(super().py_func).parameters.values())
         if cuda_adapter.is_kernel(self.function) or any(p.kind is not p.POSITIONAL_OR_KEYWORD for p in own):
             cause = "compiled code can launch only a portable kernel with ordinary parameters"
