@@ -110,7 +110,9 @@ def apply(cx: Lowerer, function: Any, args: Sequence[Value]) -> Value:
         if function is np.divmod and len(args) == 2:
             return Tuple(tuple(cx.stored(apply(cx, part, args)) for part in (np.floor_divide, np.remainder)))
         if isinstance(function, np.ufunc) and len(args) == function.nin + 1 and is_array_like(args[-1]):
-            return update(cx, cx.stored(args[-1]), apply(cx, function, args[:-1]))
+            out = cx.stored(args[-1])
+            operands = [_read_before(cx, arg, out) if isinstance(arg, Lazy) else arg for arg in args[:-1]]
+            return update(cx, out, apply(cx, function, operands), as_it_goes=True)
         kind = scalar_result(function, *[arg.type for arg in args])
         ufunc = isinstance(function, np.ufunc) or function.__module__ == "_operator"
         if ufunc and function is not operator.matmul and (is_numeric_array(kind) or is_float(kind)):
@@ -150,18 +152,23 @@ def fitting(cx: Lowerer, value: Value, shape: Sequence[Atom], dtype: Type) -> La
     return source
 
 
-def update(cx: Lowerer, target: Atom, value: Value, function: Any = None) -> Atom:
+def _read_before(cx: Lowerer, source: Lazy, target: Atom) -> Value:
+    """An expression as it stands before `target` is written, which may mean a copy."""
+    scalar = real_type(target.type.dtype)  # `z.real` is a view of `z`
+    safe = all(a is target or real_type(a.type.dtype) is not scalar or cx.apart(a, target) for a in source.arrays)
+    return replace(source, uncast=None) if safe else cx.stored(source)
+
+
+def update(cx: Lowerer, target: Atom, value: Value, function: Any = None, as_it_goes: bool = False) -> Atom:
     """`target[...] = value`, or with a function, `target = function(target, value)` in place.
 
     As in Numba, a store reads its source before it writes, but an in-place operator reads a bare array as it goes.
+    So does a ufunc that is given `out`.
     """
     if not target.type.mutable:
         cx.refuse("this array is read-only", "Copy it first.")
-    if is_array_like(value) and (function is None or isinstance(value, Lazy)):
-        source = as_lazy(cx, value)
-        scalar = real_type(target.type.dtype)  # `z.real` is a view of `z`
-        if not all(a is target or real_type(a.type.dtype) is not scalar or cx.apart(a, target) for a in source.arrays):
-            value = cx.stored(source)
+    if is_array_like(value) and not as_it_goes and (function is None or isinstance(value, Lazy)):
+        value = _read_before(cx, as_lazy(cx, value), target)
     shape, dtype = cx.shape(target), target.type.dtype
     source = fitting(cx, value, shape, dtype)
     with cx.elements(shape, target.type.layout) as index:

@@ -83,8 +83,8 @@ def call_overloaded(
 ) -> Value:
     """A function that someone has given an `@overload`, or failing that, any other."""
     args = [cx.stored(arg) for arg in args]
-    library = str(getattr(callee.value, "__module__", "numpy")).partition(".")[0] in ("numpy", "numba", "builtins")
-    choices = [] if library else numba_internals.overload_implementations(callee.type)
+    for_cuda = cx.unit.dialect is not None and cx.unit.dialect.rank is None
+    choices = numba_internals.overload_implementations(callee.type, "cuda" if for_cuda else "cpu")
     if any(bundles.bundles_in(args)):  # Numba's own `heapq` reaches into its lists
         if (found := opaque.modelled(opaque.CALL_MODELS, cx, callee.value, args, kwargs)) is not NotImplemented:
             return found
@@ -102,7 +102,9 @@ def call_chosen(cx: Lowerer, choices: Sequence[Any], args: Sequence[Value], kwar
                 function = choose(*map(typing, args), **{name: typing(value) for name, value in kwargs.items()})
             except Exception:  # as for Numba, this overload does not apply
                 continue
-            if inspect.isfunction(function) and not _only_asks_for_literals(function):
+            if function is not None and not inspect.isfunction(function):  # this one applies, and we cannot follow it
+                return NotImplemented
+            if function is not None and not _only_asks_for_literals(function):
                 try:
                     return call_python(cx, Callee(function, inherited(cx.options, options)), args, kwargs)
                 except Error as error:

@@ -36,7 +36,7 @@ def _elementwise(cx: Lowerer, ufunc: Any, args: Sequence[Value]) -> Value:
         return linking.call_python(cx, callee, [cx.cast(*pair) for pair in zip(items, kinds, strict=True)], {})
 
     result = elementwise.mapped(cx, element, args[:count])
-    return elementwise.update(cx, args[count], result) if len(args) > count else cx.stored(result)
+    return elementwise.update(cx, args[count], result, as_it_goes=True) if len(args) > count else cx.stored(result)
 
 
 def _generalized(cx: Lowerer, ufunc: Any, args: Sequence[Value]) -> Value:

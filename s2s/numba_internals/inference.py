@@ -7,14 +7,15 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import typing
+from numba.core import errors, typing, utils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
+from numba.core.target_extension import target_registry
 from numba.np import numpy_support
 
 COMPILER_LOCK = global_compiler_lock
@@ -86,15 +87,40 @@ def dtype_of(kind: Any) -> np.dtype:
     return numpy_support.as_dtype(kind)
 
 
-def overload_implementations(function_type: Any) -> list[tuple[Any, dict[str, Any]]]:
-    """The `@overload` functions that are registered for a function, each with its options."""
-    templates = getattr(function_type, "templates", ())
-    found = [t for t in templates if hasattr(t, "_overload_func")]
-    return [(t._overload_func, {**t._jit_options, "prefer_literal": t.prefer_literal}) for t in found]
+def _in_order(templates: Iterable[Any], target: str) -> list[Any]:
+    """As Numba tries them: none of another target's, and those of this one before the generic ones."""
+    try:
+        return utils.order_by_target_specificity(target_registry[target], list(templates))
+    except errors.UnsupportedError:
+        return []
+
+
+def overload_implementations(function_type: Any, target: str = "cpu") -> list[tuple[Any, dict[str, Any]]]:
+    """The candidates for a call, in order, each with its options. Given the types of the arguments, one that applies
+    gives its implementation, or True if that is out of reach: Numba's own of a library function, or no `@overload`.
+    """
+    home = str(getattr(getattr(function_type, "typing_key", None), "__module__", "numpy"))
+    library = home.partition(".")[0] in ("numpy", "numba", "builtins")
+
+    def is_open(template: Any) -> bool:
+        return _is_foreign(template) if library else hasattr(template, "_overload_func")
+
+    def candidate(template: Any) -> Any:
+        ask = getattr(template, "_overload_func", lambda *kinds, **named: template(_context()).apply(kinds, named))
+        return ask if is_open(template) else lambda *kinds, **named: ask(*kinds, **named) and True
+
+    found = _in_order(getattr(function_type, "templates", ()), target)
+    while found and not is_open(found[-1]):
+        found.pop()
+    return [(candidate(t), {**getattr(t, "_jit_options", {}), "prefer_literal": t.prefer_literal}) for t in found]
+
+
+def _is_foreign(template: Any) -> bool:
+    return hasattr(template, "_overload_func") and not str(template._overload_func.__module__).startswith("numba.")
 
 
 def attribute_overloads(kind: Any, name: str) -> list[tuple[Any, bool]]:
     """The `@overload_attribute` and `@overload_method` functions from outside Numba, and which are methods."""
     templates = _context()._get_attribute_templates(kind) if kind is not None else ()
-    found = [t for t in templates if getattr(t, "_attr", None) == name and hasattr(t, "_overload_func")]
-    return [(t._overload_func, t.is_method) for t in found if not t._overload_func.__module__.startswith("numba.")]
+    found = _in_order((t for t in templates if getattr(t, "_attr", None) == name), "cpu")
+    return [(t._overload_func, t.is_method) for t in found if _is_foreign(t)]

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from numba import float64
+from numba.extending import overload
 
 import s2s
 from tests.support.modules import jitted
@@ -55,6 +57,46 @@ def test_weights_and_bounds_are_broadcast(interpreted):
             return np.average(m, weights=x) + np.sum(np.clip(x[None], m / 9, 2.0, np.empty_like(m)))
     """)
     agree(f, np.arange(1.0, 13.0).reshape(3, 4))
+
+
+def test_a_ufunc_reads_what_it_has_just_written_to_out(interpreted):
+    f = jitted("""
+        def f(x):
+            y, z = x.copy(), x.copy()
+            np.multiply(y[:-1], y[1:], y[1:])
+            np.multiply(z[:-1] + 1, z[1:], z[1:])
+            return y[3] + z[3]
+    """)
+    agree(f)
+
+
+def test_an_overload_is_chosen_by_its_target(interpreted):
+    def power(x): ...
+
+    overload(power, target="gpu")(lambda x: lambda x: x**4)
+    overload(power)(lambda x: lambda x: x**3)
+    overload(power, target="cpu")(lambda x: lambda x: x**2)
+    agree(jitted("def f(x):\n    return power(x[1])\n", power=power))
+
+
+def test_an_overload_with_a_signature_is_not_passed_over(interpreted):
+    def power(x): ...
+
+    overload(power)(lambda x: (float64(float64), lambda x: x**2))
+    overload(power)(lambda x: lambda x: x**3)
+    with pytest.raises(s2s.Error, match="power"):
+        s2s.grad(jitted("def f(x):\n    return power(x[1])\n", power=power))(X)
+
+
+def test_a_users_overload_of_a_function_of_numpy_is_followed(interpreted):
+    @overload(np.vdot)  # Numba's own takes two arguments
+    def scaled(a, b, scale):
+        def product(a, b, scale):
+            return scale * np.sum(a * b)
+
+        return product
+
+    agree(jitted("def f(x):\n    return np.vdot(x, x, x[0])\n"))
 
 
 def test_a_list_in_the_place_of_an_array_is_named():
