@@ -99,6 +99,11 @@ def test_a_users_overload_of_a_function_of_numpy_is_followed(interpreted):
     agree(jitted("def f(x):\n    return np.vdot(x, x, x[0])\n"))
 
 
+def test_a_sum_has_the_dtype_that_it_is_given(interpreted):
+    f = jitted("def f(x, a):\n    return x[0] * np.sum(x > 0, dtype=np.bool_) + x[1] * np.sum(a, dtype=np.uint8)\n")
+    agree(f, np.uint8([200, 100]))
+
+
 def test_a_list_in_the_place_of_an_array_is_named():
     f = jitted("def f(x):\n    total = 0.0\n    for i in range(x.size):\n        total += x[i]\n    return total\n")
     with pytest.raises(s2s.Error, match="list, which has no attribute `size`"):

@@ -13,7 +13,6 @@ from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodTyp
 from typing import Any
 
 import numpy as np
-from numba.core.registry import CPUDispatcher
 
 from s2s.compiler import arguments
 from s2s.compiler.gradients import is_real_scalar
@@ -28,7 +27,7 @@ from s2s.host.table import Args, Kwargs, load_rules
 from s2s.host.thin import Unusual
 from s2s.host.thin.hooks import NUMBERS, PLAIN, Syntax
 from s2s.ir.nodes import Var
-from s2s.numba_internals import fingerprint
+from s2s.numba_internals import JITTED, fingerprint
 from s2s.rules.custom import RULES
 
 Plans = dict[Hashable, tuple[Gradients, list[int], Callable[[], bool]]]
@@ -38,7 +37,7 @@ _BARRED = ("BACKWARD", "GET_ITER", "DELETE_", "IMPORT_", "MATCH_", "BUILD_CLASS"
 _VIEWS = frozenset({np.asarray, np.ascontiguousarray, np.reshape, np.ravel, np.ndarray.reshape, np.ndarray.ravel})
 _OF_SHAPES = frozenset({len, np.zeros, np.ones, np.empty, np.zeros_like, np.ones_like, np.empty_like})
 _TESTS = frozenset({math.isfinite, math.isnan, np.isfinite, np.isnan, int})
-_LITERALS = (str, type(None), CPUDispatcher)
+_LITERALS = (str, type(None), JITTED)
 _MOST_FAILURES, _MOST_PLANS = 2, 64
 
 
@@ -133,7 +132,7 @@ class _Run(Syntax):
             raise Unusual
         if kind is FunctionType and function is not np.ones:
             return self._entered(function)(*args, **kwargs)
-        if kind is CPUDispatcher:
+        if kind is JITTED:
             return self._jitted(function, args, kwargs)
         if function is float and len(args) == 1 and type(args[0]) is float:
             return args[0]

@@ -98,7 +98,7 @@ def outer(a: Any, b: Any, out: Any = None) -> Any:
     if out is not None:
         out[...] = left[:, None] * right
         return out
-    product = np.empty((left.size, right.size), np.result_type(left, right))
+    product = np.empty((left.size, right.size), (left[:0] * right[:0]).dtype)
     for i, j in np.ndindex(product.shape):
         product[i, j] = left[i] * right[j]
     return product

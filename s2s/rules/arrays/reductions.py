@@ -36,7 +36,7 @@ def sum_of(a: Any, axis: Any = None, dtype: Any = None) -> Any:
         total = dtype.type(0)
         for x in a.flat:
             total += dtype.type(x)
-        return total
+        return dtype.type(total)  # a sum of narrow integers has grown wide
     out = np.zeros(without(a.shape, axis), dtype)
     for index in np.ndindex(a.shape):
         out[without(index, axis)] += a[index]

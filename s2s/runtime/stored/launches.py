@@ -51,8 +51,8 @@ class Stage:
             self.code(*values, *more, *grid.blocks, *grid.threads, grid.shared_bytes)
         else:
             shared = grid.shared_bytes if self.banks < 2 else self.banks * -(-grid.shared_bytes // _BANK) * _BANK
-            configuration = cuda_adapter.Configuration(grid.blocks, grid.threads, grid.stream, shared)
-            cuda_adapter.launch(self.function, configuration, (*values, *more))
+            given: Any = grid.blocks, grid.threads, grid.stream, shared
+            cuda_adapter.launch(self.function, cuda_adapter.Configuration(*given), (*values, *more))
         if any(role[0] == "status" and place.on_host(v)[0] for role, v in zip(self.supplied, more, strict=True)):
             raise Error("some threads of a block skip a barrier, while others wait at it")
 
