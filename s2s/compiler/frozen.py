@@ -33,7 +33,7 @@ def refuse_stale_code(primal: Primal) -> None:
 
 
 def _has_code(dispatcher: Any, kinds: tuple[Any, ...]) -> bool:
-    compiled = numba_internals.is_jitted(dispatcher) and kinds in dispatcher.overloads
+    compiled = numba_internals.is_jitted(dispatcher) and kinds in numba_internals.versions_of(dispatcher)
     return compiled and not dispatcher.stats.cache_hits
 
 
