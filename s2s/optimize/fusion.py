@@ -20,6 +20,8 @@ from s2s.ir.builder import ONE, Builder
 from s2s.ir.nodes import Block, Call, For, Function, If, Stmt, Store, Var
 from s2s.ir.walk import assignments, map_blocks, reads, rename, rewrite, walk
 
+LENGTHS_DIFFER = "the loops that are fused here may differ in length"
+
 _FARTHEST = 60  # statements between two loops, which keeps the pass linear
 _LARGEST = 600  # statements in a fused loop
 _SHAPE_CHECKS = {ops.COMMON_EXTENT, ops.CHECK_EXTENT, ops.CHECK_SIZE}
@@ -105,6 +107,7 @@ class _Fuser:
         b, stop = Builder(first.at), first.stop
         if not self._covers(first.stop, second.stop):
             stop = second.stop if self._covers(second.stop, first.stop) else b.scalar(ops.MAX, first.stop, second.stop)
+        b.at = replace(first.at, note=LENGTHS_DIFFER)
         with b.nested() as body:
             for loop, own in zip((first, second), bodies, strict=True):
                 if self._covers(loop.stop, stop):

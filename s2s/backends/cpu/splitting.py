@@ -17,6 +17,7 @@ from s2s.ir.builder import ONE, TRUE, ZERO, Builder, integer
 from s2s.ir.nodes import Assign, For, Function, If, Stmt
 from s2s.ir.types import INT
 from s2s.ir.walk import assignments, rewrite, walk
+from s2s.optimize.fusion import LENGTHS_DIFFER
 from s2s.runtime.vector_type import LANES
 
 WHOLE_VECTORS, LEFT_OVER = object(), object()
@@ -34,7 +35,7 @@ def split_at_bounds(function: Function) -> Function:
             return None
         inside, tested = assignments([loop]), {s.test for s in loop.body if isinstance(s, If)}
         tests = [s for s in loop.body if isinstance(s, Assign) and s.target in tested and ops.is_op(s.value, ops.LT)]
-        bounds = {s: s.value.args[1] for s in tests if s.value.args[0] is loop.index and s.at == loop.at}
+        bounds = {s: s.value.args[1] for s in tests if s.value.args[0] is loop.index and s.at.note == LENGTHS_DIFFER}
         if not bounds or any(b in inside or b.type is not INT for b in bounds.values()):
             return None
         if sum(1 for _ in walk(loop.body)) > _LARGEST or not integers.never_negative(loop.start):
