@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import gc
 import sys
 from collections.abc import Iterator
 from typing import Any
 
+from s2s import collector
 from s2s.errors import Error, Span
 
 MOST_STATEMENTS = 50_000  # in one function
@@ -43,14 +43,12 @@ def check_size(definition: Any, file: str) -> None:
 @contextlib.contextmanager
 def room_to_compile() -> Iterator[None]:
     """Passes recurse as deep as the code nests. They make so many objects that collecting would slow them."""
-    limit, collects = sys.getrecursionlimit(), gc.isenabled()
+    limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, _STACK_FRAMES))
-    gc.disable()
     try:
-        yield
+        with collector.paused():
+            yield
     except RecursionError:
         raise Error("this code nests too deeply to differentiate", _SPLIT) from None
     finally:
         sys.setrecursionlimit(limit)
-        if collects:
-            gc.enable()

@@ -17,7 +17,7 @@ import numpy as np
 from s2s import runtime
 from s2s.ir.nodes import Apply, Assign, Form, Loop, Stmt, Var
 from s2s.ir.types import is_number
-from s2s.ir.walk import assignments, reads, walk
+from s2s.ir.walk import assignments, outer_cells, reads, walk
 
 # The function that joins partial results, and whether the accumulator must be the first operand.
 _STEPS: dict[Any, tuple[Any, bool]] = {
@@ -41,10 +41,10 @@ class Accumulator:
 
 def carried(loop: Loop, counts: Counter[Var]) -> dict[Var, Accumulator | None]:
     """The cells that outlive an iteration. `counts` are the assignments in the whole function."""
-    inside = assignments(loop.body)
-    cells = [var for var, count in inside.items() if counts[var] > count and var is not loop.proceed]
+    cells = [var for var in outer_cells(loop.body, counts) if var is not loop.proceed]
     if not cells:
         return {}
+    inside = assignments(loop.body)
     users: dict[Var, list[Stmt]] = defaultdict(list)
     for statement in walk(loop.body):
         for var in reads(statement):

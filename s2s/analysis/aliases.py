@@ -14,6 +14,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from s2s.analysis.partition import Partition
 from s2s.ir.nodes import Apply, Assign, Call, Form, Function, Symbol, Var
 from s2s.ir.types import Shelf, is_array, is_number, is_reference
 from s2s.ir.walk import variables
@@ -34,19 +35,19 @@ def references(exprs: Iterable[Any]) -> list[Var]:
     return [var for var in variables(exprs) if is_reference(var.type)]
 
 
-class Aliases:
+class Aliases(Partition):
     def __init__(
         self, function: Function, sharing: Mapping[Symbol, Sharing], overlaps: Iterable[Iterable[Var]] | None
     ) -> None:
+        super().__init__()
         self.function = function
-        self._parent: dict[Var, Var] = {}
         self.origin: dict[Var, Var] = {}
         self._moving: list[Var] = []
         self._allocating: list[Var] = []
         params = references(function.params)
         self.origin.update(zip(params, params, strict=True))
         for group in map(list, [params] if overlaps is None else overlaps):
-            self._unite(group)
+            self.unite(group)
             self.origin.update({param: group[0] for param in group})
         counts = Counter([var for var in function.assigned if is_reference(var.type)])
         for statement in function.nested:
@@ -67,15 +68,6 @@ class Aliases:
                 self._allocating += [v for v in members if self.origin.pop(v, None) is v and v not in params]
             self._moving += [var for var in members if var.type == TAPE]
         self._flowing = {self.find(var) for var in self._moving}
-
-    def find(self, var: Var) -> Var:
-        """The variable that stands for this one's class."""
-        root = var
-        while root in self._parent:
-            root = self._parent[root]
-        if root is not var:
-            self._parent[var] = root
-        return root
 
     def may_alias(self, a: Var, b: Var) -> bool:
         x, y = self.origin.get(a), self.origin.get(b)
@@ -117,25 +109,21 @@ class Aliases:
         allocating = {k for root in set(map(self.find, self.may_be_new())) for k in places.get(root, ())}
         return Sharing(groups, frozenset(new), frozenset(flowing), frozenset(allocating))
 
-    def _unite(self, group: Iterable[Var]) -> None:
-        roots = list(dict.fromkeys(map(self.find, group)))
-        self._parent.update(dict.fromkeys(roots[1:], roots[0]) if roots else {})
-
     def _assign(self, target: Var, value: Any, is_cell: bool) -> None:
         holds = is_reference(target.type)
         op = value.op if isinstance(value, Apply) else None
         sources = references((value,))
         if op is None or op.view:
-            self._unite([*sources, target])
+            self.unite([*sources, target])
             if len(sources) == 1 and sources[0] in self.origin and not is_cell:
                 self.origin[target] = self.origin[sources[0]]
             if is_cell:
                 self._moving.append(target)
         elif op.aliases:
             if op.writes and not all(is_array(var.type) for var in sources):  # a container takes what it is given
-                self._unite(sources)
+                self.unite(sources)
             related = [var for var in sources if _could_view(target, var, op.form)] if holds else []
-            self._unite([*related, target])
+            self.unite([*related, target])
             if related:
                 self._allocating.append(target)
             else:
@@ -146,10 +134,10 @@ class Aliases:
     def _call(self, call: Call, callee: Sharing | None) -> None:
         atoms = (*call.args, *call.targets)
         if callee is None:
-            self._unite(references(atoms))
+            self.unite(references(atoms))
             return
         for group in callee.groups:
-            self._unite(references(atoms[position] for position in sorted(group)))
+            self.unite(references(atoms[position] for position in sorted(group)))
         self.origin.update({atoms[position]: atoms[position] for position in callee.new})
         self._moving += references(atoms[position] for position in callee.flowing)
         self._allocating += references(atoms[position] for position in callee.allocating)

@@ -17,7 +17,7 @@ from s2s.ir import ops
 from s2s.ir.builder import NOTHING, Builder, integer, type_constant
 from s2s.ir.nodes import Apply, Assign, Atom, Form, Function, If, Op, Site, Var
 from s2s.ir.types import holds_floats
-from s2s.ir.walk import reads, variables, walk
+from s2s.ir.walk import used_variables
 from s2s.optimize.normalize import normalize
 
 _CONTAINERS = (*LISTS, types.DictType, types.Set, types.ClassInstanceType, types.StructRef, types.Record)
@@ -37,7 +37,7 @@ def with_signature(
 ) -> Function:
     """`function` starts with the primal's parameters. `results` builds what is returned from its own results."""
     start, end = Builder(), Builder()
-    used = {var for statement in walk(function.body) for var in reads(statement)} | set(variables(function.results))
+    used = used_variables(function)
     leaves = iter(function.params)
 
     def unpack(pattern: Value, whole: Var) -> None:

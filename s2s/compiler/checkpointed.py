@@ -25,7 +25,8 @@ from s2s.compiler.pipeline import Mode, compiling, finish
 from s2s.differentiate.adjoint import Adjoints
 from s2s.differentiate.facts import Request
 from s2s.differentiate.statements import Pair, has_derivative, has_elements
-from s2s.differentiate.time_loops import Outlined, Survey, outline, survey
+from s2s.differentiate.survey import Survey, survey
+from s2s.differentiate.time_loops import Outlined, outline
 from s2s.emit.module import emit
 from s2s.errors import Error
 from s2s.ir import ops

@@ -14,7 +14,7 @@ from s2s.checkpoint.effects import Lines, Undo
 from s2s.compiler import arguments
 from s2s.compiler.pipeline import Primal
 from s2s.differentiate.adjoint import Adjoints
-from s2s.differentiate.time_loops import survey
+from s2s.differentiate.survey import survey
 from s2s.errors import Error
 from s2s.ir.nodes import Store
 from s2s.ir.types import is_reference

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from s2s import collector, cuda_adapter
+from s2s import cuda_adapter
 from s2s.analysis.decisions import Decisions
 from s2s.backends.cpu import Vectors, schedule
 from s2s.compiler.natives import use_natives
@@ -85,7 +85,7 @@ class Primal:
 @contextlib.contextmanager
 def compiling() -> Iterator[None]:
     """Numba's typing context is for one thread at a time."""
-    with COMPILER_LOCK, collector.paused(), room_to_compile():
+    with COMPILER_LOCK, room_to_compile():
         yield
 
 

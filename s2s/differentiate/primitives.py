@@ -17,7 +17,7 @@ from s2s.errors import Error
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Call, Function, Site, Stmt, Store, Symbol, Var
 from s2s.ir.types import is_array
-from s2s.ir.walk import reachable, reads, rewrite, variables, walk
+from s2s.ir.walk import reachable, rewrite, used_variables
 from s2s.optimize.simplify import simplify
 
 
@@ -30,7 +30,7 @@ def primitive_pair(request: Request, functions: dict[Symbol, Function]) -> Pair:
     rule, effects = program[reverse], Effects(program)
     first = len(rule.params) - len(primal.params) - len(primal.results)
     derivatives, values = rule.params[:first], rule.params[first:]
-    used = {var for statement in walk(rule.body) for var in reads(statement)} | set(variables(rule.results))
+    used = used_variables(rule)
     read = effects.behaviour[reverse].reads
     copied = [k for k in sorted(request.overwritten) if first + k in read]
     kept = [k for k, var in enumerate(values) if var in used and k not in copied]

@@ -17,7 +17,7 @@ from s2s.differentiate.statements import Weaver
 from s2s.ir import ops
 from s2s.ir.nodes import Assign, Block, Call, Loop, Raise, Save, Stmt, Store, Var
 from s2s.ir.types import Shelf, is_reference
-from s2s.ir.walk import assignments, free_variables, reads, rewrite, targets, walk
+from s2s.ir.walk import free_variables, outer_cells, reads, rewrite, targets, walk
 from s2s.optimize.dead_code import needed
 from s2s.runtime import TAPE
 
@@ -25,8 +25,7 @@ from s2s.runtime import TAPE
 class Ghost:
     def __init__(self, loop: Loop, weaver: Weaver) -> None:
         self.loop, self.weaver, self.facts = loop, weaver, weaver.facts
-        counts = self.facts.counts
-        self.outer_cells = {var for var, count in assignments(loop.body).items() if counts[var] > count}
+        self.outer_cells = set(outer_cells(loop.body, self.facts.counts))
         self.direct = set(loop.body)
         self.given: dict[Var, Stmt] = {}  # values that the forward sweep must hand over, if they are needed
         self.unrepeatable: set[Stmt] = set()

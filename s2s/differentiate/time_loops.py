@@ -1,4 +1,4 @@
-"""Finds the loops whose saved values grow with their length, and makes each a function that can take any part of it.
+"""Makes each time loop a function that can take any part of it.
 
 for t in range(n):                    u = steps(0, n, 1, u, c)
     u = step(u, c)          =>
@@ -12,87 +12,22 @@ import functools
 import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
-from s2s.differentiate.adjoint import Adjoints
+from s2s.differentiate.survey import Survey, is_users
 from s2s.ir import ops
 from s2s.ir.builder import ONE, TRUE, ZERO, Builder, integer
-from s2s.ir.nodes import Apply, Block, Call, Const, For, Function, If, Loop, Program, Save, Stmt, Symbol, Var, While
+from s2s.ir.nodes import Apply, Block, Call, Const, For, Function, If, Loop, Program, Stmt, Symbol, Var
 from s2s.ir.types import INT
-from s2s.ir.walk import assignments, definitions, free_variables, map_blocks, recursive, rename, variables, walk
+from s2s.ir.walk import (
+    assignments,
+    free_variables,
+    map_blocks,
+    outer_cells,
+    recursive,
+    rename,
+)
 from s2s.optimize.normalize import normalize
-
-_LOOPS = (For, While)
-
-
-@dataclass
-class Survey:
-    """What an adjoint has shown about the loops of the primal."""
-
-    program: Program
-    saving: set[Loop] = field(default_factory=set)
-    ordered: set[Loop] = field(default_factory=set)  # each iteration's adjoint needs that of the next
-
-    def within(self, block: Block, seen: set[Symbol] | None = None) -> Iterator[Loop]:
-        """The loops of a block and of all that it calls."""
-        seen = set() if seen is None else seen
-        for statement in walk(block):
-            if isinstance(statement, _LOOPS):
-                yield statement
-            elif isinstance(statement, Call) and statement.function not in seen:
-                seen.add(statement.function)
-                yield from self.within(self.program[statement.function].body, seen)
-
-    def is_time_loop(self, loop: Loop) -> bool:
-        return loop in self.saving and loop in self.ordered
-
-    def holds_time_loop(self, loop: Loop, over_arrays: bool = False) -> bool:
-        inner = filter(self.is_time_loop, self.within(loop.body))
-        return any(not over_arrays or any(self.within(found.body)) for found in inner)
-
-    def unbounded(self) -> list[Loop]:
-        """The loops that may save far more than the size of the arrays that they work on."""
-        found = []
-        for function in self.program.values():
-            for loop in walk(function.body) if _is_users(function) else ():
-                if isinstance(loop, _LOOPS) and self.is_time_loop(loop):
-                    if any(self.within(loop.body)) or not _over_elements(loop, definitions(function.body)):
-                        found.append(loop)
-        return found
-
-
-def survey(adjoints: Adjoints) -> Survey:
-    found = Survey(adjoints.effects.program)
-    labels = {s.label for function in adjoints.functions.values() for s in walk(function.body) if isinstance(s, For)}
-    for sweeps in adjoints.sweeps:
-        for loop, woven in sweeps.loops():
-            back: Any = woven.reverse[-1]
-            if back.backwards:
-                found.ordered.add(loop)
-            if any(isinstance(s, Save) for s in walk(woven.forward)) and (back.backwards or back.label in labels):
-                found.saving.add(loop)  # one that has no label left was fused with its reverse
-    return found
-
-
-def _is_users(function: Function) -> bool:
-    return function.native is None and function.rule is None and function.at.span is not None
-
-
-def _over_elements(loop: Loop, defined: dict[Var, Any]) -> bool:
-    """Whether only the extents of arrays set the loop's length."""
-
-    def sized(atom: Any) -> bool:
-        value = defined.get(atom)
-        if isinstance(value, Apply) and not value.op.reads:
-            return value.op is ops.EXTENT or all(map(sized, variables(value.args)))
-        return False
-
-    return (
-        isinstance(loop, For)
-        and (sized(loop.stop) or sized(loop.start))
-        and all(map(sized, variables((loop.start, loop.stop))))
-    )
 
 
 @dataclass(frozen=True)
@@ -119,14 +54,14 @@ def outline(
     @functools.cache
     def visit(symbol: Symbol) -> Symbol:
         function = program[symbol]
-        if symbol in cyclic or not _is_users(function) or set(loops.within(function.body)).isdisjoint(chosen):
+        if symbol in cyclic or not is_users(function) or set(loops.within(function.body)).isdisjoint(chosen):
             return symbol
         counts = assignments(function.body)
 
         def block(statements: Block) -> Iterator[Stmt]:
             for statement in statements:
                 if statement in chosen:
-                    assert isinstance(statement, _LOOPS)
+                    assert isinstance(statement, Loop)
                     steps = Symbol(f"{symbol.name}_loop")
                     own, outlined, call = _function_of(statement, steps, counts, function)
                     if accepts(own, outlined.cells):
@@ -153,7 +88,7 @@ def _function_of(
     inside, caller, b = assignments([loop]), Builder(loop.at), Builder(loop.at)
     bounds = start, stop, step = Var("start", INT), Var("stop", INT), Var("step", INT)
     counter = caller.assign(Var("steps", INT), ZERO)
-    cells = [*(var for var, count in inside.items() if counts[var] > count), counter]
+    cells = [*outer_cells(loop.body, counts), counter]
     others = [var for var in free_variables(loop.body) if var not in inside]
     if isinstance(loop, For):
         given = [caller.cast(bound, INT) for bound in (loop.start, loop.stop, loop.step)]

@@ -6,12 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from s2s.ir.nodes import Apply, Assign, Block, Call, Const, For, Function, If, Program, Raise, Store, Var, While
+from s2s.ir.nodes import Apply, Assign, Block, Call, Const, For, Function, If, Raise, Store, Var, While
 from s2s.ir.walk import blocks, operands, targets
-
-
-def show_program(program: Program) -> str:
-    return "\n\n".join(show(function, symbol.name) for symbol, function in program.items())
 
 
 def show(function: Function, name: str = "function") -> str:

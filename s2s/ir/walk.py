@@ -183,6 +183,11 @@ def cells(block: Iterable[Stmt]) -> set[Var]:
     return {var for var, count in assignments(block).items() if count > 1}
 
 
+def outer_cells(block: Iterable[Stmt], counts: Counter[Var]) -> list[Var]:
+    """The cells that a block assigns and that outlive it. `counts` are the assignments in the whole function."""
+    return [var for var, count in assignments(block).items() if counts[var] > count]
+
+
 def definitions(block: Block) -> dict[Var, Any]:
     """The expression that gives each value, in a whole function body."""
     counts = assignments(block)

@@ -38,7 +38,8 @@ class _Uses:
     visible: bool  # whether it writes memory of the user's that the caller can see
 
     def conflicts(self, later: _Uses) -> bool:
-        if (self.written & (later.read | later.written)) or (self.read & later.written):
+        pairs = (self.written, later.read), (self.written, later.written), (self.read, later.written)
+        if not all(mine.isdisjoint(theirs) for mine, theirs in pairs):
             return True
         if self.external or later.external:
             return all(side.external or side.failures or side.visible for side in (self, later))
@@ -98,9 +99,9 @@ class _Fuser:
         above, below = list[Stmt](), list[Stmt]()
         for statement in between:
             stuck = any(self.uses(other).conflicts(self.uses(statement)) for other in (first, *below))
+            if stuck and self.uses(statement).conflicts(self.uses(second)):
+                return None
             (below if stuck else above).append(statement)
-        if any(self.uses(statement).conflicts(self.uses(second)) for statement in below):
-            return None
         bodies = self._bodies(first, second)
         if bodies is None:
             return None

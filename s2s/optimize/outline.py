@@ -13,14 +13,22 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from s2s.analysis.aliases import references
 from s2s.analysis.effects import Effects
 from s2s.ir import ops
 from s2s.ir.nodes import Assign, Block, Call, For, Function, Program, Stmt, Symbol, Var, While
 from s2s.ir.types import INT, is_number, is_numeric_array
-from s2s.ir.walk import assignments, definitions, free_variables, map_blocks, rename, walk, with_definitions
+from s2s.ir.walk import (
+    assignments,
+    definitions,
+    free_variables,
+    map_blocks,
+    outer_cells,
+    rename,
+    walk,
+    with_definitions,
+)
 
 _REMADE = (ops.EXTENT, ops.ADD, ops.SUB, ops.MUL)
 
@@ -45,7 +53,7 @@ class _Outliner:
     def block(self, block: Block, swapped: set[Var]) -> Block:
         out: list[Stmt] = []
         for statement in block:
-            carried = self._carried(statement) if isinstance(statement, (For, While)) else []
+            carried = outer_cells(statement.body, self.counts) if isinstance(statement, (For, While)) else []
             if any(is_numeric_array(cell.type) for cell in carried):
                 now = {s.target for s in walk([statement]) if isinstance(s, Assign) and s.value in carried}
                 out.append(map_blocks(statement, partial(self.block, swapped={*swapped, *references(now)})))
@@ -56,9 +64,6 @@ class _Outliner:
             else:
                 out.append(map_blocks(statement, lambda inner: self.block(inner, swapped)))
         return tuple(out)
-
-    def _carried(self, loop: Any) -> list[Var]:
-        return [var for var, count in assignments(loop.body).items() if self.counts[var] > count]
 
     def _suits(self, loop: For, carried: list[Var], swapped: set[Var]) -> bool:
         used = free_variables([loop])
