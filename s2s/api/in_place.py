@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from s2s.api import activities
-from s2s.api.activities import Active, Const, Duplicated, Mode, Named
+from s2s.api import shadow_checks
+from s2s.api.activities import Active, Const, Duplicated, Mode
 from s2s.api.arguments import check_callable
 from s2s.api.objects import MISSING, Place, places
+from s2s.api.shadow_checks import Named
 from s2s.errors import Error
 from s2s.host import arithmetic, derivatives, trees, typed
 from s2s.host.arithmetic import is_float
@@ -124,21 +125,21 @@ def _check_shadows(arguments: list[_Argument]) -> None:
         return [(a.name, place) for a in chosen if isinstance(a.given, Duplicated) for place in a.leaves]
 
     for leaf in leaves_of(arguments):
-        activities.check_leaf(leaf)
+        shadow_checks.check_leaf(leaf)
         if _is_shared(leaf[1]):
-            raise Error(f"{activities.title(leaf)} is the primal itself", "Make the shadow with s2s.make_zero.")
+            raise Error(f"{shadow_checks.title(leaf)} is the primal itself", "Make the shadow with s2s.make_zero.")
     primals = [place.primal for argument in arguments for place in _floats(Place(argument.given.value, None))]
-    shared = activities.shared_shadows(leaves_of(arguments), [a for a in primals if isinstance(a, np.ndarray)])
+    shared = shadow_checks.shared_shadows(leaves_of(arguments), [a for a in primals if isinstance(a, np.ndarray)])
     for argument in arguments:
         argument.in_place |= argument.name in shared
     own = leaves_of([a for a in arguments if a.in_place])
     own = [leaf for leaf in own if isinstance(leaf[1].primal, np.ndarray) and leaf[1].primal.ndim]
-    for i, j in activities.overlapping_pairs([place.primal for _, place in own]):
-        activities.check_alike(own[i], own[j])
+    for i, j in shadow_checks.overlapping_pairs([place.primal for _, place in own]):
+        shadow_checks.check_alike(own[i], own[j])
     for argument in arguments[1:]:  # a constant that is also reached as an active array gets a copy of its own
         if own and isinstance(argument.given, Const) and _is_tree(argument.given.value, _floats(argument.root)):
             mine = [leaf for leaf in trees.leaves(argument.given.value) if isinstance(leaf, np.ndarray)]
-            pairs = activities.overlapping_pairs([*mine, *(place.primal for _, place in own)])
+            pairs = shadow_checks.overlapping_pairs([*mine, *(place.primal for _, place in own)])
             argument.leaves = [argument.root] if any(i < len(mine) <= j for i, j in pairs) else []
 
 
@@ -171,7 +172,7 @@ def _seed(boundary: Boundary, level: Reverse, value: Any, duplicated: list[_Argu
     for leaf in after:
         place = leaf[1]
         if not trees.mirrors(place.primal, place.shadow) and is_float(place.shadow) and np.any(place.shadow):
-            cause = f"{activities.title(leaf)} is not zero, but the call leaves {trees.describe(place.primal)} there"
+            cause = f"{shadow_checks.title(leaf)} is not zero, but the call leaves {trees.describe(place.primal)} there"
             raise boundary.refusal(cause, "Keep that part's shape, or start with a zero shadow for it.")
     if counts and (shadow := level.find(value)) is not None:
         level.accumulate(shadow, 1.0)
