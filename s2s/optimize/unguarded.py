@@ -10,6 +10,7 @@ guarded form.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -18,14 +19,14 @@ from s2s.analysis.effects import Effects
 from s2s.analysis.visible import Visible, visible
 from s2s.ir import ops
 from s2s.ir.builder import FALSE, Builder
-from s2s.ir.nodes import Apply, Atom, Block, Call, For, Form, Function, Op, Program, Site, Stmt, Symbol, While
+from s2s.ir.nodes import Apply, Atom, Block, Call, For, Form, Function, Op, Program, Site, Stmt, Store, Symbol, While
 from s2s.ir.types import BOOL, holds_floats
 from s2s.ir.walk import blocks, rewrite, walk
 from s2s.runtime.lowering import is_flat_floats
 
 _GUARDS = (*ops.SCALES, ops.GUARDED, ops.PRODUCT)
 _HAS_NAN = Op(Form.CALL, runtime.has_nan, reads=True)
-_WORTHWHILE = 3  # guards in a loop cost about as much as the check's pass over the gradient
+_GUARDS_FOR_A_CHECK = 8  # cost about as much as reading one element again from memory
 
 
 def may_run_twice(primal: Program, root: Symbol, effects: Effects) -> bool:
@@ -41,7 +42,7 @@ def omit_guards(program: Program, root: Symbol, gradients: int) -> Program:
     """The last results of the root are the `gradients`. It gains one more, unless that would not pay."""
     function = program[root]
     checked = [atom for atom in function.results[-gradients:] if holds_floats(atom.type)]
-    if not all(is_flat_floats(atom.type) for atom in checked) or _weight(program, function.body, {root}) < _WORTHWHILE:
+    if not all(is_flat_floats(atom.type) for atom in checked) or not _pays(program, root, checked):
         return program
     b = Builder(Site())
     found: Atom = FALSE
@@ -55,17 +56,26 @@ def _is_guard(statement: Stmt) -> bool:
     return ops.is_op(ops.applied(statement), *_GUARDS)
 
 
-def _weight(program: Program, block: Block, seen: set[Symbol], depth: int = 0) -> int:
-    """The guards in loops, each counted once for every loop round it."""
-    total = 0
+def _pays(program: Program, root: Symbol, checked: list[Atom]) -> bool:
+    """Whether the guards cost more than a pass over the gradient, as they do in more loops than index it."""
+    function = program[root]
+    counters = {s.index for s in function.nested if isinstance(s, For)}
+    stores = [s for s in function.nested if isinstance(s, Store) and s.array in checked]
+    axes = [len(counters.intersection(store.index)) for store in stores]
+    rank, depths = max(axes, default=0), list(_guard_depths(program, function.body, {root}, 0))
+    deeper, level = sum(depth > rank for depth in depths), depths.count(rank) if rank else 0
+    return deeper > 1 or level > _GUARDS_FOR_A_CHECK * max(axes.count(rank), 1)
+
+
+def _guard_depths(program: Program, block: Block, seen: set[Symbol], depth: int) -> Iterator[int]:
     for statement in block:
-        total += depth * _is_guard(statement)
-        deeper = depth + isinstance(statement, (For, While))
-        total += sum(_weight(program, inner, seen, deeper) for inner in blocks(statement))
+        if _is_guard(statement):
+            yield depth
+        for inner in blocks(statement):
+            yield from _guard_depths(program, inner, seen, depth + isinstance(statement, (For, While)))
         if isinstance(statement, Call) and statement.function not in seen:
             seen.add(statement.function)
-            total += _weight(program, program[statement.function].body, seen, depth)
-    return total
+            yield from _guard_depths(program, program[statement.function].body, seen, depth)
 
 
 def _unguarded(function: Function) -> Function:

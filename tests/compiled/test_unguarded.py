@@ -13,7 +13,7 @@ LENGTHS = """
         for i in range(x.shape[0]):
             square = 0.0
             for k in range(x.shape[1]):
-                square += abs(x[i, k]) ** 2
+                square += abs(x[i, k % 2]) ** 2
             total += w[i] * math.sqrt(square)
             EFFECT
         return total
