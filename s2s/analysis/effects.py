@@ -66,10 +66,9 @@ class Effects:
         self.behaviour = fixed_point(program, Behaviour(), self._behave)
 
     @staticmethod
-    def of_calls(program: Program, callers: Iterable[Function] | None = None) -> Effects:
-        """Enough for `aliases`, `of` and `written` within the callers, which by default are all the functions."""
-        callers = program.values() if callers is None else callers
-        return Effects(reachable(program, [symbol for function in callers for symbol in callees(function)]))
+    def of_calls(program: Program) -> Effects:
+        """Enough for `aliases`, `of` and `written`: it leaves out the functions that nothing calls."""
+        return Effects(reachable(program, [symbol for function in program.values() for symbol in callees(function)]))
 
     def apart(self, function: Function) -> Aliases:
         """The aliases within a function of the program, if no two arguments share memory."""

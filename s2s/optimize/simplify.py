@@ -44,9 +44,9 @@ def simplify(program: Program) -> dict[Symbol, Function]:
 
 def resimplify(program: Program) -> dict[Symbol, Function]:
     """For a simplified program that a pass has changed a little. It must have left any long function in normal form."""
-    short = normalized({symbol: function for symbol, function in program.items() if not is_long(function)})
-    effects = Effects.of_calls({**program, **short}, short.values())
-    return {**program, **{symbol: _simplify(function, effects) for symbol, function in short.items()}}
+    program = {symbol: function if is_long(function) else normalize(function) for symbol, function in program.items()}
+    effects = Effects.of_calls(program)
+    return {s: (remove_dead_code if is_long(f) else _simplify)(f, effects) for s, f in program.items()}
 
 
 def simplify_function(function: Function, effects: Effects) -> Function:
