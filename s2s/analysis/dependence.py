@@ -11,6 +11,9 @@ from collections.abc import Container, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from numpy.lib.stride_tricks import as_strided
+
+from s2s import runtime
 from s2s.analysis.aliases import references
 from s2s.analysis.effects import Effects
 from s2s.analysis.integers import CONSTANT, Integers
@@ -18,6 +21,8 @@ from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO
 from s2s.ir.nodes import Apply, Call, For, Form, Loop, Stmt, Store, Var
 from s2s.ir.walk import assignments, walk
+
+_REPEATING = runtime.stretched, runtime.windows, as_strided
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,9 @@ class Footprint:
     def apart(self, accesses: list[Access]) -> list[list[Access]]:
         """In groups that share no element, such as those of `u[t]` and of `u[t + 1]` where the loop leaves `t` be."""
         root, groups = accesses[0].root, [accesses]
-        if any(access.root is not root for access in accesses) or root in self.inside or _may_repeat_elements(root):
+        if any(access.root is not root for access in accesses) or root in self.inside:
+            return groups
+        if _may_repeat_elements(root, self.integers.defined):
             return groups
         for axis in range(len(accesses[0].index)):
             groups = [part for group in groups for part in self._rows(group, axis)]
@@ -90,7 +97,7 @@ class Footprint:
         accesses = list(accesses)
         if len({access.root for access in accesses}) != 1 or accesses[0].root in self.inside:
             return None
-        if _may_repeat_elements(accesses[0].root):
+        if _may_repeat_elements(accesses[0].root, self.integers.defined):
             return None
         found = [self._reach(accesses, axis) for axis in range(len(accesses[0].index))]
         return min((reach for reach in found if reach is not None), default=None)
@@ -150,9 +157,19 @@ class Footprint:
         return (counter, frozenset(stride.items()), invariant) if fills_a_row else None
 
 
-def _may_repeat_elements(array: Var) -> bool:
-    """The front end gives this type to broadcasts and sliding windows, where two indices can name one element."""
-    return getattr(array.type, "layout", None) == "A" and not array.type.mutable
+def _may_repeat_elements(array: Any, defined: Mapping[Var, Any]) -> bool:
+    """Whether it may be a broadcast or a sliding window, where two indices can name one element.
+
+    The front end makes those read-only. Their shadows are not, so those are known by the views that made them.
+    """
+    while getattr(array.type, "layout", None) == "A":
+        view = defined.get(array)
+        if not array.type.mutable or (isinstance(view, Apply) and view.op.target in _REPEATING):
+            return True
+        if not (isinstance(view, Apply) and view.op.view):
+            break
+        array = view.args[0]
+    return False
 
 
 def _is_plain_store(access: Access) -> bool:

@@ -12,7 +12,8 @@ from s2s.device_arrays import is_device
 from s2s.device_arrays import overlap as overlap_on_device
 from s2s.errors import Error
 from s2s.host import trees
-from s2s.host.memory import address, overlap, repeats_elements
+from s2s.host.memory import address, overlap
+from s2s.runtime import repeats_elements
 
 Named = tuple[str, Place]  # a float leaf, and the argument that it belongs to
 

@@ -11,8 +11,9 @@ import numpy as np
 from s2s import cuda_adapter, device_arrays
 from s2s.api import objects
 from s2s.host.arithmetic import is_array, is_float
-from s2s.host.memory import address, bounds, repeats_elements
+from s2s.host.memory import address, bounds
 from s2s.host.table import transparent
+from s2s.runtime import repeats_elements
 
 T = TypeVar("T")
 

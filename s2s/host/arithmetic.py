@@ -9,7 +9,8 @@ import numpy as np
 
 from s2s.device_arrays import LIBRARY, is_device, move, on_host
 from s2s.host import devices
-from s2s.host.memory import holds_floats, repeats_elements
+from s2s.host.memory import holds_floats
+from s2s.runtime import repeats_elements
 
 DOUBLE = np.dtype(float)
 SCALARS = (float, complex, np.inexact)

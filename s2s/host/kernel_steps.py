@@ -18,10 +18,10 @@ from s2s.host import keeping
 from s2s.host.arithmetic import is_array, scale
 from s2s.host.forward import tangent_in
 from s2s.host.level import Level
-from s2s.host.memory import repeats_elements
 from s2s.host.reverse import Reverse
 from s2s.host.table import Args, Kwargs, Link, Slot
 from s2s.ir.types import numpy_class
+from s2s.runtime import repeats_elements
 
 _SMALL_GRADIENT = 4096  # elements
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from s2s.errors import Error
 from s2s.numba_internals import lender_of
+from s2s.runtime import repeats_elements
 
 _pointer_at = ctypes.c_size_t.from_address
 _compare = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)(
@@ -43,18 +44,6 @@ def holds_floats(dtype: np.dtype) -> bool:
     if dtype.names:
         return any(holds_floats(dtype[name].base) for name in dtype.names)
     return dtype.kind in "fc"
-
-
-def repeats_elements(array: np.ndarray) -> bool:
-    """Whether two indices may name one element, as in a broadcast or a sliding window."""
-    if array.flags.forc:
-        return False
-    reach = array.itemsize
-    for stride, length in sorted((abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1):
-        if stride < reach:
-            return True
-        reach += stride * (length - 1)
-    return False
 
 
 def overlap(a: np.ndarray, b: np.ndarray) -> bool:

@@ -9,7 +9,7 @@ from s2s.runtime.linear_algebra import scaled_dot, solved
 from s2s.runtime.loops import described_loop, reverse_loop, run_loop, under_ceiling
 from s2s.runtime.nans import has_nan
 from s2s.runtime.pool import clear, scratch, scratch_zeros
-from s2s.runtime.shapes import check_extent, common_extent, convert, overlap, placeholder, same_view
+from s2s.runtime.shapes import check_extent, common_extent, convert, overlap, placeholder, repeats_elements, same_view
 from s2s.runtime.shelves import address, fetch, new_container, shelve, touch
 from s2s.runtime.special import polygamma
 from s2s.runtime.tape import hold, lane, new_lanes, new_tape, open_lane, pop, pop_slab, push, push_slab, rewind
@@ -69,6 +69,7 @@ __all__ = [
     "push",
     "push_slab",
     "ramp",
+    "repeats_elements",
     "reverse_loop",
     "rewind",
     "run_chunks",

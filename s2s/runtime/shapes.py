@@ -35,6 +35,18 @@ def overlap(a: Any, b: Any) -> bool:
     return np.may_share_memory(a, b)
 
 
+def repeats_elements(array: np.ndarray) -> bool:
+    """Whether two indices may name one element, as in a broadcast or a sliding window."""
+    if array.flags.forc:
+        return False
+    reach = array.itemsize
+    for stride, length in sorted((abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1):
+        if stride < reach:
+            return True
+        reach += stride * (length - 1)
+    return False
+
+
 def same_view(a: Any, b: Any) -> bool:
     """Whether each index names the same memory in both arrays."""
     return (a.dtype, a.ctypes.data, a.shape, a.strides) == (b.dtype, b.ctypes.data, b.shape, b.strides)
@@ -100,6 +112,21 @@ def _overlap(context: Any, builder: ir.IRBuilder, signature: Signature, args: Se
     a_low, a_high = _bounds(context, builder, signature.args[0], args[0])
     b_low, b_high = _bounds(context, builder, signature.args[1], args[1])
     return builder.and_(builder.icmp_unsigned("<", a_low, b_high), builder.icmp_unsigned("<", b_low, a_high))
+
+
+@lowers(repeats_elements, lambda typing, a: types.boolean(a) if isinstance(a, types.Array) else None)
+def _repeats_elements(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    _, shape, strides = _geometry(context, builder, signature.args[0], args[0])
+    steps = [builder.select(cgutils.is_neg_int(builder, stride), builder.neg(stride), stride) for stride in strides]
+    found = cgutils.false_bit
+    for axis, step in enumerate(steps):
+        reach = WORD(context.get_abi_sizeof(context.get_data_type(signature.args[0].dtype)))
+        for other in (k for k in range(len(steps)) if k != axis):
+            span = builder.mul(steps[other], builder.sub(shape[other], WORD(1)))
+            reach = builder.add(reach, builder.select(builder.icmp_signed("<=", steps[other], step), span, WORD(0)))
+        moves = builder.icmp_signed(">", shape[axis], WORD(1))
+        found = builder.or_(found, builder.and_(moves, builder.icmp_signed("<", step, reach)))
+    return found
 
 
 @lowers(same_view, _type_array_test)

@@ -17,6 +17,11 @@ VIEWS = {
     ],
     "flat": [("{}[n : 2 * n]", "vector"), ("{}[: 2 * n : 2]", "vector"), ("{}[::-1]", "flat")],
 }
+REPEATING = {  # matrices that can only be read
+    "vector": ["np.broadcast_to({0}, (n, n))", "np.broadcast_to({0}, (n, n)).T"],
+    "matrix": ["np.broadcast_to({0}[1], (n, n))"],
+    "flat": ["np.lib.stride_tricks.sliding_window_view({0}, n)[:n]"],
+}
 SHAPES = {"vector": "n", "matrix": "(n, n)", "flat": "n * n + 2 * n"}
 
 
@@ -25,6 +30,7 @@ class Array:
     name: str
     kind: str
     buffer: str
+    writable: bool = True
 
 
 @dataclass(frozen=True)
@@ -148,11 +154,13 @@ class Writer:
         if self.rng.random() < 0.3:
             base = self.pick(*self.arrays)
             form, kind = self.pick(*VIEWS[base.kind])
-            self.arrays.append(Array(self.name("w"), kind, base.buffer))
+            repeats = self.rng.random() < 0.25
+            form, kind = (self.pick(*REPEATING[base.kind]), "matrix") if repeats else (form, kind)
+            self.arrays.append(Array(self.name("w"), kind, base.buffer, base.writable and not repeats))
             lines.append(f"{self.arrays[-1].name} = {form.format(base.name)}")
         way, kind = self.pick("old", "old", "new", "new", "steps"), self.pick("vector", "vector", "matrix", "flat")
         if way == "old":
-            return [*lines, *self.called(self.nest(self.pick(*self.arrays), parallel))]
+            return [*lines, *self.called(self.nest(self.pick(*(a for a in self.arrays if a.writable)), parallel))]
         first, line = self.new(kind)
         if way == "new":
             return [*lines, line, *self.called(self.nest(first, parallel))]

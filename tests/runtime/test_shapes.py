@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numba import njit, types
 
-from s2s.runtime import check_extent, common_extent, convert, overlap, same_view
+from s2s.runtime import check_extent, common_extent, convert, overlap, repeats_elements, same_view
 
 READONLY = types.Array(types.float64, 1, "A", readonly=True)
 
@@ -30,6 +30,14 @@ def test_overlap_agrees_with_numpy(jit):
     views = [x, x[:4], x[4:], x[3:5], x[5:5], x[::-1], x[3::-1], x[5::2], np.zeros(12)]
     for a, b in itertools.product(views, [*views, x.reshape(3, 4)[1:, ::-2], x[4:5].reshape(())]):
         assert run(a, b) == np.may_share_memory(a, b)
+
+
+def test_repeats_elements_agrees_with_the_addresses(jit):
+    run, x = jit(lambda a: repeats_elements(a)), np.arange(12.0)
+    m, windows = x.reshape(3, 4), np.lib.stride_tricks.sliding_window_view(x, 3)
+    views = [m[::-1, 1:], m.T[::2], m[:, 1:2], windows, windows[::3], windows[::-2].T, np.broadcast_to(x, (2, 12))]
+    for view in views:
+        assert run(view) == (np.unique(view).size < view.size)
 
 
 def test_same_view(jit):

@@ -121,8 +121,10 @@ class _Launch:
         loop, strategy, b = self.loop, self.strategy, Builder(self.loop.at)
         b.assign(self.trips, Apply(ops.TRIPS, (loop.start, loop.stop, loop.step)))
         count = chunk_count(b, loop, self.trips, strategy, self.integers, self.program)
-        for pair in strategy.must_differ:
-            count = b.apply(ops.SELECT, (b.apply(ops.pure(runtime.overlap), pair, BOOL), ONE, count), INT, "chunks")
+        clashes = [b.apply(ops.pure(runtime.overlap), pair, BOOL) for pair in strategy.must_differ]
+        clashes += [b.apply(ops.pure(runtime.repeats_elements), (a,), BOOL) for a in strategy.must_not_repeat]
+        for clash in clashes:
+            count = b.apply(ops.SELECT, (clash, ONE, count), INT, "chunks")
         b.assign(self.blocks, b.scalar(ops.MUL, count, integer(2)) if strategy.reach else count)
         for parts in self.sums.values():
             b.assign(parts, b.allocate(ops.EMPTY, parts.type, [self.blocks]))

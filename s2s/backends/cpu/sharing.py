@@ -5,6 +5,7 @@
     private    the loop only adds to the array: each thread adds to a copy, and the copies are summed
 
 Each is decided for one name. Names that may share memory are checked at run time, and if they do, one thread runs.
+So is a strided array whose source is out of sight: the shadow of a broadcast has the type of any other.
 """
 
 from __future__ import annotations
@@ -31,6 +32,7 @@ class Strategy:
     private: tuple[Var, ...]
     reach: int  # of the widest stencil, or 0 if there is none
     must_differ: tuple[tuple[Var, Var], ...]
+    must_not_repeat: tuple[Var, ...]
     atomic: frozenset[Var] = frozenset()  # the names whose updates stay atomic, for `explain`
 
 
@@ -60,7 +62,10 @@ class Relaxer:
                 relaxed.update(access.var for access in own)
             must_differ += [pair for pair in itertools.combinations(roots, 2) if aliases.may_alias(*pair)]
         atomic = frozenset(access.var for access in footprint.accesses if self._is_atomic(access)) - relaxed
-        return Strategy(self._relax(loop.body, relaxed), tuple(private), reach, tuple(must_differ), atomic)
+        plain = dict.fromkeys(a.root for a in footprint.accesses if a.writes and a.var not in atomic)
+        strided = (root for root in plain if getattr(root.type, "layout", None) == "A" and root not in footprint.inside)
+        distinct = tuple(root for root in strided if root not in private)
+        return Strategy(self._relax(loop.body, relaxed), tuple(private), reach, tuple(must_differ), distinct, atomic)
 
     def _is_atomic(self, access: Access) -> bool:
         return access.writes and self._has_atomics([access.statement], set())
