@@ -9,8 +9,9 @@ class Writer(meshes.Writer):
     imports = "import s2s\n"
 
     def nest(self, output, parallel):
-        lines = [line[4:] if k else line for k, line in enumerate(super().nest(output, parallel=True))]
-        outer = re.fullmatch(r"for (\w+) in prange\((.*)\):", lines.pop(0)).groups()
+        head, *rest = super().nest(output, parallel=True)
+        lines, after = [line[4:] for line in rest if line[0] == " "], [line for line in rest if line[0] != " "]
+        outer = re.fullmatch(r"for (\w+) in prange\((.*)\):", head).groups()
         inner = re.fullmatch(r"for (j\d+) in range\((n|1, n - 1|2, n - 2|n - 3|3)\):", lines[1])
         if inner and output.kind != "vector" and all(line.startswith(" ") for line in lines[2:]):
             axes, lines = [outer, inner.groups()], [lines[0], *(line[4:] for line in lines[2:])]
@@ -34,7 +35,7 @@ class Writer(meshes.Writer):
         name, extent = self.name("step"), "n" if len(axes) == 1 else "(n, n)"
         self.helpers.append("\n".join(["@s2s.kernel", f"def {name}({given}):", *meshes.indented(lines), ""]))
         launch = f"{name}({given}, ndrange={extent})"
-        return ["sums = np.zeros(1)", launch, "total += sums[0]"] if "sums" in body else [launch]
+        return ["sums = np.zeros(1)", launch, "total += sums[0]", *after] if "sums" in body else [launch, *after]
 
     def called(self, lines):
         return lines

@@ -100,7 +100,8 @@ class Writer:
         """Where it is `parallel`, an iteration touches only its own part of the output."""
         apart = parallel or self.rng.random() < 0.6
         allowed = [array for array in self.arrays if array.buffer != output.buffer or not apart]
-        sources, (i, head) = [self.pick(*allowed[-3:]), self.pick(*allowed)], self.loop(None, "p" * parallel + "range")
+        sources = [self.pick(*allowed[-3:]) if apart else output, self.pick(*allowed)]
+        i, head = self.loop(None, "p" * parallel + "range")
 
         def write(counters, names):
             value, j = self.value(sources, counters, names), counters[-1].name
@@ -136,7 +137,10 @@ class Writer:
             fill = [each, f"    {terms[0]} += 0.2 * {self.value(sources, [along, k], terms[:1], 1)}"]
             fill = fill if along is i else [inner, *indented(fill)]
             body = [f"{v} = np.zeros(3)", *fill, each, *indented(write([i, k], terms))]
-        return [head, *indented(body)]
+        if not parallel and self.rng.random() < 0.15:
+            body.append(f"links[{i.name}] = (links[{i.name} - 1] + 1) % n")
+        after = ["links[:] = links[::-1]"] * (self.rng.random() < 0.15)
+        return [head, *indented(body), *after]
 
     def new(self, kind):
         """An array that is either zero or made from the arguments, and the line that makes it."""
