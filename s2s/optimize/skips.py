@@ -101,7 +101,7 @@ def _sunk(branch: Any, rest: Block, counts: Counter[Var], effects: Effects) -> I
             left = rename(left, {var: var.fresh() for var in own.keys() - set(outer)})
             counts.update(assignments(left))
             other = "then" if arm == "orelse" else "orelse"
-            return replace(branch, **{arm: (*getattr(branch, arm), *left), other: (*getattr(branch, other), *rest)})  # type: ignore[no-any-return]
+            return replace(branch, **{arm: (*getattr(branch, arm), *left), other: (*getattr(branch, other), *rest)})
     return None
 
 
