@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from hypothesis import strategies as st
 
-from tests.hunt import kernels, launches, meshes, nests, programs, wholes
+from tests.hunt import kernels, launches, meshes, nests, programs, wholes, wrappers
 
 
 def _unjitted(write):
@@ -24,11 +24,12 @@ GRAMMARS = {
     "host": (_unjitted(programs.program), programs.N),
     "host mesh": (_unjitted(meshes.program), 5),
     "host whole": (_unjitted(wholes.program), 4),
+    "wrapper": (wrappers.program, programs.N),
     "kernel": (kernels.program, kernels.SIZE),
     "launch": (launches.program, meshes.SIZE),
     "host launch": (_unjitted(launches.program), meshes.SIZE),
 }
-MIXTURE = (*GRAMMARS, *["general", "mesh"] * 3, *["whole", "host whole"] * 2, "nest", "host")
+MIXTURE = (*GRAMMARS, *["general", "mesh"] * 3, *["whole", "host whole"] * 2, "nest", "host", "wrapper")
 FIRST_ORDER = ("tuned", "forward", "pullback", "checkpointed")
 SECOND_ORDER = ("hvp", "reverse over reverse", "forward over reverse", "hessian")
 JITTED = (*FIRST_ORDER, "tuned", "usual", "usual", "strided", "plain", "save all", "struct")
@@ -40,6 +41,7 @@ WAYS = {
     "host": (*FIRST_ORDER * 3, *SECOND_ORDER),
     "host mesh": (*FIRST_ORDER * 3, "strided", *SECOND_ORDER[:3]),
     "host whole": (*FIRST_ORDER * 3, "strided", "strided", *SECOND_ORDER),
+    "wrapper": (*["usual"] * 9, "strided", *FIRST_ORDER[1:3]),
     "kernel": (*FIRST_ORDER * 2, "hvp"),
     "launch": (*JITTED, "hvp"),
     "host launch": (*FIRST_ORDER * 2, "tuned", "tuned", "strided", "hvp"),

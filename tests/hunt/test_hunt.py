@@ -34,6 +34,7 @@ COUNTS = {
     "host": 15,
     "host mesh": 5,
     "host whole": 15,
+    "wrapper": 10,
     "kernel": 10,
     "launch": 5,
     "host launch": 5,
