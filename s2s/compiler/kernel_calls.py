@@ -16,7 +16,7 @@ from typing import Any
 from numba import types
 
 from s2s import cuda_adapter
-from s2s.backends.cpu.grids import as_function, knows_blocks
+from s2s.backends.cpu.grids import as_function, knows_blocks, unless_overlapping
 from s2s.compiler.kernel_lowering import Shape, lower_kernel
 from s2s.compiler.pipeline import Primal, compiling
 from s2s.compiler.recipes import Recipe
@@ -25,12 +25,13 @@ from s2s.frontend.functions import signature_of
 from s2s.frontend.templates import from_type, slots
 from s2s.frontend.values import Tuple, is_none
 from s2s.ir import kernels, ops
-from s2s.ir.builder import NOTHING, ONE, ZERO, Builder, constant, integer
+from s2s.ir.builder import NOTHING, ONE, TRUE, ZERO, Builder, constant, integer
 from s2s.ir.kernels import Kernel
-from s2s.ir.nodes import Atom, If, Raise, Site, Symbol, Var
-from s2s.ir.types import INT, Type, is_float, is_integer, is_reference
+from s2s.ir.nodes import Atom, Call, If, Raise, Site, Symbol, Var
+from s2s.ir.types import BOOL, INT, Type, is_float, is_integer, is_reference
 from s2s.ir.walk import walk
 from s2s.optimize.simplify import simplify
+from s2s.optimize.sums import gather_launched_sums
 
 _GRID = ("ndrange", "group")
 _FROM_PYTHON = "Launch it from plain Python."
@@ -82,6 +83,19 @@ class LaunchRecipe(Recipe):
             root = Symbol(kernel.name)
             whole = replace(function, params=tuple(slots(params)), body=tuple(b.statements), overlaps=None)
             return Primal(simplify({root: whole}), root, names, kinds, params, NOTHING, assumptions, None)
+
+    def compile(self, primal: Primal) -> Any:
+        """A plain call knows nothing of its arrays. If they turn out to lie apart, its sums can be reductions."""
+        function, symbol = primal.function, Symbol(primal.root.name)
+        apart = replace(function, overlaps=())
+        with compiling():
+            if (gathered := gather_launched_sums({symbol: apart})[symbol]) is not apart:
+                b, ran = Builder(function.at), Var("ran", BOOL)
+                b.add(Call((ran,), symbol, (*function.params, TRUE), b.at))
+                b.add(If(ran, (), function.body, b.at))
+                either = replace(function, body=tuple(b.statements))
+                primal = replace(primal, program=simplify({symbol: unless_overlapping(gathered), primal.root: either}))
+        return super().compile(primal)
 
     def _sizes(self, b: Builder, name: str, given: Any, least: int) -> list[Atom]:
         """With CUDA's x first."""

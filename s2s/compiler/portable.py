@@ -55,15 +55,18 @@ class kernel:
         self._latest: tuple[str, Launch | None] = "", None
 
     def __call__(self, *args: Any, ndrange: Any = None, group: Any = None, stream: Any = None, **kwargs: Any) -> None:
-        said, launch = self._latest
-        if launch is None or stream is not None or said != repr((ndrange, group)):
-            launch = self.configure(ndrange, group, stream)
-            if stream is None and {int}.issuperset(map(type, arguments.leaves((ndrange, group or 1)))):
-                self._latest = repr((ndrange, group)), launch
-        launch(*args, **kwargs)
+        self.configure(ndrange, group, stream)(*args, **kwargs)
 
     def configure(self, ndrange: Any = None, group: Any = None, stream: Any = None) -> Launch:
         """A launch of one thread for each index of `ndrange`, in groups that share arrays and barriers."""
+        said, launch = self._latest  # which knows how to repeat its last call
+        if launch is None or stream is not None or said != repr((ndrange, group)):
+            launch = self._configured(ndrange, group, stream)
+            if stream is None and {int}.issuperset(map(type, arguments.leaves((ndrange, group or 1)))):
+                self._latest = repr((ndrange, group)), launch
+        return launch
+
+    def _configured(self, ndrange: Any, group: Any, stream: Any) -> Launch:
         step = 1 if self.is_cuda else -1  # the last index is x, so that neighbours in memory are neighbours in a group
         extents = self._sizes("ndrange", ndrange, 0)[::step]
         sizes = default_group(extents) if group is None else self._sizes("group", group, 1)[::step]
@@ -132,7 +135,7 @@ class Launch:
         # A time loop spends about as long here as in a small kernel, so the usual call runs few lines.
         for types, holds, nested, entry, grid in self._again:
             try:
-                alike = not kwargs and fingerprint(args) == types and holds()
+                alike = not kwargs and fingerprint(args) == types and (holds is None or holds())
             except (ValueError, TypeError):  # no Numba type; the long way says why
                 break
             if alike and entry(*(arguments.leaves(args) if nested else args), *grid):
@@ -141,13 +144,17 @@ class Launch:
         found.routine(configuration, *values)
         self._again[:] = [] if kwargs or found.routine.on_gpu else self._repeat(found, configuration, args)
 
+    def __reduce__(self) -> Any:
+        return Launch, (self.kernel, self.rank, self.configuration)
+
     def _repeat(self, found: Specialised, launch: Configuration, args: tuple[Any, ...]) -> list[Any]:
-        source, direct, holds = self.kernel.source, found.routine.direct(launch), found.assumptions.hold
+        source, direct, assumed = self.kernel.source, found.routine.direct(launch), found.assumptions
         as_given = found.places == list(range(len(arguments.leaves(args)))) and not cuda_adapter.signatures(source)
         if direct is None or not as_given or len(args) != len(signature_of(self.py_func).parameters):
             return []
+        holds = assumed.hold if assumed.readers or assumed.contents else None
         if source is not found.source:  # the assumptions are about the other's closure
-            holds = lambda: first_built(source) is found.source and found.assumptions.hold()  # noqa: E731
+            holds = lambda: first_built(source) is found.source and assumed.hold()  # noqa: E731
         return [(fingerprint(args), holds, any(isinstance(arg, tuple) for arg in args), *direct)]
 
     def prepared(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Specialised, Configuration, list[Any]]:

@@ -80,6 +80,7 @@ def test_a_sum_that_no_thread_adds_to_needs_no_element(interpreted):
     assert s2s.value_and_grad(summed)(np.array([-9.0]), np.ones(2), 7) == (2, 0)
 
 
+@pytest.mark.slow
 def test_a_sum_into_an_array_that_the_launch_reads(interpreted):
     @s2s.kernel
     def twice(total, x):
@@ -87,11 +88,13 @@ def test_a_sum_into_an_array_that_the_launch_reads(interpreted):
             s2s.atomic.add(total, 0, x[0])
 
     @njit
-    def loss(x):
-        twice(x, x, ndrange=1)
-        return x[0]
+    def plain(total, x):
+        twice(total, x, ndrange=1)
+        return total[0]
 
-    assert s2s.value_and_grad(loss)(np.array([3.0])) == (12, 4)
+    x = np.array([3.0])
+    assert s2s.value_and_grad(njit(lambda x: plain(x, x)))(x.copy()) == (12, 4)
+    assert [plain(np.zeros(1), x), plain(x, x)] == [6, 12]
 
 
 @njit

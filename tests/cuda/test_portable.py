@@ -245,6 +245,7 @@ def test_a_repeated_launch_checks_its_grid_its_types_and_its_overlaps(simulator)
         store_then_add(out, given, ndrange=2)
     np.testing.assert_array_equal(x[:, 0], [4, 3, 7])
     store_then_add(x[1], x[0], ndrange=2)
+    assert pickle.loads(pickle.dumps(store_then_add.configure(2))).kernel is store_then_add
     with pytest.raises(s2s.Error, match="a host array and `x` a device array"):
         store_then_add(x[1], cuda.to_device(x[0]), ndrange=2)
     with pytest.raises(s2s.Error, match="ndrange"):
