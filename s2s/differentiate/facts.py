@@ -125,6 +125,10 @@ class Facts:
         return lines
 
     @cached_property
+    def may_be_new(self) -> set[Var]:
+        return set(self.aliases.may_be_new())
+
+    @cached_property
     def distinct(self) -> Distinct:
         return Distinct(self.function, self.aliases)
 

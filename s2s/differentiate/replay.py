@@ -33,7 +33,7 @@ class Ghost:
     def possible(self) -> bool:
         """No name may lead both to memory that outlives the iteration and to memory that it makes and writes."""
         facts, inside = self.facts, self.facts.footprint(self.loop).inside
-        made = {facts.aliases.find(var) for var in facts.aliases.may_be_new() if var in inside}
+        made = {facts.aliases.find(var) for var in inside & facts.may_be_new}
         changed = set(map(facts.aliases.find, facts.effects.written(self.loop.body)))
         mixed = any(not self._local(root) for root in made if root in changed or root in facts.activity)
         # A shelf, and its shadow, may no longer hold what this iteration saw. So no reverse sweep ever looks at one.
