@@ -77,9 +77,13 @@ class Case:
     def loss(self):
         return _loss(self.text)
 
-    def plain_loss(self):
-        """The same text with neither Numba nor s2s, and in double precision, which differences need."""
+    def plain_loss(self, reads_first=True):
+        """The same text with neither Numba nor s2s, and in double precision, which differences need.
+
+        Numba reads the whole right side of a store before it writes. NumPy means to, but does not in `m[1] = m[:, 3]`.
+        """
         text = self.text.replace("@njit", "# ").replace("import s2s", "").replace("s2s.barrier()", "yield")
+        text = re.sub(r":\] = (.*)", r":] = np.copy(\1)", text) if reads_first else text
         return _loss(text.replace("float32", "float64"), s2s=kernels.StandIn())
 
 

@@ -29,20 +29,21 @@ STEP = 1e-6
 def check(case):
     """Gives "right", or "kink" if differences can judge no point. Raises AssertionError if the derivative is wrong."""
     python, f = case.plain_loss(), case.loss()
+    rival = None if hasattr(f, "py_func") else case.plain_loss(reads_first=False)
     if case.way == "checkpointed":
-        python, f = _repeated(python), _repeated(f)
+        python, f, rival = _repeated(python), _repeated(f), rival and _repeated(rival)
     elif case.way == "struct":
         f = _of_a_struct(f)
     verdicts = []
     for k, (start, along) in enumerate(case.points(), case.seed // 2):
         with races.watched(), as_if_large() if k % 2 else nullcontext():
-            verdicts.append(_check_at(case, python, f, start, along))
+            verdicts.append(_check_at(case, python, rival, f, start, along))
         if case.way in _SECOND and "right" in verdicts:  # these compile anew at each call
             break
     return "right" if "right" in verdicts else "kink"
 
 
-def _check_at(case, python, f, start, along):
+def _check_at(case, python, rival, f, start, along):
     direction, single = dict(zip(case.argnums, along, strict=True)), "float32" in case.text
     close, rough = (1e-4, 1e-3) if single else (1e-9, 1e-5)
 
@@ -58,6 +59,8 @@ def _check_at(case, python, f, start, along):
             want, above, below = python(*(plain := at(0))), python(*at(STEP)), python(*at(-STEP))
         except (OverflowError, ValueError):
             return "kink"
+        if rival and not np.array_equal(_flat([rival(*(args := at(0))), *args]), _flat([want, *plain])):
+            return "kink"  # host code has two meanings here: what NumPy documents, and what it does
     slope = (above - below) / (2 * STEP)
     if not abs(above + below - 2 * want) < 1e-10 * (1 + abs(slope)) or not np.abs(_flat([want, *plain])).max() < 1e4:
         return "kink"
