@@ -9,7 +9,7 @@ from typing import Any
 from numba import types
 
 from s2s.compiler.boundary import filling, rebuilt, with_signature
-from s2s.compiler.pipeline import Mode, Primal, finish
+from s2s.compiler.pipeline import Mode, Primal, finish, for_adjoint
 from s2s.differentiate.adjoint import Adjoints
 from s2s.differentiate.facts import Request
 from s2s.differentiate.statements import has_derivative
@@ -75,7 +75,7 @@ def gradient_module(
     wanted = active_positions(primal, arguments)
     value = differentiated_result(primal, has_aux)
     optional = isinstance(value, Maybe)
-    adjoints = adjoints or Adjoints(primal.program, mode.save_all)
+    adjoints = adjoints or Adjoints(for_adjoint(primal, mode), mode.save_all)
     request = Request(primal.root, frozenset([*wanted, len(function.params) + optional]))
     entry = Symbol(f"value_and_grad_{primal.root.name}")
     adjoints.functions[entry] = adjoints.gradient(request, wanted)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from s2s.analysis.bisection import refuse_bisection
 from s2s.compiler.boundary import refuse_containers, with_signature
-from s2s.compiler.pipeline import Mode, Primal, finish
+from s2s.compiler.pipeline import Mode, Primal, finish, for_adjoint
 from s2s.differentiate.adjoint import Adjoints
 from s2s.differentiate.facts import Request
 from s2s.differentiate.statements import Pair, has_tangent
@@ -42,13 +42,14 @@ def pair_module(
     """
     function = primal.function
     atoms = (*function.params, *function.results)
-    adjoints = adjoints or Adjoints(primal.program, mode.save_all, rerun=apart)
+    memory = frozenset(k for k, atom in enumerate(atoms) if isinstance(atom, Var) and is_reference(atom.type))
+    overwritten = memory - {*steady} if apart else frozenset()
+    adjoints = adjoints or Adjoints(for_adjoint(primal, mode, overlaps, overwritten), mode.save_all, rerun=apart)
     refuse_bisection(adjoints.effects, adjoints.flows, primal.root, inputs)
     reached = adjoints.reached(primal.root, inputs, overlaps)
     refuse_containers(primal, reached)
     active = frozenset(k for k in reached if has_tangent(atoms[k].type))
-    memory = frozenset(k for k, atom in enumerate(atoms) if isinstance(atom, Var) and is_reference(atom.type))
-    pair = adjoints.pair(Request(primal.root, active, overlaps, memory - {*steady} if apart else frozenset()))
+    pair = adjoints.pair(Request(primal.root, active, overlaps, overwritten))
     roots = [pair.forward, pair.reverse]
     reverse = adjoints.functions[pair.reverse]
     given = sum(

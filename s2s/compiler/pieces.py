@@ -122,7 +122,7 @@ class Variants:
         self.nested = any(isinstance(arg, tuple) for arg in args)
         self.places = places = arguments.dynamic_leaves(kinds)
         with compiling():
-            self.primal: Primal = function.primal if self.is_routine else lower(function, kinds, Mode(apart=True))
+            self.primal: Primal = function.primal if self.is_routine else lower(function, kinds, Mode())
         ir, self.frozen = self.primal.function, Frozen(self.primal)
         self.inputs = [k for k, place in enumerate(places) if active[place]]
         for param in (ir.params[k] for k in self.inputs):

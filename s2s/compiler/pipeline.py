@@ -9,6 +9,7 @@ from typing import Any
 
 from s2s import cuda_adapter
 from s2s.analysis.decisions import Decisions
+from s2s.analysis.overlaps import Overlaps
 from s2s.backends.cpu import Vectors, schedule
 from s2s.compiler.natives import use_natives
 from s2s.errors import Error, Span
@@ -49,7 +50,6 @@ def _ignore(stage: str, program: Program, roots: Sequence[Symbol]) -> None:
 class Mode:
     tuned: bool = True  # scheduled for speed, as it runs; else in the plain form that is meant to be read
     save_all: bool = False  # saves every value and replays nothing: an oracle for tests
-    apart: bool = False  # the caller may overwrite the arguments between the sweeps
     closed: bool = False  # only the reverse sweep that is made with it will read a tape
     guarded: bool = False  # a gradient makes no first attempt without the guards for zero adjoints
     # A debugger is better served by scalars.
@@ -112,12 +112,20 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
         program = _simplified_if_changed(program, remove_temporaries(program))
         program = _simplified_if_changed(program, {symbol: dissolve_views(f) for symbol, f in program.items()})
         program = _simplified_if_changed(program, outline_swapping_loops(program))
-        program = _simplified_if_changed(program, copy_what_is_reread(program, found.symbol, mode.apart))
     program = reachable(program, [found.symbol])
     settled = settle_parallel_loops({symbol: remove_needless_checks(f) for symbol, f in program.items()})
     program = _simplified_if_changed(program, settled)
     return Primal(
         program, found.symbol, names, tuple(kinds), found.params, found.result, unit.assumptions, found.returns_at
+    )
+
+
+def for_adjoint(primal: Primal, mode: Mode, overlaps: Overlaps = (), overwritten: Collection[int] = ()) -> Program:
+    """The program to differentiate, for calls with these `overlaps` and `overwritten` arguments, as in a `Request`."""
+    if not mode.tuned:
+        return primal.program
+    return _simplified_if_changed(
+        primal.program, copy_what_is_reread(primal.program, primal.root, overlaps, overwritten)
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from s2s.compiler.gradients import Argnums, active_positions, differentiated_result, with_scalar_result
-from s2s.compiler.pipeline import Primal
+from s2s.compiler.pipeline import Mode, Primal, for_adjoint
 from s2s.compiler.routines import derived
 from s2s.differentiate.adjoint import Adjoints
 from s2s.differentiate.facts import Request
@@ -28,7 +28,7 @@ def gradient_primal(primal: Primal, argnums: Argnums, has_aux: bool) -> Primal:
     wanted = active_positions(primal, arguments)
     value = differentiated_result(primal, has_aux)
     optional = isinstance(value, Maybe)
-    adjoints = Adjoints(primal.program)
+    adjoints = Adjoints(for_adjoint(primal, Mode()))
     gradient = adjoints.gradient(Request(primal.root, frozenset([*wanted, len(function.params) + optional])), wanted)
 
     b, pattern, count = Builder(), primal.result, len(function.results)

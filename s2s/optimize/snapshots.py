@@ -10,71 +10,61 @@ The reverse sweep then replays the nest from the copy, where it would have saved
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
+from s2s.analysis.aliases import Aliases
 from s2s.analysis.effects import Effects
+from s2s.analysis.overlaps import Overlaps, aliases_as_called
 from s2s.analysis.overwrites import Overwrites
 from s2s.analysis.passes import Passes, passes_in
 from s2s.ir import ops
 from s2s.ir.builder import Builder
-from s2s.ir.nodes import Block, Call, Function, Program, Symbol, Var
+from s2s.ir.nodes import Block, Function, Program, Stmt, Symbol, Var
 from s2s.ir.types import is_numeric_array
-from s2s.ir.walk import free_variables, map_blocks, reachable, rename, walk
+from s2s.ir.walk import free_variables, map_blocks, reachable, rename, targets, walk
 
 
-def copy_what_is_reread(program: Program, root: Symbol, apart: bool) -> dict[Symbol, Function]:
-    """With `apart`, the caller may overwrite the root's arguments between the sweeps."""
-    effects, changed = Effects(program), {}
-    for symbol, passes in passes_in(reachable(program, [root]), effects).items():
+def copy_what_is_reread(
+    program: Program, root: Symbol, overlaps: Overlaps, overwritten: Collection[int]
+) -> dict[Symbol, Function]:
+    """The result is right only for calls with no other `overlaps`: a nest must see what it writes by another name.
+
+    The caller may change the `overwritten` arguments between the sweeps.
+    """
+    effects, changed = Effects(program), dict(program)
+    passes = passes_in(reachable(program, [root]), effects)
+    for symbol, aliases in aliases_as_called(effects, root, overlaps).items():
         function = program[symbol]
-        later = [p for p in function.params if is_numeric_array(p.type)] if apart and symbol is root else []
-        plain = not (function.rule or function.boundscheck) and any(map(passes.repeated, function.body))
-        changed[symbol] = _Copier(function, effects, passes).with_copies(later) if plain else function
+        if not (function.rule or function.boundscheck) and any(map(passes[symbol].repeated, function.body)):
+            later = [p for k, p in enumerate(function.params) if symbol is root and k in overwritten]
+            overwrites = Overwrites(function, aliases, effects, (p for p in later if is_numeric_array(p.type)))
+            changed[symbol] = function.with_body(_with_copies(function.body, passes[symbol], overwrites, frozenset()))
     return changed
 
 
-class _Copier:
-    def __init__(self, function: Function, effects: Effects, passes: Passes) -> None:
-        self.function, self.effects, self.aliases, self.reread = (
-            function,
-            effects,
-            effects.apart(function),
-            passes.repeated,
-        )
+def _with_copies(block: Block, passes: Passes, overwrites: Overwrites, done: frozenset[Var]) -> list[Stmt]:
+    """The arrays in `done` have been copied further out."""
+    b = Builder()
+    for statement in block:
+        wanted = {var for var, read in passes.repeated(statement).items() if overwrites.after(read, var)} - done
+        given = [var for var in free_variables([statement]) if var in wanted] if wanted else []
+        arrays = [var for var in given if _can_stand_in(var, statement, overwrites.aliases, passes.effects)]
+        b.at = replace(statement.at, note="")
+        copies = {array: b.copy(array, f"{array.name}_copy") for array in arrays}
+        if wanted.difference(arrays) and not getattr(statement, "parallel", False):
+            within = partial(_with_copies, passes=passes, overwrites=overwrites, done=done.union(arrays))
+            statement = map_blocks(statement, within)
+        b.statements += rename([statement], copies) if copies else [statement]
+    return b.statements
 
-    def with_copies(self, later: list[Var]) -> Function:
-        overwrites, copied = Overwrites(self.function, self.aliases, self.effects, later), []
 
-        def visit(block: Block, done: frozenset[Var]) -> Block:
-            b = Builder()
-            for statement in block:
-                b.at = replace(statement.at, note="")
-                wanted = {v: s for v, s in self.reread(statement).items() if v not in done and overwrites.after(s, v)}
-                given = free_variables([statement]) if wanted else []
-                arrays = [var for var in given if var in wanted and self._can_stand_in(var, statement)]
-                copies = {array: b.copy(array, f"{array.name}_copy") for array in arrays}
-                copied.extend(arrays)
-                if getattr(statement, "parallel", False) or not wanted.keys() - arrays:
-                    b.statements += rename([statement], copies)
-                else:
-                    b.statements += rename([map_blocks(statement, partial(visit, done=done.union(arrays)))], copies)
-            return tuple(b.statements)
-
-        body = visit(self.function.body, frozenset())
-        return replace(self.function, body=body) if copied else self.function
-
-    def _can_stand_in(self, array: Var, statement: Any) -> bool:
-        """Whether the statement only reads the array, and leaves no name for it behind."""
-        if array.type.layout == "A" or not array.type.mutable:
-            return False
-        inside = list(walk([statement]))
-        if any(self.aliases.may_alias(array, var) for var in self.effects.written([statement])):
-            return False
-        for s in inside:
-            applied = ops.applied(s)
-            for target in s.targets if isinstance(s, Call) else [s.target] if hasattr(s, "target") else []:
-                if self.aliases.find(target) is self.aliases.find(array) and not (applied and applied.op.view):
-                    return False
-        return True
+def _can_stand_in(array: Var, statement: Stmt, aliases: Aliases, effects: Effects) -> bool:
+    """Whether the statement only reads the array, and leaves no name for it behind."""
+    if array.type.layout == "A" or not array.type.mutable:
+        return False
+    if any(aliases.may_alias(array, var) for var in effects.written([statement])):
+        return False
+    naming = (s for s in walk([statement]) if any(aliases.find(var) is aliases.find(array) for var in targets(s)))
+    return all((applied := ops.applied(s)) and applied.op.view for s in naming)

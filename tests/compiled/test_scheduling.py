@@ -171,6 +171,33 @@ def test_an_array_that_is_reread_and_then_overwritten_is_copied_once(interpreted
     np.testing.assert_allclose(s2s.grad(f)(x.copy(), 3), differences(f.py_func, x, 3), rtol=1e-6, atol=1e-9)
 
 
+IN_PLACE = """
+    def sweep(out, x, again):
+        for i in range(out.size):
+            total = 0.0
+            for j in range(x.size):
+                total += math.sin(x[j] + i)
+            out[i] = total / 4
+        x[0] *= 0.5
+        if again:
+            sweep(x, out, False)
+        return out[0] * out[-1]
+"""
+
+
+@pytest.mark.parametrize(
+    "call", ["sweep(x, x, True)", "sweep(x[1:], x[:-1], False)", "sweep(x, x if x[0] > 0 else x.copy(), True)"]
+)
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_nest_sees_what_it_writes_by_another_name(interpreted, call, compiled):
+    text, x = f"def f(x):\n    return {call}", np.linspace(0.1, 1, 5)
+    sweep = jitted(IN_PLACE)
+    f = jitted(text, sweep=sweep)
+    value, gradient = s2s.value_and_grad(f if compiled else f.py_func)(x.copy())
+    assert value == pytest.approx(f.py_func(x.copy()))
+    np.testing.assert_allclose(gradient, differences(f.py_func, x), rtol=1e-6, atol=1e-9)
+
+
 @pytest.mark.slow
 def test_a_ragged_loop_saves_into_slabs_of_the_tape():
     f = jitted("""
