@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
-from numba import njit
+from numba import NumbaError, njit
 
 import s2s
 from s2s.compiler.pipeline import Mode
@@ -27,7 +27,22 @@ STEP = 1e-6
 
 
 def check(case):
-    """Gives "right", or "kink" if differences can judge no point. Raises AssertionError if the derivative is wrong."""
+    """Gives "right", or "kink" if differences can judge no point. Raises AssertionError if the derivative is wrong.
+
+    A program is "invalid" if Numba cannot compile even a plain call, as happens with some nested parallel loops.
+    """
+    try:
+        return _check(case)
+    except NumbaError:
+        try:
+            for start, _ in case.points():
+                case.loss()(*start)
+        except NumbaError:
+            return "invalid"
+        raise
+
+
+def _check(case):
     python, f = case.plain_loss(), case.loss()
     rival = None if hasattr(f, "py_func") else case.plain_loss(reads_first=False)
     if case.way == "checkpointed":
