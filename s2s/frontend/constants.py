@@ -25,6 +25,7 @@ class Assumptions:
     contents: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     unverified: dict[str, Any] = field(default_factory=dict)  # names whose frozen value Numba does not reveal
     embedded: dict[tuple[Any, tuple[Any, ...]], str] = field(default_factory=dict)  # (dispatcher, types): a constant
+    compiled: bool = False  # whether Numba has compiled any function that was met so far
 
     def hold(self) -> bool:
         for read, name, value in self.readers.values():
@@ -48,6 +49,8 @@ class Namespace:
         self.frozen = numba_internals.frozen_values(dispatcher, versions)
         every = numba_internals.versions_of(dispatcher).values() if dispatcher else ()
         self.elsewhere = numba_internals.frozen_values(dispatcher, every)
+        self.named: set[Any] = set()  # the jitted functions that the code names, which are those that Numba may inline
+        assumptions.compiled |= bool(every)
 
     def lookup(self, name: str) -> Any:
         read = self._cell if name in self.cells else self.function.__globals__.get
@@ -80,7 +83,11 @@ class Namespace:
         return self._keep(name, value, known=False)
 
     def _keep(self, name: str, value: Any, known: bool) -> Any:
+        if numba_internals.is_jitted(value):
+            self.named.add(value)
         is_data = isinstance(value, (np.ndarray, np.generic, int, float, complex, tuple))
+        if self.watched and is_data and self.dispatcher is None and self.assumptions.compiled:
+            self.assumptions.unverified[name] = self.function  # an overload, say, is frozen within its callers
         if self.watched and self.compiled and is_data and (not known or _holds_array(value)):
             self.assumptions.unverified[name] = self.function
             if not self._rebound():

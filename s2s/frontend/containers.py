@@ -17,7 +17,18 @@ from numba import typed, types
 from s2s.frontend import builtins, bundles, calls, dicts, indexing, iteration, lists, opaque
 from s2s.frontend.bundles import LISTS
 from s2s.frontend.context import Lowerer, Untyped, lowers
-from s2s.frontend.values import Bundle, Closure, Iteration, Refined, Tuple, Value, family, is_untyped, numba_type
+from s2s.frontend.values import (
+    Bundle,
+    Closure,
+    Iteration,
+    Refined,
+    Slice,
+    Tuple,
+    Value,
+    family,
+    is_untyped,
+    numba_type,
+)
 from s2s.ir import ops
 from s2s.ir.builder import constant, type_constant
 from s2s.ir.nodes import Const, Form, Op, Var
@@ -93,6 +104,18 @@ def _named_type(cx: Lowerer, value: Value) -> Type:
     return kind
 
 
+@opaque.models_calls
+def _array_type(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    """`float64[:, ::1]`, as the type of a container's items."""
+    if function is not operator.getitem or not isinstance(getattr(args[0], "type", None), types.NumberClass):
+        return NotImplemented
+    axes = args[1].items if isinstance(args[1], Tuple) else (args[1],)
+    if not all(isinstance(axis, Slice) and all(p is None or isinstance(p, Const) for p in axis.parts) for axis in axes):
+        return NotImplemented
+    slices = tuple(slice(*(part and part.value for part in axis.parts)) for axis in axes)
+    return type_constant(args[0].type.dtype[slices])
+
+
 @builtins.handles(typed.List.empty_list)
 def _empty_list(cx: Lowerer, item_type: Value, allocated: Value = None) -> Value:
     return empty(cx, types.ListType(_named_type(cx, item_type)))
@@ -126,6 +149,18 @@ def _collected(function: Any, cx: Lowerer, values: Value, **options: Value) -> V
 
 
 builtins.FUNCTIONS.update({f: functools.partial(_collected, f) for f in (list, typed.List, sorted)})
+
+
+@builtins.handles(dict)
+def _from_pairs(cx: Lowerer, pairs: Value) -> Value:
+    if not isinstance(pairs, Iteration) and not isinstance(getattr(pairs, "type", None), LISTS):
+        return NotImplemented
+    pair = _item_type(cx, pairs)
+    if not isinstance(pair, types.BaseTuple) or len(pair) != 2 or not _is_bundled(cx, types.DictType(*pair)):
+        return NotImplemented
+    made = empty(cx, types.DictType(*pair))
+    calls.inline_ours(cx, lists.containers.set_each, [made, pairs], {})
+    return made
 
 
 def _listed(cx: Lowerer, args: Sequence[Value]) -> list[Value] | None:

@@ -21,6 +21,7 @@ from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, constant, scalar_result
 from s2s.ir.nodes import Atom
 from s2s.ir.types import (
+    FLOAT,
     INT,
     NONE,
     Type,
@@ -89,13 +90,24 @@ def mapped(cx: Lowerer, function: Callable[..., Atom], args: Sequence[Value], ki
     else:
         return element((), ())
     arrays = tuple(a for operand in operands.values() for a in operand.arrays)
-    uncast = None if kind is None or is_float(dtype) else functools.partial(element, cast=False)
+    uncast = None if kind is None or _is_double(dtype) else functools.partial(element, cast=False)
     return Lazy(shape, dtype, layout, arrays, element, uncast)
 
 
+def _is_double(dtype: Type) -> bool:
+    return real_type(dtype) is FLOAT
+
+
 def _chained(value: Value) -> Value:
-    """An operand of an operator or a ufunc, which Numba makes part of the same scalar expression."""
+    """An operand of an operator or a ufunc, which Numba makes part of the same scalar expression.
+
+    Within that, an integer widens a float32, as it does among scalars. Only the result has the dtype of the arrays.
+    """
     return replace(value, element=value.uncast) if isinstance(value, Lazy) and value.uncast else value
+
+
+def _rounded(value: Value) -> Value:
+    return replace(value, uncast=None) if isinstance(value, Lazy) else value
 
 
 def apply(cx: Lowerer, function: Any, args: Sequence[Value]) -> Value:
@@ -106,7 +118,8 @@ def apply(cx: Lowerer, function: Any, args: Sequence[Value]) -> Value:
         if result is not None:
             return result
     elif all(is_scalar(arg) or is_array_like(arg) for arg in args):
-        function = np.abs if function is abs else function
+        if function is abs:  # it is no ufunc, so it ends one expression and starts another
+            return _rounded(apply(cx, np.abs, list(map(_rounded, args))))
         if function is np.divmod and len(args) == 2:
             return Tuple(tuple(cx.stored(apply(cx, part, args)) for part in (np.floor_divide, np.remainder)))
         if isinstance(function, np.ufunc) and len(args) == function.nin + 1 and is_array_like(args[-1]):
@@ -116,13 +129,15 @@ def apply(cx: Lowerer, function: Any, args: Sequence[Value]) -> Value:
         kind = scalar_result(function, *[arg.type for arg in args])
         ufunc = isinstance(function, np.ufunc) or function.__module__ == "_operator"
         if ufunc and function is not operator.matmul and (is_numeric_array(kind) or is_float(kind)):
-            element = functools.partial(_element, cx, function, getattr(kind, "dtype", kind))
+            dtype = getattr(kind, "dtype", kind)
+            element = functools.partial(_element, cx, function, dtype if _is_double(dtype) else None)
             return mapped(cx, element, list(map(_chained, args)), kind)
     return opaque.call(cx, constant(function), args, {})
 
 
-def _element(cx: Lowerer, function: Any, dtype: Type, *args: Atom) -> Atom:
-    if is_float(dtype):  # an integer does not widen a float32 array
+def _element(cx: Lowerer, function: Any, dtype: Type | None, *args: Atom) -> Atom:
+    """Integers are first converted to `dtype`, if that is a float type."""
+    if is_float(dtype):
         kept = [k == 1 and function in _KEEP_INTEGER_OPERAND or not is_integer(a.type) for k, a in enumerate(args)]
         args = tuple(arg if keep else cx.cast(arg, dtype) for arg, keep in zip(args, kept, strict=True))
     return scalars.apply(cx, function, args, checked=False) or opaque.call(cx, constant(function), args, {})

@@ -98,15 +98,15 @@ def _branches(node: Any) -> bool:
 
 def binary(cx: Lowerer, function: Any, left: Value, right: Value) -> Value:
     if isinstance(left, Tuple) and isinstance(right, Tuple):
-        if function is operator.add:
+        if function is operator.add and left.cls is right.cls is tuple:
             return Tuple(left.items + right.items)
         if function in (operator.eq, operator.ne):
             pairs = zip(left.items, right.items, strict=False)
             tests = [constant(len(left.items) == len(right.items)), *(binary(cx, operator.eq, *pair) for pair in pairs)]
             equal = functools.reduce(lambda a, b: elementwise.apply(cx, operator.and_, (a, b)), tests)
             return equal if function is operator.eq else negated(cx, equal)
-    if function is operator.mul and isinstance(left, Tuple) and isinstance(right, Const):
-        return Tuple(left.items * right.value)
+    if function is operator.mul and isinstance(left, Tuple) and isinstance(right, Const) and not cx.frame.file:
+        return Tuple(left.items * right.value)  # for our own array functions: Numba has no such operator
     if function in (operator.eq, operator.ne):
         if all(isinstance(side, Const) and not is_scalar(side) for side in (left, right)):
             kinds = [attributes.as_dtype(side) for side in (left, right)]

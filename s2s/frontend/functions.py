@@ -49,6 +49,7 @@ class Callee:
     options: Options
     dispatcher: Any = None
     returns: Type | None = None
+    named: frozenset[Any] = frozenset()  # where it is inlined, the functions that the caller names and passes to it
 
 
 def frame_for(unit: Unit, function: Any, dispatcher: Any = None, kinds: tuple[Type, ...] = ()) -> Frame:
@@ -137,6 +138,7 @@ def _specialise(unit: Unit, callee: Callee, params: Tuple) -> Specialisation:
 
 def _lower(unit: Unit, callee: Callee, into: Specialisation) -> None:
     frame = frame_for(unit, callee.function, callee.dispatcher, tuple(map(numba_type, into.params.items)))
+    frame.namespace.named.update(callee.named)
     cx = Lowerer(unit, frame, callee.options)
     at = cx.at = Site(None if frame.file is None else Span.of(callee.function))
     if inspect.isgeneratorfunction(callee.function):

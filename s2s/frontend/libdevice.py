@@ -32,7 +32,7 @@ def _direct(function: Any) -> Formula:
 FORMULAS: dict[str, Formula] = {
     **{name: _direct(getattr(np if name == "fmod" else math, name)) for name in _SAME.split()},
     **{name: _direct(getattr(np, name)) for name in ("floor", "ceil", "trunc", "rint")},
-    **{"fmax": _direct(max), "fmin": _direct(min), "tgamma": _direct(math.gamma), "divide": _direct(_DIV)},
+    **{"fmax": _direct(np.fmax), "fmin": _direct(np.fmin), "tgamma": _direct(math.gamma), "divide": _direct(_DIV)},
     "exp2": lambda f, x: f(math.pow, 2, x),
     "exp10": lambda f, x: f(math.pow, 10, x),
     "rsqrt": lambda f, x: f(_DIV, 1, f(math.sqrt, x)),
@@ -45,7 +45,7 @@ FORMULAS: dict[str, Formula] = {
     "normcdf": lambda f, x: f(_MUL, 0.5, f(math.erfc, f(_MUL, -math.sqrt(0.5), x))),
     "fma": lambda f, a, b, c: f(operator.add, f(_MUL, a, b), c),
     "fdim": lambda f, a, b: f(max, f(operator.sub, a, b), 0),
-    "saturate": lambda f, x: f(min, f(max, x, 0), 1),
+    "saturate": lambda f, x: f(np.fmin, f(np.fmax, x, 0), 1),
     "powi": lambda f, x, n: f(math.pow, x, n),
 }
 

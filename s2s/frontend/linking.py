@@ -23,6 +23,7 @@ from s2s.frontend.functions import (
     signature_of,
     specialise,
 )
+from s2s.frontend.scalars import is_scalar_function
 from s2s.frontend.templates import fitted, slots, template
 from s2s.frontend.values import Tuple, Value, is_static, numba_type
 from s2s.ir import ops
@@ -65,17 +66,24 @@ def call_jitted(cx: Lowerer, callee: Const, args: Sequence[Value], kwargs: Mappi
     bound = bind(cx, dispatcher.py_func, args, kwargs)
     params = _parameters(dispatcher.py_func, bound)
     try:
-        chosen, params = jitted_callee(dispatcher, cx.options, params)
+        chosen, params = _inlined(cx, dispatcher, params) or jitted_callee(dispatcher, cx.options, params)
     except TypeError as error:
         cx.refuse(f"`{dispatcher.__name__}` has no signature for this call: {error}", "Check that a plain call works.")
-    if jit_options(dispatcher).get("inline") == "always":  # it becomes the caller's code, under the caller's options
-        chosen = replace(chosen, options=cx.options)
     try:
         found = specialise(cx.unit, chosen, params)
     except Error as error:  # this matters only if active data reaches the call
         copy = constant(numba_internals.private_copy(dispatcher, cx.options.checked), dispatcher.__name__)
         return opaque.call(cx, copy, args, kwargs, error.called_from(cx.at.span))
     return emit_call(cx, found, Tuple(tuple(bound.values())))
+
+
+def _inlined(cx: Lowerer, dispatcher: Any, params: Tuple) -> tuple[Callee, Tuple] | None:
+    """Numba pastes such a function's source into the caller, so its options, `locals` and signatures play no part."""
+    named = cx.frame.namespace.named
+    if jit_options(dispatcher).get("inline") != "always" or dispatcher not in named:
+        return None
+    passed = [p.value for p in params.items if isinstance(p, Const) and numba_internals.is_jitted(p.value)]
+    return Callee(dispatcher.py_func, cx.options, named=frozenset(named.intersection(passed))), params
 
 
 def call_overloaded(
@@ -92,6 +100,16 @@ def call_overloaded(
     if found is NotImplemented or isinstance(found, Error):
         return opaque.call(cx, callee, args, kwargs, refusal if found is NotImplemented else found)
     return found
+
+
+@opaque.models_calls
+def _operator_on_tuples(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    """An `@overload` of an operator is how a namedtuple becomes a vector."""
+    if not any(isinstance(arg, Tuple) for arg in args) or not is_scalar_function(function):
+        return NotImplemented
+    choices = numba_internals.overload_implementations(constant(function).type, "cpu")
+    found = call_chosen(cx, choices, [cx.stored(arg) for arg in args], kwargs)
+    return NotImplemented if isinstance(found, Error) else found
 
 
 def call_chosen(cx: Lowerer, choices: Sequence[Any], args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:

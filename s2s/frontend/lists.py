@@ -6,6 +6,7 @@ a slot of its own.
 
 from __future__ import annotations
 
+import heapq
 import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -40,6 +41,12 @@ from s2s.ir.types import INT, Type, converts, is_number
 from s2s.rules import containers
 
 _FIRST_CAPACITY = integer(4)
+_OF_A_SLICE = {
+    operator.getitem: containers.sliced,
+    operator.setitem: containers.set_slice,
+    operator.delitem: containers.delete_slice,
+}
+_RANKINGS = {heapq.nsmallest: containers.smallest, heapq.nlargest: containers.largest}
 
 builtins.handles(runtime.fetch)(bundles.fetch)
 builtins.handles(runtime.shelve)(bundles.shelve)
@@ -135,6 +142,8 @@ def _function(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping
         if indexing.is_view_index(cx, args[0], args[1]):
             indexing.put(cx, args[0], args[1], as_array(cx, args[2]))
             return NOTHING
+    if len(args) == 2 and is_bundle(args[1], *LISTS) and function in _RANKINGS:
+        return calls.inline_ours(cx, _RANKINGS[function], args, kwargs)
     if not (args and is_bundle(args[0], *LISTS)):
         return NotImplemented
     items = args[0]
@@ -147,7 +156,7 @@ def _function(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping
         return as_array(cx, items, as_dtype(dtype))
     if len(args) > 1 and isinstance(args[1], Slice):
         parts = [part or NOTHING for part in args[1].parts]
-        chosen = {operator.getitem: containers.sliced, operator.setitem: containers.set_slice}.get(function)
+        chosen = _OF_A_SLICE.get(function)
         return NotImplemented if chosen is None else calls.inline_ours(cx, chosen, [items, *parts, *args[2:]], {})
     if function in containers.LIST_FUNCTIONS:
         return calls.inline_ours(cx, containers.LIST_FUNCTIONS[function], args, kwargs)

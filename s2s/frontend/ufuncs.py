@@ -23,6 +23,7 @@ def _kernel(cx: Lowerer, ufunc: Any, args: Sequence[Value]) -> tuple[functions.C
     function, declared = numba_internals.kernel_of(ufunc), numba_internals.loop_signature(ufunc, dtypes)
     if declared is None and numba_internals.has_fixed_loops(ufunc):
         cx.refuse(f"`{function.__name__}` has no signature for this call", "Check that a plain call works.")
+    cx.unit.assumptions.compiled |= declared is not None
     options = Options(checked=False, threaded=cx.options.threaded)
     callee = functions.Callee(function, options, returns=declared and declared.return_type)
     return callee, dtypes if declared is None else declared.args

@@ -85,7 +85,7 @@ class Lazy:
     """An elementwise array expression that has not been stored yet.
 
     `element(index, shape)` emits the code for one element of its broadcast to `shape`. `uncast` does so without the
-    last cast: Numba computes a chain of operators in the types of scalars, where a sum of bytes or of truths is wide.
+    last cast: Numba computes a chain of operators in the types of scalars, which may be wider than its dtype.
     """
 
     shape: tuple[Atom, ...]

@@ -72,15 +72,27 @@ def compiled_for(dispatcher: Any, kinds: tuple[Any, ...]) -> list[Any]:
 
 
 def frozen_values(dispatcher: Any, versions: Any) -> dict[str, Any]:
-    """The globals and closure cells as they were when these were compiled. Code from a disk cache hides them."""
-    found = {}
+    """The globals and closure cells as they were when these were compiled. Code from a disk cache hides them.
+
+    The code holds that of inlined functions too. If closures of one source disagree on a name, it is left out.
+    """
+    found: dict[str, Any] = {}
+    disputed = set()
     for result in versions:
         for block in getattr(result.type_annotation, "blocks", {}).values():
             for statement in block.find_insts(ir.Assign):
                 value = statement.value
-                if isinstance(value, (ir.Global, ir.FreeVar)) and value.loc.filename == dispatcher.__code__.co_filename:
-                    found[value.name] = value.value
-    return found
+                if isinstance(value, (ir.Global, ir.FreeVar)) and _may_come_from(dispatcher.__code__, value):
+                    if found.setdefault(value.name, value.value) is not value.value and isinstance(value, ir.FreeVar):
+                        disputed.add(value.name)
+    return {name: value for name, value in found.items() if name not in disputed}
+
+
+def _may_come_from(code: Any, value: Any) -> bool:
+    is_cell = value.name in code.co_freevars
+    if value.loc.filename != code.co_filename or isinstance(value, ir.FreeVar) != is_cell:
+        return False
+    return not is_cell or code.co_firstlineno <= value.loc.line <= max(line or 0 for *_, line in code.co_lines())
 
 
 def embeds_stale_data(dispatcher: Any, kinds: tuple[Any, ...]) -> bool:

@@ -78,6 +78,17 @@ def set_slice(items: Any, start: Any, stop: Any, step: Any, values: Any) -> None
             items._set(i, given._get(k))
 
 
+def delete_slice(items: Any, start: Any, stop: Any, step: Any) -> None:
+    dropped, count = np.zeros(len(items), np.bool_), 0
+    for i in _positions(items, start, stop, step):
+        dropped[i] = True
+    for i in range(dropped.size):
+        if not dropped[i]:
+            items._set(count, items._get(i))
+            count += 1
+    items._shrink(count)
+
+
 def _append(items: Any, value: Any) -> None:
     count = len(items)
     items._resize(count + 1)
@@ -199,6 +210,12 @@ def _repeated(items: Any, times: int) -> Any:
     return result
 
 
+def _repeat(items: Any, times: int) -> Any:
+    repeated = items * times
+    items.clear()
+    return items.extend(repeated)
+
+
 def _heap_push(heap: Any, item: Any) -> None:
     at = len(heap)
     heap.append(item)
@@ -231,6 +248,25 @@ def _heap_pop(heap: Any) -> Any:
         heap._set(0, last)
         _sift(heap, 0)
     return least
+
+
+def _heap_replace(heap: Any, item: Any) -> Any:
+    least = heap[0]
+    heap._set(0, item)
+    _sift(heap, 0)
+    return least
+
+
+def _heap_push_pop(heap: Any, item: Any) -> Any:
+    return heapq.heapreplace(heap, item) if len(heap) > 0 and heap._get(0) < item else item
+
+
+def smallest(n: int, iterable: Any) -> Any:
+    return sorted(iterable)[:n]
+
+
+def largest(n: int, iterable: Any) -> Any:
+    return sorted(iterable, reverse=True)[:n]
 
 
 def _heapify(heap: Any) -> None:
@@ -268,6 +304,16 @@ def _pop_value(table: Any, key: Any, default: Any = None) -> Any:
     return value
 
 
+def _pop_item(table: Any) -> Any:
+    key, at = table._keys.popitem()
+    return key, table._values._get(at)
+
+
+def set_each(table: Any, pairs: Any) -> None:
+    for key, value in pairs:
+        table[key] = value
+
+
 def _update(table: Any, other: Any) -> Any:
     for key, value in other.items():
         table[key] = value
@@ -290,10 +336,11 @@ LIST_METHODS: dict[str, Any] = {
 LIST_FUNCTIONS: dict[Any, Any] = {
     operator.getitem: _item, operator.setitem: _set_item, operator.delitem: _pop, operator.contains: _contains,
     operator.add: _joined, operator.iadd: _extend, operator.mul: _repeated, sorted: _sorted,
+    operator.imul: _repeat, heapq.heapreplace: _heap_replace, heapq.heappushpop: _heap_push_pop,
     heapq.heappush: _heap_push, heapq.heappop: _heap_pop, heapq.heapify: _heapify,
 }  # fmt: skip
 DICT_METHODS: dict[str, Any] = {
     "get": _get_value, "setdefault": _set_default, "pop": _pop_value, "update": _update, "copy": _copy_table,
-    "clear": _clear_table,
+    "clear": _clear_table, "popitem": _pop_item,
 }  # fmt: skip
 DICT_FUNCTIONS: dict[Any, Any] = {operator.getitem: _value, operator.setitem: _set_value, operator.delitem: _pop_value}

@@ -12,8 +12,7 @@ def simulator():
     """Its threads wait for each other by polling, so they run far sooner if Python switches often."""
     import numba
 
-    if not numba.config.ENABLE_CUDASIM:
-        pytest.skip("Numba's CUDA simulator is off")
+    assert numba.config.ENABLE_CUDASIM, "Numba was configured before tests/conftest.py could choose the simulator"
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-4)
     yield

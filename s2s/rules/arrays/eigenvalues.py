@@ -154,7 +154,7 @@ def eig(a: Any) -> Any:
     for j in range(w.size):  # as in LAPACK, the length is one and the largest component is real
         column = v[:, j]
         out[:, j] = column / np.linalg.norm(column)
-        if np.iscomplexobj(a):
+        if np.iscomplexobj(v):
             out[:, j] *= unturned(column[np.argmax(np.abs(column))])
     return w, out
 
@@ -166,7 +166,10 @@ def eigvals(a: Any) -> Any:
 
 @primitive("w v")
 def _eig(a: Any) -> Any:
-    """Its rules are right only for what does not depend on the length and the phase of each vector."""
+    """Its rules are right only for what does not depend on the length and the phase of each vector.
+
+    From NumPy 2.5 on, the results are complex even where `a` is real.
+    """
     return native(np.linalg.eig, a)
 
 
@@ -184,10 +187,11 @@ def eig_adjoint(d_a: Any, d_w: Any, d_v: Any, w: Any, v: Any) -> None:
     inner = np.zeros(v.shape, v.dtype) if d_w is None else np.diag(d_w)
     if d_v is not None:
         inner += weighted(scaled_product(dagger(v), d_v, False), conjugated(inverse_gaps(w, v)), d_v)
-    add(d_a, sandwiched(dagger(_left_vectors(v)), inner, dagger(v)))
+    change = sandwiched(dagger(_left_vectors(v)), inner, dagger(v))
+    add(d_a, change if np.iscomplexobj(d_a) else change.real)
 
 
 @tangent_of(_eig)
 def eig_tangent(t_a: Any, w: Any, v: Any, needs_v: bool) -> Any:
-    e = sandwiched(_left_vectors(v), t_a, v)
+    e = sandwiched(_left_vectors(v), t_a if t_a.dtype == v.dtype else t_a.astype(v.dtype), v)
     return np.diag(e), scaled_product(v, weighted(e, inverse_gaps(w, v), e), False) if needs_v else None

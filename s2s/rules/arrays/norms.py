@@ -39,11 +39,20 @@ def norm(x: Any, ord: Any = None) -> Any:
 
 
 @inlined
+def _extreme(values: Any, greatest: bool, best: Any) -> Any:
+    """Unlike `np.max`, Numba's norms pass over a NaN that is not their first candidate."""
+    for value in values:
+        if value > best if greatest else value < best:
+            best = value
+    return best
+
+
+@inlined
 def _vector_norm(x: Any, order: Any) -> Any:
     if order == 2:
         return np.linalg.norm(x)
     if abs(order) == np.inf:
-        return np.max(np.abs(x)) if order > 0 else np.min(np.abs(x))
+        return _extreme(np.abs(x), order > 0, abs(x[0]))
     if order == 0:
         return 1.0 * np.sum(x != 0)
     total = 0.0
@@ -58,8 +67,8 @@ def _matrix_norm(x: Any, order: Any) -> Any:
         return np.linalg.svd(x, False)[1][0 if order > 0 else -1]
     if abs(order) != 1 and abs(order) != np.inf:
         raise ValueError("Invalid norm order for matrices.")
-    sums = np.sum(np.abs(x), 0 if abs(order) == 1 else 1)
-    return np.max(sums) if order > 0 else np.min(sums)
+    sums = np.sum(np.abs(x) * 1.0, 0 if abs(order) == 1 else 1)
+    return _extreme(sums, order > 0, 0.0 if order > 0 else 1.0 * np.finfo(_real_type(x)).max)
 
 
 @implements(np.linalg.cond)
