@@ -26,6 +26,7 @@ class Interleaving:
         self.function, self.effects = function, effects
         self.aliases, self.integers = effects.aliases(function), Integers(function.body)
         self.counts = assignments(function.body)
+        self.presumed: dict[Stmt, list[list[Access]]] = {}  # for a loop, all that it shares and that matters
 
     def footprint(self, loop: For) -> Footprint:
         return Footprint(loop, self.integers, self.effects)
@@ -35,6 +36,8 @@ class Interleaving:
 
     def shared(self, footprint: Footprint) -> list[list[Access]]:
         """The accesses to memory that the loop writes and that outlives an iteration, by what may overlap."""
+        if footprint.loop in self.presumed:
+            return self.presumed[footprint.loop]
         groups: list[list[Access]] = []
         for root, accesses in footprint.grouped(lambda access: self.aliases.find(access.var)).items():
             if not footprint.inside.issuperset(self.aliases.members[root] or [root]):
@@ -49,7 +52,7 @@ class Interleaving:
         if not self.carries_only_sums(loop) or any(self.effects.of(s).external for s in walk(loop.body)):
             return False
         footprint = self.footprint(loop)
-        return all(only_adds(group) or footprint.reach(group) == 0 for group in self.shared(footprint))
+        return all(leaves_free(group, footprint) for group in self.shared(footprint))
 
     def failures(self, block: Iterable[Stmt]) -> set[Any]:
         """The ways in which a block may raise. If there is one, it does not matter which line meets it first."""
@@ -61,6 +64,11 @@ class Interleaving:
                 if isinstance(statement, Raise) and any(arg in self.counts for arg in statement.args):
                     found.add(statement.args)  # its message depends on the iteration
         return found
+
+
+def leaves_free(group: list[Access], footprint: Footprint) -> bool:
+    """Whether these accesses allow the loop's iterations any order."""
+    return not _writes(group) or only_adds(group) or footprint.reach(group) == 0
 
 
 def _writes(accesses: Iterable[Access]) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from hypothesis import strategies as st
 
-from tests.hunt import kernels, launches, meshes, nests, programs, wholes, wrappers
+from tests.hunt import kernels, launches, meshes, nests, programs, sweeps, wholes, wrappers
 
 
 def _unjitted(write):
@@ -20,6 +20,7 @@ GRAMMARS = {
     "general": (programs.program, programs.N),
     "nest": (nests.program, nests.SIZE),
     "mesh": (meshes.program, meshes.SIZE),
+    "sweep": (sweeps.program, sweeps.SIZE),
     "whole": (wholes.program, wholes.SIZE),
     "host": (_unjitted(programs.program), programs.N),
     "host mesh": (_unjitted(meshes.program), 5),
@@ -37,6 +38,7 @@ WAYS = {
     "general": (*JITTED * 2, *SECOND_ORDER[:3], "compiled reverse over reverse"),
     "nest": (*JITTED * 2, "hvp"),
     "mesh": (*JITTED * 2, *SECOND_ORDER[:2]),
+    "sweep": (*JITTED, *["tuned"] * 6, "hvp"),
     "whole": (*JITTED * 2, *SECOND_ORDER[:2]),
     "host": (*FIRST_ORDER * 3, *SECOND_ORDER),
     "host mesh": (*FIRST_ORDER * 3, "strided", *SECOND_ORDER[:3]),

@@ -13,9 +13,8 @@ from s2s.analysis.effects import Effects
 from s2s.analysis.interleaving import Interleaving
 from s2s.backends.cpu.elementary import Elementary
 from s2s.backends.cpu.lanes import costs
-from s2s.backends.cpu.lanes.variation import Variation, variation
-from s2s.backends.cpu.lanes.widen import widen
-from s2s.backends.cpu.scatters import additions
+from s2s.backends.cpu.lanes.plans import is_innermost, plan
+from s2s.backends.cpu.lanes.variation import Variation
 from s2s.backends.cpu.splitting import LEFT_OVER
 from s2s.backends.cpu.sums import Sums
 from s2s.ir import ops
@@ -47,9 +46,8 @@ class Lanes:
         def visit(block: Block, nested: bool) -> list[Stmt]:
             out: list[Stmt] = []
             for s in block:
-                if isinstance(s, For) and s.index in self.chosen and (found := variation(s, facts)):
-                    rows = additions(s, facts, stencils=True) if _is_innermost(s) and not found.arrays else []
-                    out += widen(found, facts.integers, bool(rows) or (nested and self._may_be_short(found)), rows)
+                if isinstance(s, For) and s.index in self.chosen and (way := plan(s, facts)):
+                    out += way.statements(nested and self._may_be_short(way.found))
                 else:
                     out.append(map_blocks(s, lambda inner, s=s: visit(inner, nested or not isinstance(s, If))))  # type: ignore[misc]
             return out
@@ -76,7 +74,8 @@ class Lanes:
         )
         if not isinstance(statement, For) or len(inside) > _LARGEST:
             return price
-        found, innermost = variation(statement, self.facts), _is_innermost(statement)
+        way, innermost = plan(statement, self.facts), is_innermost(statement)
+        found = way.found if way else None
         if found is None or not all(self.sums.may_reorder(s) for kind in found.sums.values() for s in kind.steps):
             return price * (_RECURRENCE if innermost else 1)
         if innermost and self._suits_llvm(found, inside) and not self.eager:
@@ -112,10 +111,6 @@ class Lanes:
             elif costs.scalar_price(statement) >= costs.LIBRARY_CALL:
                 return False
         return True
-
-
-def _is_innermost(loop: For) -> bool:
-    return not any(isinstance(statement, (For, While)) for statement in walk(loop.body))
 
 
 def _outermost(block: Block) -> list[For | While]:

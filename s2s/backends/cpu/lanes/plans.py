@@ -1,0 +1,77 @@
+"""How one loop can run as lanes: as it stands, after a test, or with some additions put off."""
+
+from __future__ import annotations
+
+import copy
+import operator
+from dataclasses import dataclass, replace
+
+from s2s.analysis.interleaving import Interleaving, leaves_free
+from s2s.backends.cpu.lanes.in_place import owned_part
+from s2s.backends.cpu.lanes.separation import Separation
+from s2s.backends.cpu.lanes.stencils import Row
+from s2s.backends.cpu.lanes.variation import Variation, variation
+from s2s.backends.cpu.lanes.widen import widen
+from s2s.backends.cpu.scatters import additions
+from s2s.backends.cpu.splitting import WHOLE_VECTORS
+from s2s.ir import ops
+from s2s.ir.builder import Builder, integer
+from s2s.ir.nodes import Block, For, If, Stmt, While
+from s2s.ir.types import INT
+from s2s.ir.walk import assignments, rename
+from s2s.runtime.vector_type import LANES
+
+_LARGEST_COPIED = 400  # statements in a loop
+_MOST_TESTS = 12
+
+
+@dataclass(frozen=True)
+class Plan:
+    loop: For  # as it runs with scalars
+    found: Variation
+    facts: Interleaving
+    separation: Separation | None = None
+    waiting: tuple[Row, ...] = ()
+
+    def statements(self, may_be_short: bool) -> list[Stmt]:
+        found, b = self.found, Builder(self.loop.at)
+        rows = additions(found.loop, self.facts, stencils=True) if is_innermost(self.loop) and not found.arrays else []
+        if self.waiting:  # the iterations that come first in a backward loop are those left over from whole vectors
+            trips = b.apply(ops.TRIPS, (self.loop.start, self.loop.stop, self.loop.step), INT)
+            middle = b.scalar(ops.ADD, self.loop.start, b.scalar(ops.pure(operator.and_), trips, integer(-LANES)))
+            b.statements += self._scalar(replace(self.loop, start=middle))
+            found = replace(found, loop=replace(found.loop, stop=middle, label=WHOLE_VECTORS))
+        b.statements += widen(found, self.facts.integers, bool(rows) or may_be_short, [*rows, *self.waiting])
+        if self.separation is None or not self.separation.tests:
+            return b.statements
+        outer = Builder(self.loop.at)
+        outer.add(If(self.separation.holds(outer), tuple(b.statements), self._scalar(self.loop), self.loop.at))
+        return outer.statements
+
+    def _scalar(self, loop: For) -> Block:
+        own = {var: var.fresh() for var in assignments([loop]) if var not in self.found.sums}
+        return rename([replace(loop, label=None)], own)
+
+
+def plan(loop: For, facts: Interleaving) -> Plan | None:
+    """None if the loop cannot run as lanes."""
+    forwards = replace(loop, backwards=False) if loop.backwards else loop
+    if (found := variation(forwards, facts)) is not None:
+        return Plan(loop, found, facts)
+    if not is_innermost(loop) or len(loop.nested) > _LARGEST_COPIED or loop.proceed is not None:
+        return None
+    footprint = facts.footprint(loop)
+    separation, groups, waiting = Separation(footprint), [], []
+    for group in [part for shared in facts.shared(footprint) for part in separation.split(shared)]:
+        if (parts := (group, {}) if leaves_free(group, footprint) else owned_part(group, loop, footprint)) is None:
+            return None
+        groups.append(parts[0])
+        waiting += [parts[1]] if parts[1] else []
+    presuming = copy.copy(facts)
+    presuming.presumed = {forwards: groups}
+    found = variation(forwards, presuming) if separation.tests <= _MOST_TESTS else None
+    return Plan(loop, found, presuming, separation, tuple(waiting)) if found and not found.arrays else None
+
+
+def is_innermost(loop: For) -> bool:
+    return not any(isinstance(statement, (For, While)) for statement in loop.nested)
