@@ -219,3 +219,15 @@ def test_methods_of_a_vectorized_function(check):
         return a * b + a
 
     check(lambda x: (grow.reduce(x), grow.accumulate(x), grow.outer(x, x)), X, order=0)
+
+
+def test_a_reduction_starts_from_the_identity(check):
+    @vectorize(["f8(f8, f8)"], identity=0)
+    def add_square(a, b):
+        return a + b * b
+
+    def reductions(x):
+        table = np.outer(x, x + 1)
+        return add_square.reduce(x), add_square.reduce(table, None), add_square.reduce(table, 1, keepdims=True)
+
+    check(lambda x: (*reductions(x), add_square.reduceat(x, [0, 2])), X, order=0)

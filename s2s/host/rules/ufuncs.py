@@ -112,8 +112,13 @@ def _reduce(
         return _REDUCTIONS[ufunc](array, axes, **options)
     if len(options) > 1:
         raise Unsupported("`where` and `initial`")
-    for k in reversed(axes):
-        array = functools.reduce(ufunc, np.moveaxis(array, k, 0))
+    if axes and ufunc.identity is not None and initial is not None:  # it need not leave the first element as it is
+        rows = np.moveaxis(array, axes, tuple(range(len(axes))))
+        rest = rows.shape[len(axes) :]
+        array = functools.reduce(ufunc, rows.reshape(-1, *rest), np.full(rest, ufunc.identity, array.dtype))
+    else:
+        for k in reversed(axes):
+            array = functools.reduce(ufunc, np.moveaxis(array, k, 0))
     return np.array(np.expand_dims(array, axes) if keepdims else array)[()]
 
 
@@ -133,7 +138,8 @@ def _reduceat(ufunc: Any, array: Any, indices: Any, axis: int = 0, dtype: Any = 
     rows = np.moveaxis(np.asarray(array, dtype), axis, 0)
     lengths = np.maximum(np.diff(indices, append=len(rows)), 1)
     if ufunc is not np.add:
-        return np.stack([ufunc.reduce(rows[k : k + n]) for k, n in zip(indices, lengths, strict=True)], axis)
+        parts = [rows[k : k + n] for k, n in zip(indices, lengths, strict=True)]
+        return np.stack([ufunc.reduce(part, initial=None) for part in parts], axis)
     group = np.repeat(np.arange(len(indices)), lengths)
     result = np.zeros((len(indices), *rows.shape[1:]), rows.dtype)
     np.add.at(result, group, rows[np.arange(group.size) + (indices - np.cumsum(lengths) + lengths)[group]])
