@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -228,7 +229,8 @@ def _define(cx: Lowerer, node: Any) -> Value:
     return closure
 
 
-def _call_closure(cx: Lowerer, closure: Closure, args: Arguments, kwargs: Keywords) -> Value:
+def _call_closure(cx: Lowerer, closure: Closure, args: Arguments, kwargs: Keywords, pasted: bool = False) -> Value:
+    """The variables of a function that is `pasted` have the types that `locals` gives to those of the outer one."""
     names, outer = parameters(closure.node), closure.frame
     if closure.node.args.vararg:
         fixed = names.index(closure.node.args.vararg.id)
@@ -236,7 +238,7 @@ def _call_closure(cx: Lowerer, closure: Closure, args: Arguments, kwargs: Keywor
     bound = {**closure.defaults, **dict(zip(names, args, strict=False)), **kwargs}
     if len(args) > len(names) or set(bound) != set(names):
         cx.refuse("the arguments of this call do not match the function's parameters", "Correct the call.")
-    frame = Frame(body_of(closure.node), outer.namespace, outer.file, outer)
+    frame = Frame(body_of(closure.node), outer.namespace, outer.file, outer, outer.declared if pasted else {})
     if not any(outer is active for active in cx.frames):  # it was passed to another jitted function
         frame.parent = Frame(outer.body, outer.namespace, outer.file, outer.parent, names=functions.statics(outer))
     return inline(cx, frame, bound)
@@ -259,4 +261,4 @@ def _comprehension(cx: Lowerer, node: Any) -> Value:
         body = [assignment(ITEMS, empty, node), *body, gast.Return(load(ITEMS, node))]
         function = gast.Lambda(gast.arguments([], [], None, [], [], None, []), body)
         node.function = gast.fix_missing_locations(gast.copy_location(function, node))
-    return _call_closure(cx, Closure(node.function, {}, cx.frame), [], {})
+    return _call_closure(cx, Closure(node.function, {}, cx.frame), [], {}, pasted=sys.version_info >= (3, 12))

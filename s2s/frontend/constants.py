@@ -50,6 +50,7 @@ class Namespace:
         every = numba_internals.versions_of(dispatcher).values() if dispatcher else ()
         self.elsewhere = numba_internals.frozen_values(dispatcher, every)
         self.named: set[Any] = set()  # the jitted functions that the code names, which are those that Numba may inline
+        self.passed: list[Any] = []  # the constants of those that it is given instead, which Numba calls
         assumptions.compiled |= bool(every)
 
     def lookup(self, name: str) -> Any:

@@ -20,7 +20,19 @@ from s2s.frontend.jumps import RESULT
 from s2s.frontend.names import body_of
 from s2s.frontend.source import definition
 from s2s.frontend.templates import fitted, from_type, signature, slots
-from s2s.frontend.values import Poison, Refined, Tuple, Value, family, is_scalar, is_static, is_untyped, numba_type
+from s2s.frontend.values import (
+    Maybe,
+    Poison,
+    Refined,
+    Tuple,
+    Value,
+    family,
+    is_none,
+    is_scalar,
+    is_static,
+    is_untyped,
+    numba_type,
+)
 from s2s.ir.builder import NOTHING
 from s2s.ir.nodes import Const, Function, Site, Symbol, Var
 from s2s.ir.types import Type
@@ -50,6 +62,7 @@ class Callee:
     dispatcher: Any = None
     returns: Type | None = None
     named: frozenset[Any] = frozenset()  # where it is inlined, the functions that the caller names and passes to it
+    declared: tuple[tuple[str, Type], ...] = ()  # its `locals`, where it has no dispatcher
 
 
 def frame_for(unit: Unit, function: Any, dispatcher: Any = None, kinds: tuple[Type, ...] = ()) -> Frame:
@@ -62,6 +75,10 @@ def frame_for(unit: Unit, function: Any, dispatcher: Any = None, kinds: tuple[Ty
 
 def statics(frame: Frame) -> dict[str, Value]:
     return {name: value for name, value in frame.names.items() if isinstance(value, Const) or is_static(value)}
+
+
+def jitted_among(values: Tuple) -> list[Const]:
+    return [value for value in values.items if isinstance(value, Const) and numba_internals.is_jitted(value.value)]
 
 
 def inherited(caller: Options, given: Mapping[str, Any]) -> Options:
@@ -138,7 +155,9 @@ def _specialise(unit: Unit, callee: Callee, params: Tuple) -> Specialisation:
 
 def _lower(unit: Unit, callee: Callee, into: Specialisation) -> None:
     frame = frame_for(unit, callee.function, callee.dispatcher, tuple(map(numba_type, into.params.items)))
+    frame.declared = frame.declared or dict(callee.declared)
     frame.namespace.named.update(callee.named)
+    frame.namespace.passed = [p for p in jitted_among(into.params) if p.value not in callee.named]
     cx = Lowerer(unit, frame, callee.options)
     at = cx.at = Site(None if frame.file is None else Span.of(callee.function))
     if inspect.isgeneratorfunction(callee.function):
@@ -174,7 +193,8 @@ def _lower(unit: Unit, callee: Callee, into: Specialisation) -> None:
         cx.refuse(into.result.cause, "Return one type on every path.")
     if into.reentered and (earlier is None or signature(earlier) != signature(into.result)):
         return
-    results = tuple(fitted(cx, into.result, value if callee.returns is None else opaque.present(cx, value)))
+    is_required = callee.returns is not None and not isinstance(callee.returns, types.Optional)
+    results = tuple(fitted(cx, into.result, opaque.present(cx, value) if is_required else value))
     body = tuple(cx.statements)
     unit.functions[into.symbol] = Function(params, body, results, at, boundscheck=callee.options.boundscheck)
     into.finished = True
@@ -196,13 +216,19 @@ def jitted_callee(dispatcher: Any, caller: Options, params: Tuple) -> tuple[Call
     declared = numba_internals.declared_signature(dispatcher, tuple(map(numba_type, params.items)))
     if declared is not None:
         names = signature_of(dispatcher.py_func).parameters
-        triples = zip(declared.args, names, params.items, strict=True)
-        kept = (types.Omitted, types.Optional, types.FunctionType)
-        params = Tuple(
-            tuple(
-                p if isinstance(kind, kept) or any(bundles.bundles_in([p])) else from_type(kind, name)
-                for kind, name, p in triples
-            )
-        )
-    returns = None if declared is None or isinstance(declared.return_type, types.Optional) else declared.return_type
+        params = Tuple(tuple(map(_as_declared, params.items, declared.args, names)))
+    returns = None if declared is None else declared.return_type
     return Callee(dispatcher.py_func, inherited(caller, jit_options(dispatcher)), dispatcher, returns), params
+
+
+def _as_declared(given: Value, kind: Type, name: str) -> Value:
+    """The template of a parameter of this type that takes this argument. What is known to be None stays so."""
+    if isinstance(kind, types.Optional):
+        if isinstance(given, Maybe):
+            return Maybe(given.present, _as_declared(given.value, kind.type, name))
+        return given if is_none(given) else _as_declared(given, kind.type, name)
+    if isinstance(given, Tuple) and isinstance(kind, types.BaseTuple):
+        names = [f"{name}_{label}" for label in given.fields or range(len(kind))]
+        return Tuple(tuple(map(_as_declared, given.items, kind, names)), getattr(kind, "instance_class", tuple))
+    kept = isinstance(kind, (types.Omitted, types.FunctionType)) or any(bundles.bundles_in([given]))
+    return given if kept else from_type(kind, name)

@@ -43,8 +43,9 @@ def loop_over(cx: Lowerer, loop: Any, generator: Any) -> None:
     if any(frame.consumer is not None and frame.consumer.loop is loop for frame in cx.frames):
         cx.refuse("s2s cannot follow a generator that calls itself", "Return a list or an array from it.")
     args, kwargs = calls.spread(cx, call.args, cx.expr), {given.arg: cx.expr(given.value) for given in call.keywords}
-    bound = linking.bind(cx, function, args, kwargs)
+    bound, _ = linking.bind_as_declared(cx, generator, linking.bind(cx, function, args, kwargs))
     frame = functions.frame_for(cx.unit, function, generator, tuple(map(numba_type, bound.values())))
+    bound = {name: linking.converted(cx, value, frame.declared.get(name)) for name, value in bound.items()}
     frame.consumer = Consumer(loop, cx.frame, cx.options)
     if loop.proceed:
         frame.body = body_of(_stopping(definition(function)))

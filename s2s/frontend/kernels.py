@@ -109,12 +109,15 @@ class Dialect:
         elif not own or is_ours(function) or callee.type is not None:
             return NotImplemented
         bound = linking.bind(cx, function, [cx.stored(arg) for arg in args], kwargs)
+        returns = None
+        if cuda_adapter.signatures(callee.value):
+            bound, returns = linking.bind_as_declared(cx, callee.value, bound)
         if any(frame.namespace.function is function for frame in cx.frames):
             cx.refuse(f"`{function.__name__}` calls itself, and a kernel's adjoint has no stack", "Use a loop.")
         at, frame = cx.at, functions.frame_for(cx.unit, function)
         self.freeze(frame.namespace, callee.value)
         try:
-            return calls.inline(cx, frame, bound)
+            return linking.converted(cx, calls.inline(cx, frame, bound), returns)
         except Error as error:
             raise (error.called_from(at.span) if type(error) is Error else error) from None
 

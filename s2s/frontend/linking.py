@@ -5,12 +5,12 @@ from __future__ import annotations
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 from numba import types
 
 from s2s import numba_internals
-from s2s.errors import Error
+from s2s.errors import Error, Span
 from s2s.frontend import bundles, opaque
 from s2s.frontend.attributes import from_python
 from s2s.frontend.context import AwaitingRecursion, Lowerer
@@ -18,6 +18,7 @@ from s2s.frontend.functions import (
     Callee,
     Specialisation,
     inherited,
+    jitted_among,
     jitted_callee,
     library_options,
     signature_of,
@@ -25,11 +26,11 @@ from s2s.frontend.functions import (
 )
 from s2s.frontend.scalars import is_scalar_function
 from s2s.frontend.templates import fitted, slots, template
-from s2s.frontend.values import Tuple, Value, is_static, numba_type
+from s2s.frontend.values import Maybe, Tuple, Value, is_scalar, is_static, numba_type
 from s2s.ir import ops
 from s2s.ir.builder import constant
 from s2s.ir.nodes import Apply, Call, Const, Op, Var
-from s2s.ir.types import Type
+from s2s.ir.types import Type, is_number
 from s2s.numba_internals import jit_options
 
 _LITERALLY = {"literally", "numba", "nb"}
@@ -51,6 +52,33 @@ def bind(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping[str,
     return bound
 
 
+def bind_as_declared(cx: Lowerer, dispatcher: Any, bound: Mapping[str, Value]) -> tuple[dict[str, Value], Type | None]:
+    """For a function with signatures that is lowered in place: its parameters, cast, and the type of its result."""
+    try:
+        declared = numba_internals.declared_signature(dispatcher, tuple(map(numba_type, bound.values())))
+    except TypeError as error:
+        _refuse_the_types(cx, dispatcher, error)
+    if declared is None:
+        return dict(bound), None
+    pairs = zip(bound.items(), declared.args, strict=True)
+    return {name: converted(cx, value, kind) for (name, value), kind in pairs}, declared.return_type
+
+
+def converted(cx: Lowerer, value: Value, kind: Type | None) -> Value:
+    """The value, with its numbers cast to a declared type."""
+    if isinstance(kind, types.Optional):
+        if isinstance(value, Maybe):
+            return Maybe(value.present, converted(cx, value.value, kind.type))
+        return converted(cx, value, kind.type)
+    if isinstance(value, Tuple) and isinstance(kind, types.BaseTuple):
+        return Tuple(tuple(converted(cx, *pair) for pair in zip(value.items, kind, strict=True)), value.cls)
+    return cx.cast(value, kind) if is_scalar(value) and is_number(kind) else value
+
+
+def _refuse_the_types(cx: Lowerer, dispatcher: Any, error: TypeError) -> NoReturn:
+    cx.refuse(f"`{dispatcher.__name__}` has no signature for this call: {error}", "Check that a plain call works.")
+
+
 def emit_call(cx: Lowerer, found: Specialisation, values: Tuple) -> Value:
     if found.result is None:
         raise AwaitingRecursion
@@ -66,10 +94,11 @@ def call_jitted(cx: Lowerer, callee: Const, args: Sequence[Value], kwargs: Mappi
     bound = bind(cx, dispatcher.py_func, args, kwargs)
     params = _parameters(dispatcher.py_func, bound)
     try:
-        chosen, params = _inlined(cx, dispatcher, params) or jitted_callee(dispatcher, cx.options, params)
+        chosen, params = _inlined(cx, callee, bound, params) or jitted_callee(dispatcher, cx.options, params)
     except TypeError as error:
-        cx.refuse(f"`{dispatcher.__name__}` has no signature for this call: {error}", "Check that a plain call works.")
+        _refuse_the_types(cx, dispatcher, error)
     try:
+        _refuse_a_cost_model(dispatcher)
         found = specialise(cx.unit, chosen, params)
     except Error as error:  # this matters only if active data reaches the call
         copy = constant(numba_internals.private_copy(dispatcher, cx.options.checked), dispatcher.__name__)
@@ -77,13 +106,25 @@ def call_jitted(cx: Lowerer, callee: Const, args: Sequence[Value], kwargs: Mappi
     return emit_call(cx, found, Tuple(tuple(bound.values())))
 
 
-def _inlined(cx: Lowerer, dispatcher: Any, params: Tuple) -> tuple[Callee, Tuple] | None:
+def _inlined(cx: Lowerer, callee: Const, bound: Mapping[str, Value], params: Tuple) -> tuple[Callee, Tuple] | None:
     """Numba pastes such a function's source into the caller, so its options, `locals` and signatures play no part."""
-    named = cx.frame.namespace.named
-    if jit_options(dispatcher).get("inline") != "always" or dispatcher not in named:
+    namespace = cx.frame.namespace
+
+    def is_named(function: Const) -> bool:
+        return function.value in namespace.named and not any(function is other for other in namespace.passed)
+
+    if jit_options(callee.value).get("inline") != "always" or not is_named(callee):
         return None
-    passed = [p.value for p in params.items if isinstance(p, Const) and numba_internals.is_jitted(p.value)]
-    return Callee(dispatcher.py_func, cx.options, named=frozenset(named.intersection(passed))), params
+    named = frozenset(given.value for given in jitted_among(Tuple(tuple(bound.values()))) if is_named(given))
+    return Callee(callee.value.py_func, cx.options, named=named), params
+
+
+def _refuse_a_cost_model(dispatcher: Any) -> None:
+    """A cost model reads Numba's own IR, so its choice is unknown here. That matters where a call would cast."""
+    casts = numba_internals.has_fixed_signatures(dispatcher) or numba_internals.declared_locals(dispatcher)
+    if casts and callable(jit_options(dispatcher).get("inline")):
+        cause = f"a cost model decides if `{dispatcher.__name__}` is inlined, and so if its declared types apply"
+        raise Error(cause, 'Give it inline="always" or inline="never".', Span.of(dispatcher))
 
 
 def call_overloaded(
@@ -109,7 +150,7 @@ def _operator_on_tuples(cx: Lowerer, function: Any, args: Sequence[Value], kwarg
         return NotImplemented
     choices = numba_internals.overload_implementations(constant(function).type, "cpu")
     found = call_chosen(cx, choices, [cx.stored(arg) for arg in args], kwargs)
-    return NotImplemented if isinstance(found, Error) else found
+    return opaque.as_written(cx, constant(function), args, kwargs, found) if isinstance(found, Error) else found
 
 
 def call_chosen(cx: Lowerer, choices: Sequence[Any], args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
@@ -123,8 +164,10 @@ def call_chosen(cx: Lowerer, choices: Sequence[Any], args: Sequence[Value], kwar
             if function is not None and not inspect.isfunction(function):  # this one applies, and we cannot follow it
                 return NotImplemented
             if function is not None and not _only_asks_for_literals(function):
+                declared = tuple(options.get("locals", {}).items())
+                chosen = Callee(function, inherited(cx.options, options), declared=declared)
                 try:
-                    return call_python(cx, Callee(function, inherited(cx.options, options)), args, kwargs)
+                    return call_python(cx, chosen, args, kwargs)
                 except Error as error:
                     return error.called_from(cx.at.span)
     return NotImplemented

@@ -63,7 +63,7 @@ def attempt(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping[s
         return lower()
     except Error as error:
         undo()
-        return _as_written(cx, constant(function), args, kwargs, error.called_from(cx.at.span))
+        return as_written(cx, constant(function), args, kwargs, error.called_from(cx.at.span))
 
 
 def close(cx: Lowerer, kind: Type, why: str, refusal: Error | None = None) -> NoReturn:
@@ -80,15 +80,15 @@ def present(cx: Lowerer, value: Value) -> Value:
     return value.value
 
 
-def packed(cx: Lowerer, value: Value) -> Atom:
-    """The value as one atom."""
+def packed(cx: Lowerer, value: Value, refusal: Error | None = None) -> Atom:
+    """The value as one atom. `refusal` is that of the call which needs it so."""
     value = present(cx, cx.stored(value))
     match value:
         case Bundle(kind):
             close(cx, kind, "is used in a way that has no derivative")
         case Tuple(items, cls):
-            parts = tuple(packed(cx, item) for item in items)
-            op = ops.TUPLE if cls is tuple else Op(Form.CALL, cls, aliases=True)
+            parts = tuple(packed(cx, item, refusal) for item in items)
+            op = ops.TUPLE if cls is tuple else Op(Form.CALL, cls, aliases=True, refusal=refusal)
             return cx.apply(op, parts, numba_type(Tuple(parts, cls)))
         case Slice(parts):
             given = [part or NOTHING for part in (parts if parts[2] else parts[:2])]
@@ -138,17 +138,18 @@ def call(
     cx: Lowerer, callee: Const, args: Sequence[Value], kwargs: Mapping[str, Value], refusal: Error | None = None
 ) -> Value:
     found = modelled(CALL_MODELS, cx, callee.value, args, kwargs)
-    return _as_written(cx, callee, args, kwargs, refusal) if found is NotImplemented else found
+    return as_written(cx, callee, args, kwargs, refusal) if found is NotImplemented else found
 
 
-def _as_written(
+def as_written(
     cx: Lowerer, callee: Const, args: Sequence[Value], kwargs: Mapping[str, Value], refusal: Error | None
 ) -> Value:
     function = callee.value
     for bundle in bundles.bundles_in([*args, *kwargs.values()]) if refusal else ():
         close(cx, bundle.type, "", refusal)
-    atoms = [packed(cx, arg) for arg in (*args, *kwargs.values())]
     name = getattr(function, "__name__", callee.name or repr(function))
+    if_active = refusal or (_native(cx, callee.name or name) if is_intrinsic(function) else None)
+    atoms = [packed(cx, arg, if_active) for arg in (*args, *kwargs.values())]
     found = callee.type and resolve(callee.type, atoms, tuple(kwargs))
     if found is None and function is operator.getitem and isinstance(atoms[1], Const):
         found = numba_internals.static_item_signature(atoms[0].type, atoms[1].value)
@@ -156,9 +157,7 @@ def _as_written(
         if refusal is not None:
             raise refusal
         _untyped(cx, name, atoms)
-    op = replace(_function_op(function, name, len(args), kwargs), keywords=tuple(kwargs), refusal=refusal)
-    if refusal is None and is_intrinsic(function):
-        op = replace(op, refusal=_native(cx, callee.name or name))
+    op = replace(_function_op(function, name, len(args), kwargs), keywords=tuple(kwargs), refusal=if_active)
     return _result(cx, op, atoms, found.return_type)
 
 
@@ -173,7 +172,7 @@ def call_value(cx: Lowerer, callee: Value, args: Sequence[Value], kwargs: Mappin
     refusal = Error(cause, "Name the function in the code, or pass it as a jitted argument of its own.", cx.at.span)
     if isinstance(callee, Const):
         refusal = _native(cx, callee.name or "this")
-    atoms = [packed(cx, arg) for arg in (callee, *args)]
+    atoms = [packed(cx, arg, refusal) for arg in (callee, *args)]
     found = None if kwargs else resolve(callee.type, atoms[1:], ())
     if found is None and isinstance(callee, Const):
         _untyped(cx, callee.name, atoms[1:])

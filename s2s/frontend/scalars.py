@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numba import types
 
 from s2s.frontend import opaque
 from s2s.frontend.context import Lowerer
@@ -41,6 +42,8 @@ def apply(cx: Lowerer, function: Any, args: Sequence[Atom], checked: bool) -> Va
     if not is_number(kind):
         return None
     function = operator.pow if function is pow else function
+    if kind is types.float32 and isinstance(function, np.ufunc) and not any(is_float(arg.type) for arg in args):
+        args = [cx.cast(args[0], kind), *args[1:]]  # of bytes, NumPy itself would give a float16
     known = fold(function, args, kind)
     if known is not None:
         return known

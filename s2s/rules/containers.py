@@ -262,11 +262,11 @@ def _heap_push_pop(heap: Any, item: Any) -> Any:
 
 
 def smallest(n: int, iterable: Any) -> Any:
-    return sorted(iterable)[:n]
+    return sorted(iterable)[: max(n, 0)]
 
 
 def largest(n: int, iterable: Any) -> Any:
-    return sorted(iterable, reverse=True)[:n]
+    return sorted(iterable, reverse=True)[: max(n, 0)]
 
 
 def _heapify(heap: Any) -> None:

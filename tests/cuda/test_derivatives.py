@@ -53,6 +53,18 @@ def test_the_first_eleven_cases_are_those_of_the_conformance_groups():
     assert homes[:12] == ["conformance"] * 11 + ["features"]
 
 
+def test_libdevice_extremes_pass_over_nan(interpreted):
+    from numba.cuda import libdevice
+
+    @s2s.kernel
+    def extremes(out, x):
+        out[0], out[1], out[2] = libdevice.fmax(x[0], x[1]), libdevice.fmin(x[0], x[1]), libdevice.saturatef(x[0])
+
+    out = np.ones(3)
+    extremes(out, np.array([np.nan, 2.0]), ndrange=1)
+    assert list(out) == [2, 2, 0]
+
+
 def test_libdevice_functions_have_their_values(interpreted):
     out, x = CASES["library"].launch(4).args
     s2s.kernel(CASES["library"].kernel)[1, 4](out, x)

@@ -28,6 +28,10 @@ def test_a_float32_adjoint_has_no_float64_instruction(linked):
     assert linked["square", "reverse"]["float64"]  # so the search does find them
 
 
+def test_a_device_function_casts_as_its_signature_says(with_numba_cuda):
+    assert with_numba_cuda("signatures") == ["[5.0, 0.0]"]
+
+
 def test_the_in_place_square_has_no_atomic(linked):
     assert [linked["square", part]["atomics"] for part in ("forward", "reverse")] == [0, 0]
     assert linked["respond", "reverse"]["atomics"]

@@ -234,3 +234,23 @@ def nested_instances(x):
     for v in x:
         chain.push(v)
     return chain.gains[4] * first.energy
+
+
+@njit
+def repeated_cut_and_ranked(x):
+    items = [v * v for v in x]
+    alias = items
+    items *= 2
+    del items[1:4]
+    heapq.heapify(items)
+    swapped = heapq.heapreplace(items, x[0]) * heapq.heappushpop(items, x[1]) * heapq.heappushpop(items, -x[1])
+    ranked = heapq.nsmallest(2, list(x))[1] * heapq.nlargest(3, list(x))[2]
+    return swapped + ranked + sum([k * item for k, item in enumerate(alias)])
+
+
+@njit
+def dict_from_pairs(x):
+    table, repeated = dict(zip(range(6), x)), dict([(1, x[0]), (1, x[1] * x[2])])  # noqa: B905, C406
+    key, value = table.popitem()
+    table[9] = value * value
+    return key * value + table.popitem()[1] * table.popitem()[1] + repeated[1]

@@ -4,7 +4,10 @@ from tests.idioms import containers, crossings, generators, natives, syntax
 from tests.idioms.support import cases, check, interpreted
 
 NUMBA_ONLY = {"signatures_and_locals", "overloads"}  # Python would give these another meaning, or none
-QUICK = {"changed_by_a_callee", "dict_by_name", "records_by_field", "plain_list_changed", "stars_and_defaults"}
+QUICK = {
+    "changed_by_a_callee", "dict_by_name", "records_by_field", "plain_list_changed", "stars_and_defaults",
+    "repeated_cut_and_ranked", "dict_from_pairs",
+}  # fmt: skip
 COMPILED = [(containers, "trajectory"), (containers, "dict_by_name"), (crossings, "instance_from_python")]
 CASES = [
     pytest.param(module, name, id=name, marks=() if name in QUICK else pytest.mark.slow)
