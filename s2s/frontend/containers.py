@@ -33,6 +33,8 @@ from s2s.ir import ops
 from s2s.ir.builder import constant, type_constant
 from s2s.ir.nodes import Const, Form, Op, Var
 from s2s.ir.types import BOOL, INT, Type, unify
+from s2s.rules.containers.dicts import set_each
+from s2s.rules.containers.lists import METHODS, append_each
 
 _UNKNOWN = types.undefined
 _EMPTY = {list: types.List(_UNKNOWN), typed.List: types.ListType(_UNKNOWN), set: types.Set(_UNKNOWN)}
@@ -142,7 +144,7 @@ def _collected(function: Any, cx: Lowerer, values: Value, **options: Value) -> V
     if not (_is_bundled(cx, kind) or isinstance(values, (Bundle, Iteration)) or "key" in options):
         return NotImplemented
     made = empty(cx, kind)
-    calls.inline_ours(cx, lists.containers.append_each, [made, values], {})
+    calls.inline_ours(cx, append_each, [made, values], {})
     if function is sorted:
         opaque.method(cx, made, "sort", [], options)
     return made
@@ -159,7 +161,7 @@ def _from_pairs(cx: Lowerer, pairs: Value) -> Value:
     if not isinstance(pair, types.BaseTuple) or len(pair) != 2 or not _is_bundled(cx, types.DictType(*pair)):
         return NotImplemented
     made = empty(cx, types.DictType(*pair))
-    calls.inline_ours(cx, lists.containers.set_each, [made, pairs], {})
+    calls.inline_ours(cx, set_each, [made, pairs], {})
     return made
 
 
@@ -185,7 +187,7 @@ def _method_on_iterator(cx: Lowerer, owner: Value, name: str, args: Sequence[Val
 def _sort_by_key(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
     """An inner function cannot be handed to Numba's own sort."""
     if name == "sort" and isinstance(kwargs.get("key"), Closure) and isinstance(owner, Var):
-        return calls.inline_ours(cx, lists.containers.LIST_METHODS[name], [owner, *args], kwargs)
+        return calls.inline_ours(cx, METHODS[name], [owner, *args], kwargs)
     return NotImplemented
 
 

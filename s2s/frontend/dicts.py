@@ -15,7 +15,7 @@ from s2s.frontend.values import Bundle, Iteration, Tuple, Value
 from s2s.ir import ops
 from s2s.ir.builder import constant, type_constant
 from s2s.ir.types import INT, Type
-from s2s.rules import containers
+from s2s.rules.containers import dicts as rules
 
 
 def new_dict(cx: Lowerer, kind: Type) -> Bundle:
@@ -51,7 +51,7 @@ def _method(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs:
             return Tuple((key, value)) if name == "items" else value
 
         return keys if name == "keys" else Iteration(keys.ranges, item)
-    function = containers.DICT_METHODS.get(name)
+    function = rules.METHODS.get(name)
     return NotImplemented if function is None else calls.inline_ours(cx, function, [owner, *args], kwargs)
 
 
@@ -61,5 +61,5 @@ def _function(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping
         return NotImplemented
     if function in (len, bool, operator.contains):
         return opaque.call(cx, constant(function), [args[0].items[0], *args[1:]], {})
-    chosen = containers.DICT_FUNCTIONS.get(function)
+    chosen = rules.FUNCTIONS.get(function)
     return NotImplemented if chosen is None else calls.inline_ours(cx, chosen, args, {})

@@ -6,7 +6,6 @@ a slot of its own.
 
 from __future__ import annotations
 
-import heapq
 import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -38,15 +37,11 @@ from s2s.ir import ops
 from s2s.ir.builder import NOTHING, ZERO, constant, integer
 from s2s.ir.nodes import Atom, If, Raise
 from s2s.ir.types import INT, Type, converts, is_number
-from s2s.rules import containers
+from s2s.rules.containers import heaps
+from s2s.rules.containers import lists as rules
 
 _FIRST_CAPACITY = integer(4)
-_OF_A_SLICE = {
-    operator.getitem: containers.sliced,
-    operator.setitem: containers.set_slice,
-    operator.delitem: containers.delete_slice,
-}
-_RANKINGS = {heapq.nsmallest: containers.smallest, heapq.nlargest: containers.largest}
+_FUNCTIONS = rules.FUNCTIONS | heaps.FUNCTIONS
 
 builtins.handles(runtime.fetch)(bundles.fetch)
 builtins.handles(runtime.shelve)(bundles.shelve)
@@ -105,7 +100,7 @@ def stored_as(cx: Lowerer, pattern: Value, value: Value) -> list[Atom]:
 def _resize(cx: Lowerer, items: Bundle, count: Atom) -> Value:
     for shelf, is_vector in _columns(cx, items)[1]:
         if is_vector:
-            linking.call_ours(cx, containers.reserve, [shelf, count], {})
+            linking.call_ours(cx, rules.reserve, [shelf, count], {})
     return _shrink(cx, items, count)
 
 
@@ -130,7 +125,7 @@ def _method(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs:
         return NotImplemented
     if name in _PRIMITIVES:
         return _PRIMITIVES[name](cx, owner, *args)
-    function = containers.LIST_METHODS.get(name)
+    function = rules.METHODS.get(name)
     return NotImplemented if function is None else calls.inline_ours(cx, function, [owner, *args], kwargs)
 
 
@@ -142,8 +137,8 @@ def _function(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping
         if indexing.is_view_index(cx, args[0], args[1]):
             indexing.put(cx, args[0], args[1], as_array(cx, args[2]))
             return NOTHING
-    if len(args) == 2 and is_bundle(args[1], *LISTS) and function in _RANKINGS:
-        return calls.inline_ours(cx, _RANKINGS[function], args, kwargs)
+    if len(args) == 2 and is_bundle(args[1], *LISTS) and function in heaps.RANKINGS:
+        return calls.inline_ours(cx, heaps.RANKINGS[function], args, kwargs)
     if not (args and is_bundle(args[0], *LISTS)):
         return NotImplemented
     items = args[0]
@@ -156,10 +151,10 @@ def _function(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping
         return as_array(cx, items, as_dtype(dtype))
     if len(args) > 1 and isinstance(args[1], Slice):
         parts = [part or NOTHING for part in args[1].parts]
-        chosen = _OF_A_SLICE.get(function)
+        chosen = rules.OF_A_SLICE.get(function)
         return NotImplemented if chosen is None else calls.inline_ours(cx, chosen, [items, *parts, *args[2:]], {})
-    if function in containers.LIST_FUNCTIONS:
-        return calls.inline_ours(cx, containers.LIST_FUNCTIONS[function], args, kwargs)
+    if function in _FUNCTIONS:
+        return calls.inline_ours(cx, _FUNCTIONS[function], args, kwargs)
     return NotImplemented
 
 

@@ -1,11 +1,7 @@
-"""The methods of lists and dicts that hold floats, in the supported language. They are never run, only lowered.
-
-The names that start with an underscore are the primitives of `frontend.lists` and `frontend.dicts`.
-"""
+"""The methods and operators of lists."""
 
 from __future__ import annotations
 
-import heapq
 import operator
 from typing import Any
 
@@ -56,14 +52,14 @@ def _set_item(items: Any, index: int, value: Any) -> None:
     items._set(_position(items, index), value)
 
 
-def sliced(items: Any, start: Any, stop: Any, step: Any) -> Any:
+def _sliced(items: Any, start: Any, stop: Any, step: Any) -> Any:
     part = items._emptied()
     for i in _positions(items, start, stop, step):
         part.append(items._get(i))
     return part
 
 
-def set_slice(items: Any, start: Any, stop: Any, step: Any, values: Any) -> None:
+def _set_slice(items: Any, start: Any, stop: Any, step: Any, values: Any) -> None:
     given, places = items._emptied(), _positions(items, start, stop, step)
     given.extend(values)
     if step is None or step == 1:
@@ -78,7 +74,7 @@ def set_slice(items: Any, start: Any, stop: Any, step: Any, values: Any) -> None
             items._set(i, given._get(k))
 
 
-def delete_slice(items: Any, start: Any, stop: Any, step: Any) -> None:
+def _delete_slice(items: Any, start: Any, stop: Any, step: Any) -> None:
     dropped, count = np.zeros(len(items), np.bool_), 0
     for i in _positions(items, start, stop, step):
         dropped[i] = True
@@ -216,131 +212,12 @@ def _repeat(items: Any, times: int) -> Any:
     return items.extend(repeated)
 
 
-def _heap_push(heap: Any, item: Any) -> None:
-    at = len(heap)
-    heap.append(item)
-    while at > 0 and item < heap._get((at - 1) >> 1):
-        heap._set(at, heap._get((at - 1) >> 1))
-        at = (at - 1) >> 1
-    heap._set(at, item)
-
-
-@inlined
-def _sift(heap: Any, top: int) -> None:
-    """As in `heapq`: down to a leaf along the smaller children, and then up again."""
-    count, at, item = len(heap), top, heap._get(top)
-    while 2 * at + 1 < count:
-        child = 2 * at + 1
-        if child + 1 < count and not heap._get(child) < heap._get(child + 1):
-            child += 1
-        heap._set(at, heap._get(child))
-        at = child
-    while at > top and item < heap._get((at - 1) >> 1):
-        heap._set(at, heap._get((at - 1) >> 1))
-        at = (at - 1) >> 1
-    heap._set(at, item)
-
-
-def _heap_pop(heap: Any) -> Any:
-    least = heap.pop()
-    if len(heap) > 0:
-        last, least = least, heap._get(0)
-        heap._set(0, last)
-        _sift(heap, 0)
-    return least
-
-
-def _heap_replace(heap: Any, item: Any) -> Any:
-    least = heap[0]
-    heap._set(0, item)
-    _sift(heap, 0)
-    return least
-
-
-def _heap_push_pop(heap: Any, item: Any) -> Any:
-    return heapq.heapreplace(heap, item) if len(heap) > 0 and heap._get(0) < item else item
-
-
-def smallest(n: int, iterable: Any) -> Any:
-    return sorted(iterable)[: max(n, 0)]
-
-
-def largest(n: int, iterable: Any) -> Any:
-    return sorted(iterable, reverse=True)[: max(n, 0)]
-
-
-def _heapify(heap: Any) -> None:
-    for top in range(len(heap) // 2 - 1, -1, -1):
-        _sift(heap, top)
-
-
-def _value(table: Any, key: Any) -> Any:
-    return table._values._get(table._keys[key])
-
-
-def _set_value(table: Any, key: Any, value: Any) -> None:
-    if key in table._keys:
-        table._values._set(table._keys[key], value)
-    else:
-        table._keys[key] = len(table._values)
-        table._values.append(value)
-
-
-def _get_value(table: Any, key: Any, default: Any = None) -> Any:
-    return table[key] if key in table._keys else default
-
-
-def _set_default(table: Any, key: Any, default: Any) -> Any:
-    if key not in table._keys:
-        table[key] = default
-    return table[key]
-
-
-def _pop_value(table: Any, key: Any, default: Any = None) -> Any:
-    if default is not None and key not in table._keys:
-        return default
-    value = table[key]
-    del table._keys[key]
-    return value
-
-
-def _pop_item(table: Any) -> Any:
-    key, at = table._keys.popitem()
-    return key, table._values._get(at)
-
-
-def set_each(table: Any, pairs: Any) -> None:
-    for key, value in pairs:
-        table[key] = value
-
-
-def _update(table: Any, other: Any) -> Any:
-    for key, value in other.items():
-        table[key] = value
-    return table
-
-
-def _copy_table(table: Any) -> Any:
-    return table._emptied().update(table)
-
-
-def _clear_table(table: Any) -> None:
-    table._keys.clear()
-    table._values.clear()
-
-
-LIST_METHODS: dict[str, Any] = {
+METHODS: dict[str, Any] = {
     "append": _append, "extend": _extend, "insert": _insert, "pop": _pop, "clear": _clear, "copy": _copy,
     "reverse": _reverse, "index": _index, "count": _count, "remove": _remove, "sort": _sort,
 }  # fmt: skip
-LIST_FUNCTIONS: dict[Any, Any] = {
+FUNCTIONS: dict[Any, Any] = {
     operator.getitem: _item, operator.setitem: _set_item, operator.delitem: _pop, operator.contains: _contains,
-    operator.add: _joined, operator.iadd: _extend, operator.mul: _repeated, sorted: _sorted,
-    operator.imul: _repeat, heapq.heapreplace: _heap_replace, heapq.heappushpop: _heap_push_pop,
-    heapq.heappush: _heap_push, heapq.heappop: _heap_pop, heapq.heapify: _heapify,
+    operator.add: _joined, operator.iadd: _extend, operator.mul: _repeated, operator.imul: _repeat, sorted: _sorted,
 }  # fmt: skip
-DICT_METHODS: dict[str, Any] = {
-    "get": _get_value, "setdefault": _set_default, "pop": _pop_value, "update": _update, "copy": _copy_table,
-    "clear": _clear_table, "popitem": _pop_item,
-}  # fmt: skip
-DICT_FUNCTIONS: dict[Any, Any] = {operator.getitem: _value, operator.setitem: _set_value, operator.delitem: _pop_value}
+OF_A_SLICE = {operator.getitem: _sliced, operator.setitem: _set_slice, operator.delitem: _delete_slice}
