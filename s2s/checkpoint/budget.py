@@ -16,6 +16,7 @@ from s2s.runtime import allocator
 from s2s.runtime.system import available_memory
 
 if TYPE_CHECKING:
+    from s2s.checkpoint.holdings import Holdings
     from s2s.checkpoint.schedule import Run
 
 _DEFAULT_SHARE = 0.4  # of the free memory. The rest is for the function's own arrays, their shadows and the pool.
@@ -57,7 +58,7 @@ class Budget:
     peak: int = 0
     needs: Needs = field(default_factory=Needs)  # of the loops in the step that is running, or of the whole call
     busy: list[Run] = field(default_factory=list)  # the loops that are running, outermost first
-    resting: dict[Run, int] = field(default_factory=dict)  # those that hold more than they must, oldest first
+    resting: dict[Holdings, int] = field(default_factory=dict)  # those that hold more than they must, oldest first
     tallies: dict[Span | None, Tally] = field(default_factory=dict)
     refusal: Error | None = None
     obstacle: Span | None = None  # a line that cannot run again, if that is what takes the memory
@@ -84,7 +85,7 @@ class Budget:
         self.held += size
         self.peak = max(self.peak, self.held)
 
-    def rest(self, run: Run, spare: int) -> None:
+    def rest(self, run: Holdings, spare: int) -> None:
         self.spare += spare - self.resting.get(run, 0)
         if spare:
             self.resting[run] = spare

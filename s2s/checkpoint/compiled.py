@@ -21,8 +21,9 @@ from s2s.checkpoint import states
 from s2s.checkpoint.allowance import OVERFLOW, OWN_ARRAYS, attempt
 from s2s.checkpoint.budget import Budget, Needs, current, under
 from s2s.checkpoint.effects import Draws, Undo, tapped, unseen
+from s2s.checkpoint.holdings import Kept
 from s2s.checkpoint.loops import Loop, Steps
-from s2s.checkpoint.schedule import Kept, Run
+from s2s.checkpoint.schedule import Run
 from s2s.runtime.census import address, bytes_held
 
 _LARGEST_BLOCK = 1 << 22  # bytes: what a step that is only passed over saves should stay in the cache

@@ -13,7 +13,8 @@ import numpy as np
 from s2s import cuda_adapter, device_arrays
 from s2s.checkpoint.budget import Budget
 from s2s.checkpoint.effects import Draws, unseen
-from s2s.checkpoint.schedule import Kept, Run
+from s2s.checkpoint.holdings import Kept
+from s2s.checkpoint.schedule import Run
 from s2s.compiler.recorded import Recorded
 from s2s.host.devices import DeviceMemory
 from s2s.host.memory import Memory
