@@ -34,8 +34,11 @@ class KernelDerivation:
 
 def is_kernel(f: Any) -> bool:
     """Whether this is a kernel, a launch of one, or a device function."""
-    known = isinstance(f, (portable.kernel, portable.Launch)) or cuda_adapter.is_kernel(f)
-    return known or cuda_adapter.configured(f) is not None
+    return is_portable(f) or cuda_adapter.is_kernel(f) or cuda_adapter.configured(f) is not None
+
+
+def is_portable(f: Any) -> bool:
+    return isinstance(f, (portable.kernel, portable.Launch))
 
 
 def source_of(f: Any) -> Any:
@@ -44,16 +47,28 @@ def source_of(f: Any) -> Any:
     return f.source if isinstance(f, portable.kernel) else (cuda_adapter.configured(f) or [f])[0]
 
 
+def configured(f: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """A portable kernel takes its grid among the keywords. Gives its launch, and the other keywords."""
+    if not (isinstance(f, portable.kernel) and "ndrange" in kwargs):
+        return f, kwargs
+    rest = dict(kwargs)
+    return f.configure(rest.pop("ndrange"), rest.pop("group", None)), rest
+
+
+def typed_call(f: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Any, tuple[Type, ...], bool]:
+    """The kernel or its launch, the types of its arguments, and whether it runs on a GPU."""
+    f, kwargs = configured(f, kwargs)
+    values = launches.bound(source_of(f), [cuda_adapter.hint(arg)[0] for arg in args], kwargs)
+    on_gpu = not is_portable(f) or any(map(is_device, arguments.leaves(values)))
+    return f, tuple(launches.types_of(source_of(f), values)), on_gpu
+
+
 def kernel_source(
     f: Any, args: Sequence[Any], kwargs: dict[str, Any], argnums: Any, mode: Mode, forward: bool
 ) -> Module:
-    if isinstance(f, portable.kernel) and "ndrange" in kwargs:
-        f = f.configure(kwargs.pop("ndrange"), kwargs.pop("group", None))
-    values = launches.bound(source_of(f), [cuda_adapter.hint(arg)[0] for arg in args], kwargs)
-    kinds = launches.types_of(source_of(f), values)
+    f, kinds, on_gpu = typed_call(f, args, kwargs)
     if cuda_adapter.is_device_function(f):
         return _of_device_function(f, kinds, argnums, forward)
-    on_gpu = not isinstance(f, (portable.kernel, portable.Launch)) or any(map(is_device, arguments.leaves(values)))
     return derive_kernel(f, kinds, argnums, mode, on_gpu, forward).module
 
 

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from s2s import cuda_adapter
-from s2s.api.kernel_derivation import KernelDerivation, derive_kernel, is_kernel, source_of
-from s2s.compiler import arguments, launches, portable
+from s2s.api.kernel_derivation import KernelDerivation, derive_kernel, is_kernel, is_portable, source_of, typed_call
+from s2s.compiler import portable
 from s2s.compiler.pipeline import Mode
 from s2s.cuda_adapter import Configuration
-from s2s.device_arrays import is_device
 from s2s.frontend.functions import signature_of
 from s2s.frontend.templates import from_type, slots
 from s2s.ir.types import Type
@@ -27,14 +26,6 @@ def python_of(f: Any) -> Any:
     return getattr(f, "py_func", f)
 
 
-def configured(f: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """A portable kernel takes its grid among the keywords. Gives its launch, and the other keywords."""
-    if not (isinstance(f, portable.kernel) and "ndrange" in kwargs):
-        return f, kwargs
-    rest = dict(kwargs)
-    return f.configure(rest.pop("ndrange"), rest.pop("group", None)), rest
-
-
 @dataclass(frozen=True)
 class Typed:
     """A kernel or a launch, with the types of its arguments."""
@@ -46,13 +37,11 @@ class Typed:
     @staticmethod
     def of(f: Any, kinds: Sequence[Type], gpu: bool = False) -> Typed:
         """A portable kernel is for CPU threads unless `gpu` is asked for."""
-        return Typed(f, tuple(kinds), gpu or not isinstance(f, (portable.kernel, portable.Launch)))
+        return Typed(f, tuple(kinds), gpu or not is_portable(f))
 
     @staticmethod
     def called(f: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Typed:
-        f, kwargs = configured(f, kwargs)
-        values = launches.bound(source_of(f), [cuda_adapter.hint(arg)[0] for arg in args], kwargs)
-        return Typed.of(f, launches.types_of(source_of(f), values), any(map(is_device, arguments.leaves(values))))
+        return Typed(*typed_call(f, args, kwargs))
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ import numpy as np
 from s2s import device_arrays
 from s2s.api.arguments import by_position, check_callable, chosen
 from s2s.api.derivation import DEFAULT
+from s2s.api.kernel_derivation import configured
 from s2s.compiler import arguments, portable
 from s2s.errors import Error, Span
 from s2s.host import trees
@@ -26,7 +27,7 @@ from s2s.tools.check.objective import Objective, Point, leaves
 from s2s.tools.check.origins import Origin, compiled_origin
 from s2s.tools.check.report import Mismatch, Report
 from s2s.tools.effects import with_effects
-from s2s.tools.kernels import configured, is_launchable, python_of
+from s2s.tools.kernels import is_launchable, python_of
 
 _REPORT_IT = "If the function uses no custom rule and no stop_gradient, this is a fault of s2s: please report it."
 
