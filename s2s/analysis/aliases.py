@@ -14,8 +14,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from s2s.analysis.partition import Partition
-from s2s.ir.nodes import Apply, Assign, Call, Form, Function, Symbol, Var
+from s2s.ir.nodes import Apply, Assign, Call, Form, Function, Op, Symbol, Var
 from s2s.ir.types import Shelf, is_array, is_number, is_reference
 from s2s.ir.walk import variables
 from s2s.runtime import TAPE
@@ -122,7 +124,7 @@ class Aliases(Partition):
         elif op.aliases:
             if op.writes and not all(is_array(var.type) for var in sources):  # a container takes what it is given
                 self.unite(sources)
-            related = [var for var in sources if _could_view(target, var, op.form)] if holds else []
+            related = [var for var in sources if _could_view(target, var, op)] if holds else []
             self.unite([*related, target])
             if related:
                 self._allocating.append(target)
@@ -143,7 +145,7 @@ class Aliases(Partition):
         self._allocating += references(atoms[position] for position in callee.allocating)
 
 
-def _could_view(result: Var, argument: Var, form: Form) -> bool:
+def _could_view(result: Var, argument: Var, op: Op) -> bool:
     """Whether an operation that we know nothing of could give a view of this argument."""
     kinds = [var.type.dtype for var in (result, argument) if is_array(var.type) and is_number(var.type.dtype)]
-    return form is not Form.CALL or len(kinds) < 2 or kinds[0] is kinds[1]
+    return op.form is not Form.CALL or op.target is np.frombuffer or len(kinds) < 2 or kinds[0] is kinds[1]

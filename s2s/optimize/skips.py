@@ -26,7 +26,7 @@ _PASS_ON = (*ops.SCALES, ops.GUARDED, ops.PRODUCT, ops.NEG, ops.CAST, ops.CONJUG
 
 
 def skip_zero_adjoints(function: Function, effects: Effects) -> Function:
-    if not any(isinstance(statement, If) and _zeroes(statement) for statement in function.nested):
+    if function.boundscheck or not any(isinstance(s, If) and _zeroes(s) for s in function.nested):
         return function
     counts = assignments(function.body)
 
@@ -43,6 +43,8 @@ def skip_zero_adjoints(function: Function, effects: Effects) -> Function:
 
 def skip_idle_loops(function: Function) -> Function:
     """An inner loop that only adds multiples of an adjoint that a `max` or a `select` may have made zero."""
+    if function.boundscheck:
+        return function
     chosen = [s.target for s in function.nested if type(s) is Assign and _may_choose_zero(s)]
     counts = assignments(function.body) if chosen else Counter()
 
@@ -124,10 +126,12 @@ def _given_zeros(block: Block, zeros: set[Any], own: Counter[Var], outer: list[V
     def change(statement: Any) -> list[Stmt] | None:
         if isinstance(statement, Store):
             return [] if statement.add and statement.at.derived and statement.value in zeros else None
-        if not (isinstance(statement, Assign) and vanishes(statement)):
-            return None
+        if not (isinstance(statement, Assign) and is_float(statement.target.type) and vanishes(statement)):
+            return None  # a vector has no constant to stand for it
         if own[statement.target] == 1 and statement.target not in outer:
             zeros.add(statement.target)
+        if not isinstance(statement.value, Apply):  # a copy may be the user's, and their zero may have a sign
+            return None
         return [replace(statement, value=number(0, statement.target.type))]
 
     return rewrite(block, change)

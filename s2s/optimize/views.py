@@ -37,7 +37,7 @@ def dissolve_views(function: Function) -> Function:
             elif (position := given.pop(0)) and entry != "n":
                 parts = {part: operands.pop(0) for part in entry.split(":") if part}
                 start, step = parts.get("a", ZERO), parts.get("c", ONE)
-                if not all(map(plain, (position, start, step))):
+                if not all(map(plain, (position, start, step))) or not integers.least(step):  # a step of 0 raises
                     return None
                 out.append(b.scalar(ops.ADD, b.scalar(ops.MUL, position, step), start))
                 counted.add(out[-1])
