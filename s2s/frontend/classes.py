@@ -57,7 +57,7 @@ def _attribute(cx: Lowerer, owner: Value, name: str) -> Value:
         if is_method:
             return Method(owner, name)
         found = _overloaded(cx, [choose], [owner], {})
-        if found is not NotImplemented:
+        if found is not NotImplemented and not isinstance(found, Error):
             return found
     return NotImplemented
 
@@ -67,12 +67,12 @@ def _method(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs:
     if isinstance(getattr(owner, "type", None), _INSTANCE) and name in methods_of(owner.type):
         return _call(cx, methods_of(owner.type)[name], [owner, *args], kwargs)
     choices = [choose for choose, _ in attribute_overloads(numba_type(owner), name)]
-    return _overloaded(cx, choices, [owner, *args], kwargs) if choices else NotImplemented
+    found = _overloaded(cx, choices, [owner, *args], kwargs) if choices else NotImplemented
+    return opaque.method_as_written(cx, owner, name, args, kwargs, found) if isinstance(found, Error) else found
 
 
 def _overloaded(cx: Lowerer, choices: Sequence[Any], args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
-    found = linking.call_chosen(cx, [(choose, {}) for choose in choices], [cx.stored(arg) for arg in args], kwargs)
-    return NotImplemented if isinstance(found, Error) else found
+    return linking.call_chosen(cx, [(choose, {}) for choose in choices], [cx.stored(arg) for arg in args], kwargs)
 
 
 def blank(cx: Lowerer, pattern: Bundle) -> Bundle:

@@ -19,7 +19,7 @@ from s2s.frontend.context import AwaitingRecursion, Closed, Frame, Lowerer, Opti
 from s2s.frontend.jumps import RESULT
 from s2s.frontend.names import body_of
 from s2s.frontend.source import definition
-from s2s.frontend.templates import fitted, from_type, signature, slots
+from s2s.frontend.templates import converted, fitted, from_type, signature, slots
 from s2s.frontend.values import (
     Maybe,
     Poison,
@@ -28,7 +28,6 @@ from s2s.frontend.values import (
     Value,
     family,
     is_none,
-    is_scalar,
     is_static,
     is_untyped,
     numba_type,
@@ -165,9 +164,7 @@ def _lower(unit: Unit, callee: Callee, into: Specialisation) -> None:
     params = tuple(slots(into.params))
     cx.roots.update({param: param for param in params})
     for name, value in zip(signature_of(callee.function).parameters, into.params.items, strict=True):
-        frame.names[name] = (
-            cx.cast(value, frame.declared[name]) if name in frame.declared and is_scalar(value) else value
-        )
+        frame.names[name] = converted(cx, value, frame.declared.get(name))
     into.reentered = False
     for param in params:
         if bundles.bundle_for(param.type, "", unit.closed):

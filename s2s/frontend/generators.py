@@ -20,6 +20,7 @@ from s2s.frontend.context import Consumer, Lowerer, lowers
 from s2s.frontend.names import body_of
 from s2s.frontend.source import definition
 from s2s.frontend.statements import bind
+from s2s.frontend.templates import converted
 from s2s.frontend.values import Value, numba_type
 from s2s.ir.builder import NOTHING, TRUE
 from s2s.ir.nodes import Const
@@ -45,7 +46,7 @@ def loop_over(cx: Lowerer, loop: Any, generator: Any) -> None:
     args, kwargs = calls.spread(cx, call.args, cx.expr), {given.arg: cx.expr(given.value) for given in call.keywords}
     bound, _ = linking.bind_as_declared(cx, generator, linking.bind(cx, function, args, kwargs))
     frame = functions.frame_for(cx.unit, function, generator, tuple(map(numba_type, bound.values())))
-    bound = {name: linking.converted(cx, value, frame.declared.get(name)) for name, value in bound.items()}
+    bound = {name: converted(cx, value, frame.declared.get(name)) for name, value in bound.items()}
     frame.consumer = Consumer(loop, cx.frame, cx.options)
     if loop.proceed:
         frame.body = body_of(_stopping(definition(function)))

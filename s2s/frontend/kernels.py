@@ -21,6 +21,7 @@ from s2s.frontend import allocation, calls, elementwise, functions, indexing, li
 from s2s.frontend.attributes import as_dtype
 from s2s.frontend.constants import Namespace, is_ours
 from s2s.frontend.context import Lowerer, Options
+from s2s.frontend.templates import converted
 from s2s.frontend.values import Tuple, Value, is_array_like, is_scalar
 from s2s.ir import kernels, ops
 from s2s.ir.builder import NOTHING, ZERO, constant, type_constant
@@ -117,7 +118,7 @@ class Dialect:
         at, frame = cx.at, functions.frame_for(cx.unit, function)
         self.freeze(frame.namespace, callee.value)
         try:
-            return linking.converted(cx, calls.inline(cx, frame, bound), returns)
+            return converted(cx, calls.inline(cx, frame, bound), returns)
         except Error as error:
             raise (error.called_from(at.span) if type(error) is Error else error) from None
 

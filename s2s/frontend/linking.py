@@ -25,12 +25,12 @@ from s2s.frontend.functions import (
     specialise,
 )
 from s2s.frontend.scalars import is_scalar_function
-from s2s.frontend.templates import fitted, slots, template
-from s2s.frontend.values import Maybe, Tuple, Value, is_scalar, is_static, numba_type
+from s2s.frontend.templates import converted, fitted, slots, template
+from s2s.frontend.values import Tuple, Value, is_static, numba_type
 from s2s.ir import ops
 from s2s.ir.builder import constant
 from s2s.ir.nodes import Apply, Call, Const, Op, Var
-from s2s.ir.types import Type, is_number
+from s2s.ir.types import Type
 from s2s.numba_internals import jit_options
 
 _LITERALLY = {"literally", "numba", "nb"}
@@ -62,17 +62,6 @@ def bind_as_declared(cx: Lowerer, dispatcher: Any, bound: Mapping[str, Value]) -
         return dict(bound), None
     pairs = zip(bound.items(), declared.args, strict=True)
     return {name: converted(cx, value, kind) for (name, value), kind in pairs}, declared.return_type
-
-
-def converted(cx: Lowerer, value: Value, kind: Type | None) -> Value:
-    """The value, with its numbers cast to a declared type."""
-    if isinstance(kind, types.Optional):
-        if isinstance(value, Maybe):
-            return Maybe(value.present, converted(cx, value.value, kind.type))
-        return converted(cx, value, kind.type)
-    if isinstance(value, Tuple) and isinstance(kind, types.BaseTuple):
-        return Tuple(tuple(converted(cx, *pair) for pair in zip(value.items, kind, strict=True)), value.cls)
-    return cx.cast(value, kind) if is_scalar(value) and is_number(kind) else value
 
 
 def _refuse_the_types(cx: Lowerer, dispatcher: Any, error: TypeError) -> NoReturn:

@@ -184,9 +184,15 @@ def call_value(cx: Lowerer, callee: Value, args: Sequence[Value], kwargs: Mappin
 
 def method(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
     found = modelled(METHOD_MODELS, cx, owner, name, args, kwargs)
-    if found is not NotImplemented:
-        return found
-    atoms = [packed(cx, arg) for arg in (owner, *args, *kwargs.values())]
+    return method_as_written(cx, owner, name, args, kwargs) if found is NotImplemented else found
+
+
+def method_as_written(
+    cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs: Mapping[str, Value], why: Error | None = None
+) -> Value:
+    for bundle in bundles.bundles_in([owner, *args, *kwargs.values()]) if why else ():
+        close(cx, bundle.type, "", why)
+    atoms = [packed(cx, arg, why) for arg in (owner, *args, *kwargs.values())]
     found = resolve(attribute_type(atoms[0].type, name), atoms[1:], tuple(kwargs))
     if found is None:
         _untyped(cx, f".{name}", atoms[1:])
@@ -198,7 +204,7 @@ def method(cx: Lowerer, owner: Value, name: str, args: Sequence[Value], kwargs: 
     else:
         writes = external = is_reference(kind)
     op = Op(Form.METHOD, name, tuple(kwargs), reads=True, writes=writes, aliases=True, external=external, raises=True)
-    return _result(cx, op, atoms, found.return_type)
+    return _result(cx, replace(op, refusal=why), atoms, found.return_type)
 
 
 def attribute_type(kind: Type, name: str) -> Type | None:

@@ -6,12 +6,14 @@ import operator
 from typing import Any
 
 import gast
+from numba import types
 
 from s2s.frontend import attributes, calls, elementwise, indexing, opaque
 from s2s.frontend.branches import choose
 from s2s.frontend.context import Lowerer, lowers
 from s2s.frontend.expressions import BINARY, binary, condition, negated
 from s2s.frontend.names import may_be_reread, may_overwrite
+from s2s.frontend.templates import converted
 from s2s.frontend.values import Bundle, Iteration, Tuple, Value, is_array_like, is_atom, is_scalar
 from s2s.ir import ops
 from s2s.ir.builder import constant
@@ -78,7 +80,9 @@ def bind(cx: Lowerer, target: Any, value: Value) -> None:
 def bind_name(cx: Lowerer, name: str, value: Value) -> None:
     frame = cx.frame.owner_of(name) or cx.frame
     declared = frame.declared.get(name)
-    if declared is not None and is_atom(value) and converts(value.type, declared):
+    if isinstance(declared, (types.BaseTuple, types.Optional)):
+        value = converted(cx, value, declared)
+    elif declared is not None and is_atom(value) and converts(value.type, declared):
         value = cx.cast(value, declared)
     if isinstance(value, (Var, Bundle)) and value in cx.containers:
         cx.containers[name] = cx.containers[value]

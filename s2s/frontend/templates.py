@@ -23,6 +23,7 @@ from s2s.frontend.values import (
     family,
     is_atom,
     is_none,
+    is_scalar,
     is_static,
     is_untyped,
     numba_type,
@@ -30,7 +31,7 @@ from s2s.frontend.values import (
 from s2s.ir import ops
 from s2s.ir.builder import FALSE, NOTHING, TRUE, Builder, integer
 from s2s.ir.nodes import Atom, Const, Var
-from s2s.ir.types import BOOL, INT, NONE, Type, unify
+from s2s.ir.types import BOOL, INT, NONE, Type, is_number, unify
 
 
 def template(value: Value, name: str, keep: Callable[[Value], bool] = is_static, temporary: bool = False) -> Value:
@@ -143,6 +144,17 @@ def fitted(builder: Builder, pattern: Value, value: Value | None) -> list[Atom]:
         case Var():
             return [builder.cast(value, pattern.type)]
     return []
+
+
+def converted(builder: Builder, value: Value, kind: Type | None) -> Value:
+    """The value, with its numbers cast to a declared type."""
+    if isinstance(kind, types.Optional):
+        if isinstance(value, Maybe):
+            return Maybe(value.present, converted(builder, value.value, kind.type))
+        return converted(builder, value, kind.type)
+    if isinstance(value, Tuple) and isinstance(kind, types.BaseTuple):
+        return Tuple(tuple(converted(builder, *pair) for pair in zip(value.items, kind, strict=True)), value.cls)
+    return builder.cast(value, kind) if is_scalar(value) and is_number(kind) else value
 
 
 def fill(builder: Builder, pattern: Value, value: Value | None) -> None:

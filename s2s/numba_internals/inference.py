@@ -112,7 +112,12 @@ def overload_implementations(function_type: Any, target: str = "cpu") -> list[tu
     found = _in_order(getattr(function_type, "templates", ()), target)
     while found and not is_open(found[-1]):
         found.pop()
-    return [(candidate(t), {**getattr(t, "_jit_options", {}), "prefer_literal": t.prefer_literal}) for t in found]
+    return [(candidate(t), {**_own_options(t), "prefer_literal": t.prefer_literal}) for t in found]
+
+
+def _own_options(template: Any) -> dict[str, Any]:
+    """An overload that is always inlined becomes the caller's code, so its own options play no part."""
+    return template._jit_options if hasattr(template, "_jit_options") and not template._inline.is_always_inline else {}
 
 
 def _is_foreign(template: Any) -> bool:

@@ -5,7 +5,7 @@ import math
 import operator
 
 import numpy as np
-from numba import float64, int64, njit
+from numba import float32, float64, int64, njit, types
 from numba.extending import overload, register_jitable
 from numba.typed import Dict, List
 
@@ -78,10 +78,31 @@ def _by_overload(value):
     return whole * value
 
 
+@register_jitable(inline="always", locals={"whole": int64})
+def _by_inlined_overload(value):
+    whole = 3 * value
+    return whole * value
+
+
+@njit(locals={"pair": types.UniTuple(int64, 2), "count": types.optional(int64)})
+def locals_of_compound_types(x):
+    pair, count = (3 * x[0], 3 * x[1]), None
+    if x[0] > 0:
+        count = 3 * x[1]
+    return pair[0] * x[2] + (x[3] if count is None else count * x[3])
+
+
+@njit
+def dict_casts_its_values(x):
+    table = Dict.empty(int64, float32)
+    table[0], table[1] = 2, 0.25 * x.size
+    return table[0] * table[1] * x[0]
+
+
 @njit(locals={"whole": int64})
 def locals_everywhere(x):
     whole = 3 * x[0]
-    return _by_overload(x[1]) + sum([whole * x[3] for whole in x]) + whole
+    return _by_overload(x[1]) * _by_inlined_overload(x[2]) + sum([whole * x[3] for whole in x]) + whole
 
 
 @njit

@@ -4,8 +4,8 @@ import operator
 
 import numpy as np
 import pytest
-from numba import njit, vectorize
-from numba.extending import overload, register_jitable
+from numba import njit, types, vectorize
+from numba.extending import overload, overload_method, register_jitable
 
 import s2s
 from tests.idioms import declarations
@@ -53,12 +53,14 @@ def test_a_change_to_what_is_frozen_within_a_caller_is_refused(decorator):
         s2s.grad(f)(POINT)
 
 
-def test_a_refusal_within_an_operator_gives_its_own_cause():
+def test_a_refusal_within_an_operator_or_a_method_gives_its_own_cause():
     def negated(p):
         pairs = zip(p, p)  # noqa: B905
         return sum([a for a, _ in pairs]) + sum([b for _, b in pairs])
 
     overload(operator.neg)(lambda p: negated if declarations._is_arrow(p) else None)
+    overload_method(types.BaseNamedTuple, "negated")(lambda p: negated)
     arrow = declarations.Arrow
-    with pytest.raises(s2s.Error, match="`pairs` is an iterator that is read more than once"):
-        s2s.grad(njit(lambda x: -arrow(x[0], x[1])))(POINT)
+    for f in (lambda x: -arrow(x[0], x[1]), lambda x: arrow(x[0], x[1]).negated()):
+        with pytest.raises(s2s.Error, match="`pairs` is an iterator that is read more than once"):
+            s2s.grad(njit(f))(POINT)

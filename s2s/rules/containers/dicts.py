@@ -14,8 +14,9 @@ def _set_value(table: Any, key: Any, value: Any) -> None:
     if key in table._keys:
         table._values._set(table._keys[key], value)
     else:
-        table._keys[key] = len(table._values)
-        table._values.append(value)
+        at = table._keys[key] = len(table._values)
+        table._values._resize(at + 1)  # `append` would widen the list's type to the value's, and a dict casts instead
+        table._values._set(at, value)
 
 
 def _get_value(table: Any, key: Any, default: Any = None) -> Any:
