@@ -25,6 +25,7 @@ from s2s.frontend.derivative_type import DerivativeType
 from s2s.frontend.functions import signature_of
 from s2s.numba_internals import fingerprint
 from s2s.runtime.stored.grids import default_group
+from s2s.settings import jit_disabled
 
 
 class kernel:
@@ -135,7 +136,7 @@ class Launch:
         # A time loop spends about as long here as in a small kernel, so the usual call runs few lines.
         for types, holds, nested, entry, grid in self._again:
             try:
-                alike = not kwargs and fingerprint(args) == types and (holds is None or holds())
+                alike = not kwargs and fingerprint(args) == types and (holds is None or holds()) and not jit_disabled()
             except (ValueError, TypeError):  # no Numba type; the long way says why
                 break
             if alike and entry(*(arguments.leaves(args) if nested else args), *grid):

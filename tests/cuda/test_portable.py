@@ -252,6 +252,20 @@ def test_a_repeated_launch_checks_its_grid_its_types_and_its_overlaps(simulator)
         store_then_add(x[1], x[0], ndrange=2.0)
 
 
+@pytest.mark.slow
+def test_a_repeated_launch_follows_the_switch_for_the_debugger(monkeypatch):
+    x, names = np.ones(2), set()
+    for disabled in "001":
+        monkeypatch.setenv("S2S_DISABLE_JIT", disabled)
+        names.clear()
+        sys.setprofile(lambda frame, event, arg: names.add(frame.f_code.co_name))
+        try:
+            square(x, ndrange=2)
+        finally:
+            sys.setprofile(None)
+    assert any(name.startswith("square") for name in names)
+
+
 def test_a_gpu_call_without_a_gpu_says_what_to_install(simulator, monkeypatch):
     x = cuda.to_device(np.ones(2))
     monkeypatch.setitem(sys.modules, "numba.cuda", None)
