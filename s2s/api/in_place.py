@@ -21,6 +21,7 @@ from s2s.host.level import Level
 from s2s.host.origin import located, name_of
 from s2s.host.peers import together
 from s2s.host.reverse import Reverse
+from s2s.host.searches.points import require_known
 from s2s.host.table import Shadow, starts_level
 
 
@@ -196,7 +197,9 @@ def _leave_adjoints(level: Level, argument: _Argument) -> Any:
 def _leave_tangents(level: Level, argument: _Argument) -> None:
     for place in _floats(argument.root):
         if place.shadow is not MISSING and not _is_shared(place):
-            _leave(level, place, level.find(place.primal))
+            shadow = level.find(place.primal)
+            require_known(level, [shadow])
+            _leave(level, place, shadow)
 
 
 def _leave(level: Level, place: Place, shadow: Shadow | None) -> bool:

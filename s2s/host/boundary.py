@@ -21,6 +21,7 @@ from s2s.host.memory import Region, Watch, empty_alike, is_whole, overlap, same_
 from s2s.host.origin import located, name_of
 from s2s.host.peers import together
 from s2s.host.reach import surely_apart
+from s2s.host.searches.points import require_known
 from s2s.host.table import Args, Kwargs, Shadow, load_rules
 
 _WORTH_LENDING = 100_000  # bytes: a copy takes longer than a search for other names of the array
@@ -178,6 +179,7 @@ class Boundary:
 
 def mirrored(level: Level, tree: Any, shadows: Sequence[Shadow | None], copy: bool = True) -> Any:
     """A tree like this one, with what the shadows of its float leaves hold, and None for the other leaves."""
+    require_known(level, shadows)
     remaining = iter(shadows)
 
     def read(leaf: Any) -> Any:

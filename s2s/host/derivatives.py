@@ -11,15 +11,16 @@ import numpy as np
 from s2s.checkpoint.budget import Budget
 from s2s.device_arrays import is_device
 from s2s.errors import Error, Span
-from s2s.host import arithmetic, ceilings, compiled, custom, launches, measures, searches, trees, vectorized  # noqa: F401
+from s2s.host import arithmetic, ceilings, compiled, custom, launches, measures, trees, vectorized  # noqa: F401
 from s2s.host.arithmetic import is_float
 from s2s.host.boundary import Boundary, mirrored
 from s2s.host.forward import Forward
 from s2s.host.level import Level, current
 from s2s.host.origin import located, name_of
-from s2s.host.peers import together
+from s2s.host.peers import ALONE, together
 from s2s.host.reach import touches
 from s2s.host.reverse import Reverse
+from s2s.host.searches import comparisons
 from s2s.host.table import Args, Kwargs, Shadow, Slot, starts_level
 
 
@@ -34,6 +35,15 @@ class Pullback:
     @starts_level
     def __call__(self, cotangent: Any) -> tuple[Any, ...]:
         return together(self.level, (), self._pull, cotangent)
+
+    def rehearse(self) -> None:
+        """Sweep once with adjoints of one, for what that may refuse."""
+        with ceilings.spending(self.level):
+            self.used = True
+            for shadow in self.outputs:
+                if shadow is not None:
+                    self.level.accumulate(shadow, 1.0)
+            self.level.sweep()
 
     def _pull(self, cotangent: Any) -> tuple[Any, ...]:
         if type(cotangent) is float and isinstance(self.value, float):
@@ -72,7 +82,7 @@ def shadows_of(boundary: Boundary, value: Any) -> list[Shadow | None]:
                 "Return floats and arrays, or dicts, lists, tuples and dataclasses of them.",
             )
     if level.comparisons and shadows and all(shadow is None for shadow in shadows):
-        if (error := searches.refusal(level)) is not None:
+        if (error := comparisons.refusal(level)) is not None:
             raise located(error)
     return shadows
 
@@ -115,13 +125,15 @@ def pullback(
         value = result[0] if has_aux else result
         counts = boundary.counts(value, is_loss=not reusable)
         pull = Pullback(level, value, shadows_of(boundary, value), outlines, inputs)
-        pull.counts = counts
-        return result, pull
+        pull.counts, has_searched = counts, level.later is not None
     except Error as error:  # other processes may be about to wait for this one
         level.peers.fail(error, ())
         raise
     finally:
         level.close()
+    if has_searched and reusable and type(level) is Reverse and level.peers is ALONE and level.below is None:
+        pull.rehearse()  # so that `vjp` refuses, and not only its pullback
+    return result, pull
 
 
 @starts_level

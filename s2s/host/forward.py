@@ -10,6 +10,7 @@ import numpy as np
 
 from s2s.host import arithmetic
 from s2s.host.level import Level
+from s2s.host.searches import points
 from s2s.host.table import Links, Shadow, Slot
 
 
@@ -38,6 +39,10 @@ class Forward(Level):
                 part = tangent_in(shadow) if push is arithmetic.same else self.lower(push, tangent_in(shadow), *saved)
                 tangent = part if tangent is None else self.lower(operator.add, tangent, part)
             self.assign(result, tangent)
+
+    def picked(self, shadow: Shadow, point: points.Point) -> None:
+        points.spoil(shadow)
+        self.spoiled = point.span
 
     def gathered(self, result: Any, shadow: np.ndarray, key: Any) -> None:
         self.assign(result, self.lower(operator.getitem, shadow, key))

@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from s2s.device_arrays import LIBRARY
-from s2s.errors import Error
-from s2s.host import calls, searches
+from s2s.errors import Error, Span
+from s2s.host import calls
 from s2s.host.devices import DeviceMemory
 from s2s.host.memory import Memory
 from s2s.host.origin import located
 from s2s.host.peers import ALONE
+from s2s.host.searches.comparisons import REMEMBERED
+from s2s.host.searches.points import Point
 from s2s.host.syntax import Hooks
 from s2s.host.table import Links, Shadow, Slot
 
@@ -53,6 +55,8 @@ class Level:
     """The state of one derivative. `call` runs a function at this level, and `lower` at the level below."""
 
     tracer: Any = None  # under a ceiling on memory, it sees each operation first
+    later: Any = None  # once a search has picked a point: the active numbers
+    spoiled: Span | None = None  # a search that has made tangents unknown
 
     def __init__(self) -> None:
         self.stand_on(current())
@@ -64,7 +68,8 @@ class Level:
         self.entered: set[str] = set()  # packages that have seen active data, and so may have kept it
         self.arguments: list[np.ndarray] = []  # the active arrays that the function was given
         self.unbuffered: dict[int, Any] = {}  # the `np.nditer` objects that are known to yield views
-        self.comparisons: deque[tuple[Any, ...]] = deque(maxlen=searches.REMEMBERED)  # the latest, of active numbers
+        self.comparisons: deque[tuple[Any, ...]] = deque(maxlen=REMEMBERED)  # the latest, of active numbers
+        self.places: dict[Any, Any] = {}  # what each comparison in the source has seen
         self.exported = ""  # a call that has written active data to a file or to text
         self.doubt: Error | None = None  # a refusal that stands only if the function goes on to return
         self.familiar: dict[Any, Any] = {}  # by jitted function, what makes its next call quicker
@@ -144,7 +149,7 @@ class Level:
         """Forget all activity. Code of this level that still runs, such as a generator, now runs as it is written."""
         self.memory, self.scalars, self.texts, self.arguments = Memory(), {}, {}, []
         self.devices = DeviceMemory()
-        self.unbuffered, self.familiar = {}, {}
+        self.unbuffered, self.familiar, self.places, self.later = {}, {}, {}, None
         self.mirrors = set()
         self.cell.cell_contents = Hooks(self.below or _IDLE)
 
@@ -154,6 +159,10 @@ class Level:
 
     def define(self, result: Any, links: Links, private: bool = False) -> None:
         """A new value is the sum of `links`. Unless they are `private`, the saved arrays may be overwritten later."""
+        raise NotImplementedError
+
+    def picked(self, shadow: Shadow, point: Point) -> None:
+        """A search has picked this value, so nothing that is asked for may depend on it."""
         raise NotImplementedError
 
     def gathered(self, result: Any, shadow: np.ndarray, key: Any) -> None:

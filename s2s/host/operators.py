@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from s2s.host import arrays, memos, searches
+from s2s.host import arrays, memos
 from s2s.host.arithmetic import is_float
 from s2s.host.calls import lookup, opaque
 from s2s.host.origin import package_of
 from s2s.host.reach import touches
+from s2s.host.searches import comparisons
 
 if TYPE_CHECKING:
     from s2s.host.level import Level
@@ -34,7 +35,7 @@ BINARY = dict(zip(_NODES.split(), map(_operator, _NAMES.split()), strict=True))
 UNARY = {"USub": _operator("neg"), "UAdd": _operator("pos"), "Invert": _operator("invert"), "Abs": _operator("abs")}
 
 _USUAL = frozenset({float, int, bool, complex, np.float64, np.float32, np.int64, np.complex128, np.ndarray})
-_REALS = frozenset({float, int, np.float64, np.float32})
+_REALS = frozenset({float, int, np.float64, np.float32, np.ndarray})
 _KEYS = (np.ndarray, tuple, list)
 _NUMPY = (np.ndarray, np.generic)
 _NUMBERS = (int, float, complex, *_NUMPY)
@@ -102,8 +103,8 @@ def compare(level: Level, name: str, a: Any, b: Any) -> Any:
     function, reflected = COMPARE[name]
     if type(a) in _KEYS and type(b) in _KEYS and name in ("Eq", "NotEq"):
         memos.check_comparison(level, a, b, whole=type(a) is not np.ndarray)
-    if type(a) in _REALS and type(b) in _REALS and (id(a) in level.scalars or id(b) in level.scalars):
-        searches.note_comparison(level, a, b, outcome := function(a, b))
+    if type(a) in _REALS and type(b) in _REALS and not type(a) is int is type(b):
+        comparisons.note(level, a, b, outcome := function(a, b), name in ("Eq", "NotEq"))
         return outcome
     if type(a) not in _USUAL or type(b) not in _USUAL:
         for op, first, second in ((function, a, b), (reflected, b, a)):

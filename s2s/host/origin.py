@@ -29,6 +29,10 @@ def package_of(file: str) -> str | None:
     return "" if file.startswith((_STANDARD, "<frozen ", "<s2s ")) or file.endswith(".s2s.py") else None
 
 
+def is_ours(file: str) -> bool:
+    return file.startswith(_OURS)
+
+
 def is_users_module(module: Any) -> bool:
     file = getattr(module, "__dict__", {}).get("__file__")
     if isinstance(file, str):

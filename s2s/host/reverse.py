@@ -12,6 +12,7 @@ from s2s.host import arithmetic
 from s2s.host.arithmetic import DOUBLE, same
 from s2s.host.level import Level
 from s2s.host.memory import address, same_bits
+from s2s.host.searches import points
 from s2s.host.table import Links, Shadow, Slot
 
 _WORTH_SHARING = 16_384  # bytes
@@ -75,6 +76,9 @@ class Reverse(Level):
             for shadow, push, pull, saved in given:
                 links.append((shadow, push, pull, saved and tuple(map(self.save, saved))))
         self.tape.append((pull_links, (self.new_shadow(result), links)))
+
+    def picked(self, shadow: Shadow, point: points.Point) -> None:
+        self.record(points.require_unused, shadow, point)
 
     def gathered(self, result: Any, shadow: np.ndarray, key: Any) -> None:
         self.tape.append((_pull_gather, (self.new_shadow(result), shadow, key)))

@@ -21,6 +21,7 @@ from s2s.errors import Error, Span
 from s2s.frontend.source import definition, places
 from s2s.host.hooked import HOOKS, Rewriter
 from s2s.host.memos import recalls_in
+from s2s.host.searches import brackets
 
 _COMPREHENSIONS = {"<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>"}
 _rewritten: dict[int, tuple[CodeType, tuple[int, ...]] | Error] = {}
@@ -57,6 +58,7 @@ def _rewrite(function: FunctionType) -> tuple[CodeType, tuple[int, ...]]:
     scopes = original.co_qualname.split(".")
     classes = [a for a, b in zip(scopes, scopes[1:], strict=False) if "<locals>" not in (a, b)]
     rewriter = Rewriter(classes[-1] if classes else "", recalls_in(node))
+    bracket = brackets.bracket_in(node)
     node.args.defaults, node.args.kw_defaults = [], [None] * len(node.args.kwonlyargs)
     for argument in ast.walk(node.args):
         if isinstance(argument, ast.arg):
@@ -81,6 +83,7 @@ def _rewrite(function: FunctionType) -> tuple[CodeType, tuple[int, ...]]:
     for _ in range(3):
         code = next(_codes_in(code))
     code = _with_original_functions(code, original).replace(co_name=original.co_name, co_qualname=original.co_qualname)
+    brackets.remember(code, bracket)
     return code, tuple(names.index(name) if name in names else -1 for name in code.co_freevars)
 
 

@@ -165,6 +165,20 @@ def test_powers_of_integers_are_python_s():
     assert is_compiled(f)
 
 
+def test_names_that_a_translation_uses_are_free(monkeypatch):
+    def f(times, power, input_0, own_times=3):
+        small = whole = 0.0
+        for narrow in range(power):
+            finite, max = math.sin(times), narrow * narrow
+            small += finite * max + sum(times * len for len in (1.0, 2.0))
+            whole += min(input_0, times) * own_times
+        return small + whole
+
+    monkeypatch.setenv("S2S_DISABLE_JIT", "1")
+    assert derivative(f, 0.5, 3, 2.0) == pytest.approx((f(0.5, 3, 2.0), 5 * math.cos(0.5) + 18))
+    assert is_compiled(f)
+
+
 Medium = collections.namedtuple("Medium", "rate gains")
 
 

@@ -104,7 +104,7 @@ def _nested(scope: Scope, node: Any, site: ast.Call) -> Typed:
 
 def comprehension(scope: Scope, node: Any, collect: Any) -> Typed:
     """`sum` or `np.array` of it."""
-    name = f"total_{scope.program.depth}"
+    name = f"collected_{scope.program.depth}"
     if collect is sum:
         start, step, end = "0", ast.parse(f"{name} = {name} + _").body[0], ast.Name(name, ast.Load())
         step.value.right = node.elt  # type: ignore[attr-defined]
@@ -116,7 +116,6 @@ def comprehension(scope: Scope, node: Any, collect: Any) -> Typed:
             step = ast.If(test, [step], [])
         step = ast.For(loop.target, loop.iter, [step], [])
     own = [name, *_names([loop.target for loop in node.generators], ast.Store)]
-    require(name not in _names([node], ast.Load))
     code, kind = _lifted(scope, node, {}, own, [ast.parse(f"{name} = {start}").body[0], step, ast.Return(end)])
     if collect is sum:
         return code, kind

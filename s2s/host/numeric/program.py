@@ -11,16 +11,14 @@ from typing import Any
 import gast
 
 from s2s.frontend.source import definition
-from s2s.host.numeric import kinds
+from s2s.host.numeric import kinds, spelling
 from s2s.host.numeric.expressions import (
     Typed,
     call,
 )
-from s2s.host.numeric.guards import GUARDS
 from s2s.host.numeric.kinds import Kind, Number, Outside, Path, require
 from s2s.host.numeric.statements import Scope
 
-RESERVED = {"np", "math", *GUARDS, "tick", "float", "int", "len", "abs", "min", "max", "range"}
 _UNUSUAL = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR | inspect.CO_COROUTINE
 
 
@@ -77,15 +75,14 @@ class Program:
         require(not (code.co_flags & _UNUSUAL or code.co_kwonlyargcount))
         self.reach(path)
         args = args + [self.reach(("default", path, k)) for k in range(-missing, 0)]
-        node = gast.gast_to_ast(definition(function))
+        node = spelling.escaped_in(gast.gast_to_ast(definition(function)))
         statements = [ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body
-        given = dict(zip(code.co_varnames, args, strict=False))
-        return self.instance(path, None, (*code.co_varnames, *code.co_cellvars), given, statements)
+        names = tuple(map(spelling.escaped, (*code.co_varnames, *code.co_cellvars)))
+        return self.instance(path, None, names, dict(zip(names, args, strict=False)), statements)
 
     def instance(self, path: Path, place: Any, names: Any, typed: dict[str, Typed], statements: list[Any]) -> Typed:
         """A call of the function with this body and these variables, whose globals are those of `path`."""
         require(self.depth < 8)
-        require(not any(name in RESERVED or name.startswith(("input_", "function_", "outside_")) for name in names))
         args, given = typed.values(), {name: kind for name, (_, kind) in typed.items()}
         self.depth += 1
         scope = Scope(self, path, names, given)

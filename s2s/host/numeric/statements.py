@@ -7,7 +7,7 @@ import functools
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from s2s.host.numeric import callees
+from s2s.host.numeric import callees, spelling
 from s2s.host.numeric.expressions import (
     Typed,
     call,
@@ -21,6 +21,7 @@ from s2s.host.numeric.expressions import (
     unpacked,
 )
 from s2s.host.numeric.kinds import INT, Items, Kind, Local, Number, Outside, Path, Untranslatable, join, require
+from s2s.host.searches import brackets
 
 if TYPE_CHECKING:
     from s2s.host.numeric.program import Program
@@ -49,7 +50,7 @@ class Scope:
 
     def load(self, name: str) -> Typed:
         if name not in self.names:
-            return self.program.reach(("name", self.path, name))
+            return self.program.reach(("name", self.path, spelling.original(name)))
         require(name in self.bound)
         return ast.Name(name, ast.Load()), self.kinds[name]
 
@@ -113,6 +114,8 @@ class Scope:
                 check, (then, a), (otherwise, b) = condition(self, test), self.branch(body), self.branch(orelse)
                 self.bound = a & b
                 return [ast.If(check, then, otherwise if orelse else [])]
+            case ast.While() | ast.For() if brackets.bracket_in(node):  # only the recorder sees every search
+                raise Untranslatable
             case ast.While(test, body, []):
                 return [ast.While(condition(self, test), [ast.Expr(call("tick")), *self.branch(body)[0]], [])]
             case ast.For(target, iterable, body, []):
@@ -139,7 +142,6 @@ class Scope:
             require(isinstance(node.args[0], (ast.Name, ast.Attribute)))
             return ast.Subscript(code, ast.Slice(None, None, ast.parse("-1", mode="eval").body), ast.Load()), item
         if (function is zip or (function is enumerate and len(node.args) == 1)) and not node.keywords:
-            require(function.__name__ not in self.names)
             codes, items = zip(*map(self.items, node.args), strict=True)
             return call(function.__name__, *codes), items if function is zip else (INT, *items)
         if isinstance(node, (ast.Tuple, ast.List)):

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 import itertools
 import math
+import sys
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -13,12 +16,16 @@ from s2s.compiler.arguments import leaves
 from s2s.host.kernels import written_by
 from s2s.host.numeric import jitted
 from s2s.host.numeric.guards import GUARDS
+from s2s.host.numeric.kinds import Untranslatable
 from s2s.host.numeric.translations import Translation
+from s2s.host.searches.brackets import steered_in
+from s2s.host.searches.paths import Paths
 from s2s.numba_internals import is_jitted
 
 MANY_CALLS = 64  # of jitted functions, in one call. Their sweeps must be compiled anyway, so the loop may as well be.
 _SHORT = 1 << 17  # elements. Recording costs a longer call little, and tells its adjoint which arrays overlap.
 _MOST_TRIALS = 8
+_WATCHED = 200  # turns of each loop
 
 
 class _Verdict(Exception):
@@ -44,6 +51,8 @@ def is_worth_compiling(translation: Translation, inputs: list[Any], enough: int)
 class _Trial:
     def __init__(self, translation: Translation, enough: int) -> None:
         self.translation, self.enough, self.calls, self.is_long = translation, enough, 0, False
+        self.loops: dict[Any, Paths] = defaultdict(Paths)
+        self.watched: dict[Any, int] = defaultdict(int)  # turns
 
     def run(self, inputs: list[Any]) -> bool:
         outsiders, written = self.translation.outsiders, self.translation.written
@@ -58,8 +67,20 @@ class _Trial:
             return isinstance(error, _Verdict) and not self.is_long
         return False
 
+    @functools.cached_property
+    def steered(self) -> set[str]:
+        return steered_in(ast.parse(self.translation.text))
+
     def tick(self) -> None:
         self.translation.turns += 1
+        frame = sys._getframe(1)
+        place = frame.f_code.co_name, frame.f_lasti
+        self.watched[place] += 1
+        if self.watched[place] <= _WATCHED:
+            paths = self.loops[place]
+            if any(paths[k].divides() or (paths[k].settles() and k in self.steered) for k in paths.visit(frame)):
+                self.translation.text = ""  # it may be a search, which only the recorder can judge
+                raise Untranslatable
         if self.translation.turns >= self.enough:
             raise _Verdict
 

@@ -15,9 +15,11 @@ from s2s.host.level import Level
 from s2s.host.reach import touches
 from s2s.host.rules.elementwise import exponent_of
 from s2s.host.rules.kinds import Unsupported, axes_of, composite
+from s2s.host.searches import comparisons
 from s2s.host.table import Args, Kwargs, Link, handles, load_rules
 
 _USUAL = frozenset({np.ndarray, float, int, np.float64, np.float32})
+_TESTS = frozenset({np.sign, np.signbit, np.less, np.less_equal, np.greater, np.greater_equal})
 COMPOSITES: dict[Any, Any] = {
     np.divmod: lambda a, b: (np.floor_divide(a, b), np.remainder(a, b)),
     np.modf: lambda x: (x - np.trunc(x), np.trunc(x)),
@@ -64,6 +66,8 @@ def call_ufunc(level: Level, ufunc: Any, args: Args, kwargs: Kwargs) -> Any:
 def apply(level: Level, ufunc: Any, inputs: Args, options: Kwargs) -> Any:
     if not touches(level, inputs):
         return level.lower(ufunc, *inputs, **options)
+    if ufunc in _TESTS:
+        comparisons.note(level, *(*inputs, 0)[:2], None)
     if ufunc in COMPOSITES and (ufunc is not np.sign or np.iscomplexobj(inputs[0])):
         return run(level, COMPOSITES[ufunc], inputs, {})
     if ufunc in PARTIALS:

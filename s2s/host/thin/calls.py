@@ -119,6 +119,7 @@ class _Run(Syntax):
     """The first call is a rehearsal, in which no jitted function runs. So to give up late wastes little."""
 
     first = _NO_CODE
+    running: tuple[int, ...] = ()
     rehearsal: contextlib.ExitStack | None = None
     assigned: tuple[Callable[[], Any], ...] = ()  # each reads a global or a cell that the call may have changed
 
@@ -131,7 +132,12 @@ class _Run(Syntax):
         if id(function) in RULES:
             raise Unusual
         if kind is FunctionType and function is not np.ones:
-            return self._entered(function)(*args, **kwargs)
+            if (code := id(function.__code__)) in (outer := self.running):  # recursion is a loop
+                raise Unusual
+            self.running = (*outer, code)
+            result = self._entered(function)(*args, **kwargs)
+            self.running = outer
+            return result
         if kind is JITTED:
             return self._jitted(function, args, kwargs)
         if function is float and len(args) == 1 and type(args[0]) is float:
