@@ -26,7 +26,7 @@ from s2s.frontend.functions import (
 )
 from s2s.frontend.scalars import is_scalar_function
 from s2s.frontend.templates import converted, fitted, slots, template
-from s2s.frontend.values import Tuple, Value, is_static, numba_type
+from s2s.frontend.values import Tuple, Value, is_array_like, is_scalar, is_static, numba_type
 from s2s.ir import ops
 from s2s.ir.builder import constant
 from s2s.ir.nodes import Apply, Call, Const, Op, Var
@@ -135,7 +135,10 @@ def call_overloaded(
 @opaque.models_calls
 def _operator_on_tuples(cx: Lowerer, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
     """An `@overload` of an operator is how a namedtuple becomes a vector."""
-    if not any(isinstance(arg, Tuple) for arg in args) or not is_scalar_function(function):
+    others = [arg for arg in args if not isinstance(arg, Tuple)]
+    if len(others) == len(args) or not is_scalar_function(function):
+        return NotImplemented
+    if not all(is_scalar(arg) or is_array_like(arg) for arg in others):  # as in `(i, j) in table`
         return NotImplemented
     choices = numba_internals.overload_implementations(constant(function).type, "cpu")
     found = call_chosen(cx, choices, [cx.stored(arg) for arg in args], kwargs)

@@ -7,6 +7,7 @@ the inputs that `harness.inputs` describes. After `#`, words say where the line 
     strided   Numba does not take an array without a layout here
     empty     Numba and NumPy disagree on empty input, or it indexes an element
     numpy     NumPy's answer is another than Numba's, or it has none, so the reference is always compiled
+    planar    it crosses vectors of two elements, which NumPy 2.5 and Numba on it no longer do
     rounds    it rounds to single precision, so finite differences need a long step
 """
 
@@ -159,8 +160,9 @@ np.bincount(i, v), np.bincount(i, weights=v, minlength=7)
 np.histogram(v, 3)[1]  # empty
 np.outer(v, u), np.outer(m, z)
 np.kron(m, n), np.kron(v, u), np.kron(u, m)
-np.cross(v[:3], w[:3]), np.cross(n, v[:3]), np.cross(n[:, :2], n)
-cross2d(v[:2], w[:2]), cross2d(n[:, :2], n[:, 1:])  # numpy
+np.cross(v[:3], w[:3]), np.cross(n, v[:3])
+np.cross(n[:, :2], n)  # planar
+cross2d(v[:2], w[:2]), cross2d(n[:, :2], n[:, 1:])  # numpy planar
 P.polyval(v, u), P.polyval(s, v), P.polyval(v, m)  # empty
 P.polyadd(v, u), P.polysub(u, v), P.polymul(v, u), P.polyint(v, 2)  # empty
 P.polydiv(v, p[:3])[0], P.polydiv(v, p[:3])[1]  # empty

@@ -3,7 +3,7 @@ import pytest
 
 import s2s
 from tests.arrays import coverage
-from tests.arrays.harness import Case, jitted
+from tests.arrays.harness import Case, cross2d, jitted
 from tests.arrays.sweep import check_types
 from tests.arrays.table import LINES
 
@@ -16,6 +16,8 @@ def lines_with(*texts):
 @pytest.mark.parametrize("line", LINES)
 def test_gradient_matches_finite_differences(line, interpreted):
     case = Case(line)
+    if "planar" in case.marks and cross2d is None:
+        pytest.skip("this NumPy has no cross product in the plane")
     case.check("plain")
     if "empty" not in case.marks:
         case.check("empty")

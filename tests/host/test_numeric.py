@@ -85,7 +85,7 @@ def test_errors_and_large_integers_are_python_s():
     with pytest.raises(IndexError):
         derivative(risky, x, 5, 0.0)
     assert x[0] == 6
-    with pytest.raises(ValueError, match="domain"):
+    with pytest.raises(ValueError, match=r"domain|nonnegative"):
         derivative(risky, np.ones(4), 4, -9.0)
     value, slope = derivative(risky, np.ones(25), 25, 0.0)
     assert value == risky(np.ones(25), 25, 0.0)

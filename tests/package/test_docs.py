@@ -47,8 +47,14 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
         subprocess.run([sys.executable, script], cwd=tmp_path, env=environment, timeout=600, check=True)
     else:
         monkeypatch.syspath_prepend(tmp_path)
-        with contextlib.chdir(tmp_path):
-            runpy.run_path(str(script), run_name="__main__")
+        try:
+            with contextlib.chdir(tmp_path):
+                runpy.run_path(str(script), run_name="__main__")
+        finally:  # other tests use the names of the modules that a page writes
+            written = {path.stem for path in tmp_path.iterdir()}
+            for name in list(sys.modules):
+                if name.removeprefix("s2s.derived.").partition(".")[0] in written:
+                    del sys.modules[name]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
