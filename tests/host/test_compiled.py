@@ -230,4 +230,5 @@ def test_a_reduction_starts_from_the_identity(check):
         table = np.outer(x, x + 1)
         return add_square.reduce(x), add_square.reduce(table, None), add_square.reduce(table, 1, keepdims=True)
 
-    check(lambda x: (*reductions(x), add_square.reduceat(x, [0, 2])), X, order=0)
+    check(lambda x: (*reductions(x), add_square.reduceat(x, [0, 2]), np.hypot.reduce(-x[:1])), X, order=0)
+    np.testing.assert_allclose(s2s.hessian(lambda x: np.hypot.reduce(x))(np.array([0.0, 1.0])), [[1, 0], [0, 0]])

@@ -95,7 +95,7 @@ def locals_of_compound_types(x):
 @njit
 def dict_casts_its_values(x):
     table = Dict.empty(int64, float32)
-    table[0], table[1] = 2, 0.25 * x.size
+    table[0], table[1] = 2.0, 0.25 * x.size
     return table[0] * table[1] * x[0]
 
 

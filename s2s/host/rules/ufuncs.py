@@ -116,7 +116,9 @@ def _reduce(
         return _REDUCTIONS[ufunc](array, axes, **options)
     if len(options) > 1:
         raise Unsupported("`where` and `initial`")
-    if axes and ufunc.identity is not None and initial is not None:  # it need not leave the first element as it is
+    # NumPy's own identities change only a lone element, and `hypot` would gain a kink from its zero.
+    matters = not isinstance(ufunc, np.ufunc) or all(array.shape[k] < 2 for k in axes)
+    if axes and matters and ufunc.identity is not None and initial is not None:
         rows = np.moveaxis(array, axes, tuple(range(len(axes))))
         rest = rows.shape[len(axes) :]
         array = functools.reduce(ufunc, rows.reshape(-1, *rest), np.full(rest, ufunc.identity, array.dtype))
