@@ -151,6 +151,12 @@ class Rewriter(ast.NodeTransformer):
 
     visit_comprehension = visit_For
 
+    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> Any:
+        """It names the hooks even if it needs none, which tells it from a generator that was started outside."""
+        self.generic_visit(node)
+        node.elt = ast.copy_location(ast.BoolOp(ast.And(), [ast.Name(HOOKS, ast.Load()), node.elt]), node.elt)
+        return node
+
     def visit_YieldFrom(self, node: ast.YieldFrom) -> Any:
         node.value = _hook("iterate", node, self.visit(node.value))
         return node

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import gc
 import operator
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterator
@@ -205,8 +204,6 @@ class Hooks:
 
     def generator(self, generator: Any) -> Any:
         code = generator.gi_code
-        if _only_passes_on(generator):
-            return generator
         if HOOKS not in code.co_freevars and package_of(code.co_filename) is None and touches(self.level, (generator,)):
             raise self.level.refuse(
                 Error(
@@ -233,14 +230,6 @@ class Hooks:
 
     def context(self, manager: Any, pattern: Any) -> Any:
         return _Context(self, manager, pattern) if type(lookup(type(manager), "__exit__")) is FunctionType else manager
-
-
-def _only_passes_on(generator: Any) -> bool:
-    """Whether this is `(v for v in items)` over recorded items, which needed no hook when it was rewritten."""
-    items = generator.gi_frame and generator.gi_frame.f_locals.get(".0")  # their iterator, before Python 3.15
-    if not any(isinstance(part, Items) for part in (items, *gc.get_referents(items))):
-        return False
-    return HOOKS not in generator.gi_code.co_freevars  # only rewritten code makes `Items`
 
 
 class Items:

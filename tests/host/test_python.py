@@ -449,6 +449,10 @@ def golden(f, low=0.0, high=2.0):
     return low
 
 
+def test_a_generator_that_only_passes_items_on(check):
+    check(lambda x: (sum(row for row in np.outer(x, x)), sum(t for t in list(x)), sum(x for _ in range(2))), X)
+
+
 def test_a_search_that_is_corrected_and_a_count_are_not_refused():
     def root(a):
         r = bisected(lambda t: t * t - a)
