@@ -179,6 +179,46 @@ def test_names_that_a_translation_uses_are_free(monkeypatch):
     assert is_compiled(f)
 
 
+def bump(a):
+    a[0] *= a[1]
+    return a[0]
+
+
+def weighed(a, b):
+    return a * b * b
+
+
+def keywords_in_another_order(x):
+    return sum(weighed(b=x[0], a=bump(x)) for _ in range(2))
+
+
+def integer_in_a_float_s_place(x):
+    n, total = 1, 0.0
+    for i in range(38):
+        n = n * 3 if i < 50 else 0.5
+        total += x[0] * (n % 7)
+    return total
+
+
+def integer_against_a_float(x):
+    return sum(x[i] if 2**53 + i > 2.0**53 else 0.0 for i in range(2))
+
+
+def python_s_power_first(x):
+    t = -8.0
+    for i in range(3):
+        t = x[i] * abs(t**0.5)
+    return t
+
+
+@pytest.mark.parametrize(
+    "f", [keywords_in_another_order, integer_in_a_float_s_place, integer_against_a_float, python_s_power_first]
+)
+def test_order_and_digits_are_python_s(f, check, monkeypatch):
+    monkeypatch.setenv("S2S_DISABLE_JIT", "1")
+    check(f, X, order=0)
+
+
 Medium = collections.namedtuple("Medium", "rate gains")
 
 

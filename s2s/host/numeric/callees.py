@@ -25,6 +25,12 @@ _LIBRARY = (FunctionType, type, np.ufunc, type(len), type(np.sum))
 
 def call(scope: Scope, node: ast.Call) -> Typed:
     callee, keywords = node.func, {keyword.arg: keyword.value for keyword in node.keywords}
+    if keywords:  # they are put in the order of the parameters, so none may change what another reads
+        before = scope.program.stores
+        for value in (*node.args, *keywords.values()):
+            if any(isinstance(part, ast.Call) for part in ast.walk(value)):
+                translate(scope, value)
+        require(scope.program.stores == before)
     if isinstance(callee, ast.Attribute):
         code, owner = translate(scope, callee.value)
         if isinstance(owner, Number):

@@ -109,7 +109,21 @@ def spread(scope: Scope, node: ast.expr) -> list[Typed]:
 
 
 def converted(code: Any, kind: Kind, to: Kind | None) -> Any:
-    return call("float", code) if isinstance(kind, Number) and isinstance(to, Number) and kind.base != to.base else code
+    if not (isinstance(kind, Number) and isinstance(to, Number) and kind.base != to.base):
+        return code
+    return _exactly(code) if to.maybe_int else call("float", code)
+
+
+def _exactly(code: Any) -> Any:
+    """An integer as a float."""
+    is_small = isinstance(code, ast.Constant) and code.value == float(code.value)  # type: ignore[arg-type]
+    return call("float", code) if is_small else call("exact", call("float", code))
+
+
+def _comparable(typed: Sequence[tuple[Any, Number]]) -> list[Any]:
+    """Python compares an integer with a float exactly."""
+    mixed = any(kind.base == "f" and not kind.is_strong for _, kind in typed)
+    return [_exactly(code) if mixed and kind.base == "i" else code for code, kind in typed]
 
 
 def condition(scope: Scope, node: ast.expr) -> Any:
@@ -179,12 +193,13 @@ def translate(scope: Scope, node: Any) -> Typed:
             is_none = isinstance(kind, Outside) and scope.program.value(kind.path) is None
             return ast.Constant(is_none == isinstance(op, ast.Is)), BOOL
         case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() as op], [right]):
-            (first, x), (second, y) = promoted([operand(scope, left), operand(scope, right)])
+            typed = promoted([operand(scope, left), operand(scope, right)])
+            (first, second), (x, y) = _comparable(typed), (kind for _, kind in typed)
             return ast.Compare(first, [op], [second]), Number("b", max(x.ndim, y.ndim), x.numpy or y.numpy)
         case ast.Compare(left, ops, others) if not any(
             isinstance(o, (ast.Is, ast.IsNot, ast.In, ast.NotIn)) for o in ops
         ):
-            first, *rest = (numeric(scope, value, scalar=True)[0] for value in (left, *others))
+            first, *rest = _comparable([numeric(scope, value, scalar=True) for value in (left, *others)])
             return ast.Compare(first, ops, rest), BOOL
         case ast.IfExp(test, body, orelse):
             if isinstance(check := condition(scope, test), ast.Constant):
@@ -217,13 +232,17 @@ def binary(op: ast.operator, a: Any, left: Number, b: Any, right: Number) -> Typ
     if whole and isinstance(op, (ast.Pow, ast.Mult)):
         product = call("power" if isinstance(op, ast.Pow) else "times", a, b)
         return call("narrow", product) if kind.numpy else product, kind
-    if isinstance(op, ast.Pow):
+    if kind.maybe_int:
+        a, b = converted(a, left, kind), b if isinstance(op, ast.Pow) else converted(b, right, kind)
+    elif isinstance(op, ast.Pow):
         a = converted(a, left, kind)
     require(whole or not isinstance(op, ast.FloorDiv))  # Python rounds it with more care
     code = ast.BinOp(a, op, b)
     if whole and not isinstance(op, (ast.FloorDiv, ast.Mod)):
         return call("narrow" if kind.numpy else "small", code), kind
-    return (call("finite", code) if isinstance(op, ast.Pow) and not kind.ndim and not kind.numpy else code), kind
+    if kind.maybe_int:
+        return call("exact", code), kind
+    return (call("finite", code) if isinstance(op, ast.Pow) and not kind.is_strong else code), kind
 
 
 def dot(scope: Scope, left: ast.expr, right: ast.expr) -> Typed:

@@ -7,6 +7,7 @@ import math
 from numba import njit
 
 LIMIT = 2**62  # below it a sum fits in 64 bits
+_EXACT = 2.0**53  # below it a float that stands for an integer loses no digit
 _NARROW = 2**31  # below it NumPy's 32-bit integers do not wrap
 
 
@@ -46,6 +47,13 @@ def finite(x: float) -> float:
 
 
 @njit
+def exact(x: float) -> float:
+    if not abs(x) < _EXACT:
+        raise OverflowError
+    return x
+
+
+@njit
 def whole(x: float) -> int:
     if not abs(x) < LIMIT:
         raise OverflowError
@@ -59,4 +67,4 @@ def in_bounds(index: int, extent: int) -> int:
     return index
 
 
-GUARDS = {guard.__name__: guard for guard in (small, narrow, times, power, finite, whole, in_bounds)}
+GUARDS = {guard.__name__: guard for guard in (small, narrow, times, power, finite, exact, whole, in_bounds)}

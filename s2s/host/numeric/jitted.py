@@ -56,6 +56,7 @@ def call_with(program: Program, function: Any, passed: list[tuple[Any, Any, list
     program.holds.add(primal.assumptions.hold)
     by_parameter, count = [leaves[place] for place in source.places], len(source.places)
     program.written.update(*(by_parameter[k] for k in source.written if k < count))
+    program.stores += len(source.written)
     shared = [k for group in Effects(primal.program).sharing[primal.root].groups if max(group) >= count for k in group]
     roots = frozenset[int]().union(*(by_parameter[k] for k in shared if k < count))
     code, kind = call(program.outside(function), *(code for code, _, _ in passed)), _returned(primal.result, roots)

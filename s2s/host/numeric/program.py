@@ -36,6 +36,7 @@ class Program:
         self.holds: set[Callable[[], bool]] = set()  # whether the jitted functions are still what they were
         self.uses_results = False  # of jitted functions
         self.launches = False  # whether it launches kernels, which fuse only if Numba is not asked to check indices
+        self.stores = 0  # that have been translated, to any array or list
         self.depth = 0
 
     def translate(self) -> Kind:

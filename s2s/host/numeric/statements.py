@@ -65,6 +65,7 @@ class Scope:
             raise Untranslatable
         require(isinstance(owner, ast.Name) and not item.ndim)
         self.bind(owner.id, Items(item, True))
+        self.program.stores += 1
         return code
 
     def block(self, statements: list[Any]) -> list[Any]:
@@ -200,6 +201,7 @@ class Scope:
         (place, held), array = subscript(self, target), numeric(self, target.value, "sf")[1]
         require(isinstance(kind, Number) and isinstance(held, Number) and kind.base != "b" and kind.ndim <= held.ndim)
         self.program.written |= array.roots
+        self.program.stores += 1
         if kind.ndim:  # type: ignore[union-attr]
             code = call("np.copy", code)  # NumPy reads the whole right side before it writes
         return [ast.Assign([place], code)]
