@@ -38,8 +38,11 @@ class Overwrite:
 
 
 class Overwrites:
-    def __init__(self, function: Function, aliases: Aliases, effects: Effects, later: Iterable[Var]) -> None:
-        self.aliases, self._function = aliases, function
+    def __init__(
+        self, function: Function, aliases: Aliases, effects: Effects, later: Iterable[Var], alone: bool = True
+    ) -> None:
+        """A thread that is not `alone` takes turns with others, whose stores reach the elements that its own miss."""
+        self.aliases, self._function, self._alone = aliases, function, alone
         self.position: dict[Stmt, int] = {}
         self._born: dict[Var, int] = {}
         self._loops: dict[Stmt, tuple[Loop, ...]] = {}
@@ -83,7 +86,7 @@ class Overwrites:
 
     def _is_final(self, statement: Stmt, array: Var) -> bool:
         stores, loops = self._stores[self.aliases.find(array)], self._loops[statement]
-        if not loops or len(stores) > _MOST_STORES:
+        if not (loops and self._alone) or len(stores) > _MOST_STORES:
             return False
         if (statement, array) not in self._final:
             read, here = Use(statement, array, loops), self.position[statement]

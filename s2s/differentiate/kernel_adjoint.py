@@ -189,7 +189,8 @@ def _sweeps(kernel: Kernel, active: list[Var], may_allocate: bool) -> tuple[Fact
     request = Request(symbol, frozenset(map(function.params.index, active)), overlapping(function))
     facts = _Facts(request, adjoints.effects, activity.flows(adjoints.effects))
     local = [s.target for s in walk(function.body) if ops.is_op(ops.applied(s), *ops.ALLOCATIONS)]  # type: ignore[union-attr]
-    facts.overwrites = Overwrites(function, facts.aliases, adjoints.effects, [*kernel.shared, *local])
+    alone = not any(kernels.is_barrier(s) or kernels.orders_threads(ops.applied(s)) for s in walk(function.body))
+    facts.overwrites = Overwrites(function, facts.aliases, adjoints.effects, [*kernel.shared, *local], alone)
     sweeps = _Sweeps(_Weaver(facts, adjoints.pair, False), kernel, may_allocate)
     woven = sweeps.recovered(sweeps.woven(function.body))
     forward, reverse = (

@@ -1,5 +1,7 @@
 """Launches and device arrays in host code."""
 
+import math
+
 import numpy as np
 import pytest
 from numba import cuda
@@ -7,6 +9,7 @@ from numba import cuda
 import s2s
 from tests.cuda import host_programs
 from tests.cuda.host_programs import bend
+from tests.support.slopes import slope
 
 
 @pytest.mark.slow
@@ -81,3 +84,35 @@ FACTOR = 2.0
 @cuda.jit
 def scaled(x):
     x[0] *= FACTOR
+
+
+@cuda.jit
+def shift_left(u, steps):
+    i = cuda.threadIdx.x
+    for _ in range(steps):
+        ahead = u[0, i + 1]
+        cuda.syncthreads()
+        u[0, i] = math.sin(ahead)
+        cuda.syncthreads()
+
+
+@cuda.jit
+def fill_down(u, steps):
+    i = cuda.threadIdx.x
+    for t in range(steps):
+        u[t + 1, i] = math.sin(u[t, i]) * u[t, i]
+
+
+@pytest.mark.parametrize("kernel", [shift_left, fill_down])
+def test_others_may_overwrite_what_a_thread_s_own_stores_miss(kernel, simulator):
+    def loss(x):
+        u = x.copy()
+        kernel[1, 3](u, 2)
+        u[0] += u[2]
+        kernel[1, 3](u, 2)
+        total = np.sum(u * u)
+        u[:] = 0
+        return total
+
+    x, v = np.random.default_rng(0).normal(size=(2, 3, 4))
+    assert np.sum(s2s.grad(loss)(x) * v) == pytest.approx(slope(loss, x, v))
