@@ -213,13 +213,17 @@ def backtracking(a):
 
 def in_a_cell(a):
     lo, hi = 0.0, 4.0
-    for _ in range(5):
+    for _ in range(7):
         mid = (lo + hi) / 2
         lo, hi = (lo, mid) if a < mid else (mid, hi)
     return (a - lo) * 2.6
 
 
-@pytest.mark.parametrize("f", [overshooting, backtracking, in_a_cell])
+def in_many_cells(a):
+    return sum(in_a_cell(a + shift) for shift in np.random.default_rng(0).uniform(-1.2, 2.6, 100)) / 100
+
+
+@pytest.mark.parametrize("f", [overshooting, backtracking, in_a_cell, in_many_cells])
 def test_other_iterations_are_differentiated(f):
     for slope in MODES:
         assert slope(f, 1.3) == pytest.approx(2.6)

@@ -67,7 +67,7 @@ def apply(level: Level, ufunc: Any, inputs: Args, options: Kwargs) -> Any:
     if not touches(level, inputs):
         return level.lower(ufunc, *inputs, **options)
     if ufunc in _TESTS:
-        comparisons.note(level, *(*inputs, 0)[:2], None)
+        comparisons.note(level, inputs[0], inputs[1] if ufunc.nin == 2 else 0, None)
     if ufunc in COMPOSITES and (ufunc is not np.sign or np.iscomplexobj(inputs[0])):
         return run(level, COMPOSITES[ufunc], inputs, {})
     if ufunc in PARTIALS:

@@ -27,6 +27,7 @@ _FEWEST_CLOSE, _FEWEST_TURNS = 3, 4
 _NARROWING, _NARROW = 0.1, 0.01  # of the widest gap. Below the first, the variables of a loop are watched.
 _FOLLOWED = 4  # steps of each search. The end is a mean of their points, in which one alone may weigh little.
 _TOLERANCE = 1e-3  # at most, for a test that ends a search
+_PATIENCE, _SPELL, _SELDOM = 1000, 64, 16  # after so many looks in vain, one spell of looks in so many is taken
 _CALLERS = 24  # frames from a comparison to its loop
 _REALS = FLOATS | {int}
 
@@ -35,7 +36,8 @@ class _Place:
     """One comparison in the source."""
 
     def __init__(self) -> None:
-        self.widest, self.followed, self.paths = 0.0, 0, Paths()
+        self.widest, self.followed, self.in_vain = 0.0, 0, 0
+        self.paths, self.nearby = Paths(), Paths()  # in the call that has a bracket, and in the call that compares
         self.tried: deque[Any] = deque(maxlen=REMEMBERED)  # points, which may have become the ends of a bracket
 
 
@@ -74,8 +76,10 @@ def _note(level: Level, a: Any, b: Any, outcome: Any, is_equality: bool) -> None
         found += _in_bracket(place, variables := place.paths.visit(loop), bracket)
         if a == b if is_equality else a == 0 < b <= _TOLERANCE:  # it may land on a root before it has narrowed
             found += [(value, 1e-9 * abs(sample(value))) for name, value in variables.items() if name in bracket.points]
-    elif gap < _NARROWING * place.widest:
-        found += _wandering(level, place, place.paths.visit(frame), gap)
+    if loop is not frame and gap < _NARROWING * place.widest:
+        if place.in_vain < _PATIENCE or place.in_vain // _SPELL % _SELDOM == 0:
+            found += _wandering(level, place, place.nearby.visit(frame), gap)
+        place.in_vain = 0 if found else place.in_vain + 1
     place.followed = place.followed + 1 if found else 0
     for value, size in found if place.followed <= _FOLLOWED else ():
         points.follow(level, value, 8 * size, Span(*where))
@@ -112,9 +116,9 @@ def _in_bracket(place: _Place, variables: dict[str, Any], bracket: Bracket) -> I
 def _wandering(level: Level, place: _Place, variables: dict[str, Any], gap: float) -> Iterator[tuple[Any, float]]:
     """In a loop of any form. A value that settles and is active may well have the right derivative."""
     for name, value in variables.items():
-        if size := place.paths[name].divides():
+        if size := place.nearby[name].divides():
             yield value, size
-        elif gap < _NARROW * place.widest and (size := place.paths[name].settles()) and not _has_active(level, value):
+        elif gap < _NARROW * place.widest and (size := place.nearby[name].settles()) and not _has_active(level, value):
             yield value, size
 
 

@@ -47,7 +47,8 @@ class Path:
 
     def narrows(self) -> float:
         sizes = list(map(abs, self.moves))
-        return max(sizes[-3:]) if len(sizes) == _STEPS and max(sizes[-3:]) < 0.1 * max(sizes) else 0.0
+        steady = len(sizes) == _STEPS and all(later <= size for size, later in zip(sizes, sizes[3:], strict=False))
+        return max(sizes[-3:]) if steady and max(sizes[-3:]) < 0.1 * max(sizes) else 0.0
 
     def divides(self) -> float:
         """Each move is nothing, or a size that shrinks by one factor at every step. Its direction follows no cycle."""
