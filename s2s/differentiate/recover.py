@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numba import types
 
 from s2s.analysis.saving import NEVER, Costs, choose
 from s2s.differentiate.statements import Weaver, Woven
@@ -17,6 +18,7 @@ from s2s.ir.nodes import Apply, Assign, Call, Form, Restore, Save, Site, Stmt, S
 from s2s.ir.types import BOOL, is_float, is_number, size_in_bytes
 from s2s.ir.walk import COMPOUND, free_variables, reads, targets
 
+_LAST_RESORT = 10**6
 _REFERENCE_BYTES = 200  # a saved array costs its header, and keeps its memory alive
 _CHEAP = {
     operator.add,
@@ -83,6 +85,8 @@ class Recovery:
                     values[var] = Costs(NEVER, 0, tuple(reads(statement)))
                     continue
                 save = 8 * bytes_of([var]) + var.temporary  # of two equal choices, take the one with a name
+                if isinstance(var.type, types.BaseTuple):  # its items are saved: an outer derivative follows only those
+                    save += _LAST_RESORT
                 if self.save_all or not self.repeatable(statement):
                     values[var] = Costs(save, NEVER)
                 else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 import os
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,7 +19,7 @@ from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, integer
 from s2s.ir.nodes import Apply, Assign, Block, Call, For, Form, Function, If, Raise, Site, Stmt, Store, Var, While
 from s2s.ir.types import is_array, is_number
-from s2s.ir.walk import used_variables
+from s2s.ir.walk import free_variables, used_variables
 
 _LONGEST_QUOTE = 70
 
@@ -78,6 +79,24 @@ class FunctionWriter:
             chosen = chosen or unused(identifier(hint, "value"), taken, tried)
             taken.add(chosen)
             self.expr.names[var].id = chosen
+        if self.parallel:
+            self._avoid_numbas_names(taken)
+
+    def _avoid_numbas_names(self, taken: set[str]) -> None:
+        """For a `prange`, Numba names the versions of `total` `total_1` and so on, and fails if one is taken."""
+        function, names = self.function, self.expr.names
+        counts = Counter([*function.params, *function.assigned])
+        loops = [s for s in function.nested if type(s) is For and s.parallel]
+        shared = (var for loop in loops for var in free_variables(loop.body) if counts[var] > 1 and var in names)
+        versioned = {names[var].id for var in shared}
+        for var, name in names.items():
+            stem, _, number = name.id.rpartition("_")
+            if stem in versioned and number.isdigit() and var not in function.params:
+                wanted = stem + number
+                while wanted in taken:
+                    wanted += "_"
+                name.id = wanted
+                taken.add(wanted)
 
     def block(self, block: Block) -> list[Node]:
         out = []

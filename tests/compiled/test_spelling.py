@@ -1,11 +1,15 @@
-"""Expressions are printed as Python's own `ast.unparse` prints them."""
+"""Expressions are printed as Python's own `ast.unparse` prints them, and names are ones that Numba can compile."""
 
 import ast
 import itertools
 
 import gast
+import numpy as np
+import pytest
 
+import s2s
 from s2s.emit.spelling import spelt
+from tests.support.modules import jitted
 
 OPERATORS = "| ^ & << >> + - * / // % @ ** < <= == != > >= is in and or".split()
 SHAPES = [
@@ -22,3 +26,22 @@ def test_every_pair_of_nested_forms():
         for text in (shape.format(part, "b"), shape.format("b", part)):
             tree = ast.parse(text, mode="eval").body
             assert spelt(gast.ast_to_gast(tree)) == ast.unparse(tree)
+
+
+@pytest.mark.slow
+def test_no_name_is_one_that_numba_gives_a_version_of_a_reduction():
+    f = jitted(
+        """
+        def f(x):
+            total = 0.0
+            for i in prange(x.size):
+                for j in range(i):
+                    if x[j] > 0:
+                        total += x[i]
+            return total + np.sum(x * x) + np.sum(np.sin(x)) + np.sum(np.cos(x))
+        """,
+        "parallel=True",
+    )
+    x, namespace = np.array([0.5, -1.0, 2.0]), {}
+    exec(s2s.source(f, x), namespace)
+    np.testing.assert_allclose(namespace["value_and_grad_f"](x)[1], [0, 1, 1] + 2 * x + np.cos(x) - np.sin(x))

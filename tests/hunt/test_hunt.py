@@ -30,6 +30,7 @@ COUNTS = {
     "general": 35,
     "nest": 15,
     "mesh": 15,
+    "sweep": 15,
     "whole": 15,
     "host": 15,
     "host mesh": 5,
