@@ -115,6 +115,22 @@ def test_errors_are_those_of_a_plain_call(size, place, error, words, left, recor
     assert recorded == [loss]
 
 
+def test_a_search_between_launches_is_refused():
+    def loss(x):
+        square(x, ndrange=x.size)
+        low, high = 0, 3
+        for _ in range(50):
+            third = (high - low) / 3
+            if abs(low + third - x[0]) < abs(high - third - x[0]):
+                high -= third
+            else:
+                low += third
+        return low * x[1]
+
+    with pytest.raises(s2s.Error, match="by comparisons"):
+        s2s.grad(loss)(np.array([1.1, 2.0]))
+
+
 def test_an_atomic_maximum_is_recorded(recorded):
     def loss(x):
         top = np.zeros(1)

@@ -166,6 +166,12 @@ def test_a_search_in_a_long_loop_is_not_compiled_out_of_sight(search, monkeypatc
         s2s.grad(total)(2.0)
 
 
+def test_a_compass_search_is_seen_wherever_it_ends():
+    for a in np.linspace(1.2, 5, 8):
+        with pytest.raises(s2s.Error, match="by comparisons"):
+            s2s.vjp(lambda a: a * by_compass(a), a)
+
+
 def test_recursion_is_no_thin_wrapper():
     with pytest.raises(s2s.Error, match="by comparisons"):
         s2s.grad(lambda a: a + recursive(a))(2.0)

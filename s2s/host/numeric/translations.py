@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import weakref
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from s2s.errors import Error
 from s2s.host.numeric import kinds
 from s2s.host.numeric.kinds import Kind, Number, Path, Untranslatable
 from s2s.host.numeric.program import Program
+from s2s.host.searches.brackets import steered_in
 from s2s.host.table import Args
 
 _MOST_TRANSLATIONS = 8
@@ -36,6 +38,11 @@ class Translation:
     turns: int = 0  # of its loops, over all calls
     trials: dict[Hashable, int] = field(default_factory=dict)  # the turns of one call, by its sizes
     compiled: Any = None
+
+    @functools.cached_property
+    def steered(self) -> set[str]:
+        """The variables that a search may be moving."""
+        return steered_in(ast.parse(self.text))
 
     def fits(self, function: FunctionType, args: Args) -> bool:
         try:

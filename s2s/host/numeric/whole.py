@@ -42,6 +42,8 @@ def value_and_gradient(function: Any, args: Args, kwargs: Kwargs, active: Sequen
     translation = call and translation_of(*call[:2])
     if not (call and translation and translation.launches and _gives_a_number(translation, has_aux)):
         return None
+    if translation.steered:
+        return None
     function, given, first = call
     inputs = [kinds.follow(path, function, given) for path in translation.inputs]
     wanted = {first + k for k in active}

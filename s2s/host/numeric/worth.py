@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import functools
 import itertools
 import math
@@ -18,7 +17,6 @@ from s2s.host.numeric import jitted
 from s2s.host.numeric.guards import GUARDS
 from s2s.host.numeric.kinds import Untranslatable
 from s2s.host.numeric.translations import Translation
-from s2s.host.searches.brackets import steered_in
 from s2s.host.searches.paths import Paths
 from s2s.numba_internals import is_jitted
 
@@ -67,18 +65,14 @@ class _Trial:
             return isinstance(error, _Verdict) and not self.is_long
         return False
 
-    @functools.cached_property
-    def steered(self) -> set[str]:
-        return steered_in(ast.parse(self.translation.text))
-
     def tick(self) -> None:
         self.translation.turns += 1
         frame = sys._getframe(1)
         place = frame.f_code.co_name, frame.f_lasti
         self.watched[place] += 1
         if self.watched[place] <= _WATCHED:
-            paths = self.loops[place]
-            if any(paths[k].divides() or (paths[k].settles() and k in self.steered) for k in paths.visit(frame)):
+            paths, steered = self.loops[place], self.translation.steered
+            if any(paths[k].divides() or (paths[k].settles() and k in steered) for k in paths.visit(frame)):
                 self.translation.text = ""  # it may be a search, which only the recorder can judge
                 raise Untranslatable
         if self.translation.turns >= self.enough:

@@ -48,11 +48,16 @@ def steered_in(node: ast.AST) -> set[str]:
     found = set[str]()
     for loop in (part for part in ast.walk(node) if isinstance(part, (ast.For, ast.While))):
         reads: dict[Any, list[Any]] = defaultdict(list)
-        always = set()
+        always, computed = set(), set()
         for name, value, side in _assignments([loop], None):
             reads[name] += _operands(value)
-            always |= {name} if side is None else set()
-        found.update(name for name in reads if name not in always and None not in closure([name], reads))
+            if side is None:
+                always.add(name)
+            if isinstance(value, ast.BinOp | ast.Call):
+                computed.add(name)
+        for name in reads.keys() - always:
+            if None not in (sources := closure([name], reads)) and sources & computed:
+                found.add(name)
     return found
 
 
@@ -118,7 +123,7 @@ def _operands(node: Any) -> list[str | None]:
     match node:
         case ast.Name(name):
             return [name]
-        case ast.Call(ast.Name("sqrt") | ast.Attribute(_, "sqrt"), [value]) | ast.Attribute(value):
+        case ast.Call(ast.Name("sqrt" | "float" | "exact") | ast.Attribute(_, "sqrt"), [value]) | ast.Attribute(value):
             return _operands(value)
     parts = ast.iter_child_nodes(node) if isinstance(node, _ARITHMETIC) else None
     return [None] if parts is None else [name for part in parts for name in _operands(part)]

@@ -34,6 +34,7 @@ class Path:
         self.latest = self.longest = 0.0  # of the moves that are not nothing, as are those counted below
         self.count = self.turns = self.shrinking = 0
         self.turned: set[int] = set()  # decades
+        self.ratios: list[int] = []  # of the latest moves, while each has been a whole fraction of the last
 
     def go(self, to: float) -> None:
         move, self.at = to - self.at, to
@@ -42,6 +43,11 @@ class Path:
             if move * self.latest < 0:
                 self.turns += 1
                 self.turned.add(math.floor(math.log10(size)))
+            ratio = abs(self.latest) / size
+            if 0.5 < ratio < 1e6 and abs(ratio - round(ratio)) < 1e-6:
+                self.ratios = [*self.ratios[-_STEPS:], round(ratio)]
+            else:
+                self.ratios = []
             self.shrinking = self.shrinking + 1 if size < 0.8 * abs(self.latest) else 0
             self.count, self.latest, self.longest = self.count + 1, move, max(size, self.longest)
 
@@ -67,7 +73,9 @@ class Path:
         return sizes[-1][1] if exact and not cyclic and sum(a != b for a, b in itertools.pairwise(signs)) > 1 else 0.0
 
     def settles(self) -> float:
-        """It has zigzagged at every scale, and now hardly moves. It is no step size, which would tend to zero."""
+        """It has moved on ever finer grids or zigzagged at every scale. It is no step size, which tends to zero."""
+        if len(self.ratios) > 2 and len(set(self.ratios)) > 1 and math.prod(self.ratios) * _SETTLED > 1:
+            return abs(self.latest) if 100 * abs(self.latest) < abs(self.at) else 0.0
         if len(self.turned) < _DECADES or self.count < 6 or not 0.25 < self.turns / (self.count - 1) < 0.9:
             return 0.0
         size, top = max(map(abs, list(self.moves)[-4:])), math.floor(math.log10(self.longest))
