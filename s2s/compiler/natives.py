@@ -6,14 +6,17 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numba import types
 
 from s2s.analysis.effects import Effects
 from s2s.frontend import opaque
 from s2s.ir import ops
 from s2s.ir.builder import Builder, constant
-from s2s.ir.nodes import Apply, Atom, Call, Form, Function, Program, Stmt, Symbol
+from s2s.ir.nodes import Apply, Atom, Call, Form, Function, Op, Program, Stmt, Symbol
+from s2s.ir.types import is_array
 from s2s.ir.walk import rewrite, substitute
+from s2s.settings import jit_disabled
 
 
 def use_natives(program: Program, differentiated: Collection[Symbol]) -> dict[Symbol, Function]:
@@ -39,7 +42,10 @@ def use_natives(program: Program, differentiated: Collection[Symbol]) -> dict[Sy
         does = effects.behaviour[call.function]
         shares = bool(effects.sharing[call.function].groups)
         op = replace(op, reads=True, writes=bool(does.writes), aliases=shares, external=does.external, raises=True)
-        b.assign(call.targets[0], Apply(op, tuple(args)))
+        value, kind = Apply(op, tuple(args)), call.targets[0].type
+        if jit_disabled() and is_array(kind) and not shares:  # NumPy may give a view where Numba copies, as `diag` does
+            value = Apply(Op(Form.CALL, np.copy, reads=True), (b.apply(op, args, kind),))
+        b.assign(call.targets[0], value)
         return b.statements
 
     return {symbol: replace(function, body=rewrite(function.body, change)) for symbol, function in program.items()}

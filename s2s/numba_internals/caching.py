@@ -51,7 +51,9 @@ def overload_modules(functions: Iterable[Any]) -> set[str]:
     versions = (version for function in functions for version in getattr(function, "overloads", {}).values())
     kinds = {kind for version in versions for kind in getattr(version.type_annotation, "typemap", {}).values()}
     templates: Any = (t for kind in kinds for t in (*getattr(kind, "templates", ()), getattr(kind, "template", None)))
-    return {t._overload_func.__module__ or "" for t in templates if hasattr(t, "_overload_func")}
+    choosers = (template._overload_func for template in templates if hasattr(template, "_overload_func"))
+    # Numba makes some of its own with `exec`, which leaves them no `__module__`.
+    return {f.__module__ or getattr(f, "__globals__", {}).get("__name__", "") for f in choosers}
 
 
 class _PortableEnvironment(Environment):

@@ -22,6 +22,14 @@ def test_second_use_compiles_nothing_and_other_source_does(model):
     assert afresh(model(CUBE.format(3.0)).f, 2.0) == (36.0, True)
 
 
+def test_numba_s_own_overloads_do_not_keep_a_loop_out(model):
+    import numba.experimental.jitclass.overloads  # noqa: F401  it adds to those of `len`
+
+    f = model("@njit\ndef f(x, n):\n    for _ in range(1, n, 2):\n        x = x * x\n    return x\n").f
+    assert "len(" in s2s.source(f, 2.0, 5, tuned=True)
+    assert [afresh(f, 2.0, 5) for _ in range(2)] == [(32.0, True), (32.0, False)]
+
+
 def test_damaged_entries_are_replaced(model, folder):
     f = model(CUBE.format(2.0)).f
     afresh(f, 2.0)
