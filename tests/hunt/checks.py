@@ -3,8 +3,10 @@
 A second derivative is judged by finite differences of the gradient, once that has passed.
 """
 
+import re
 from collections import namedtuple
 from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -29,17 +31,31 @@ STEP = 1e-6
 def check(case):
     """Gives "right", or "kink" if differences can judge no point. Raises AssertionError if the derivative is wrong.
 
-    A program is "invalid" if Numba cannot compile even a plain call, as happens with some nested parallel loops.
+    A program is "invalid" if even a plain call goes wrong: Numba cannot compile some nested parallel loops, and under
+    `parallel=True` it overwrites what a store between overlapping slices has yet to read.
     """
     try:
         return _check(case)
-    except NumbaError:
-        try:
-            for start, _ in case.points():
-                case.loss()(*start)
-        except NumbaError:
+    except (NumbaError, AssertionError) as error:
+        is_of_the_primal = "parallel=True" in case.text and re.search("^(value|effects)$", str(error), re.MULTILINE)
+        if (isinstance(error, NumbaError) or is_of_the_primal) and _plain_call_goes_wrong(case):
             return "invalid"
         raise
+
+
+def _plain_call_goes_wrong(case):
+    if "import s2s" in case.text:  # its plain call is ours too
+        return False
+    f, python = case.loss(), case.plain_loss()
+    for start, _ in case.points():
+        ours, theirs = deepcopy(start), deepcopy(start)
+        try:
+            found, want = _flat([f(*ours), *ours]), _flat([python(*theirs), *theirs])
+        except NumbaError:
+            return True
+        if not np.allclose(found, want, rtol=1e-4, atol=1e-4, equal_nan=True):
+            return True
+    return False
 
 
 def _check(case):
