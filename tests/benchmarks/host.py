@@ -102,13 +102,15 @@ def closures() -> list[Row]:
         return objective
 
     rows = []
-    for label, f, x, others in [
-        ("much work on few numbers", misfit, np.linspace(0, 1, 1000), (data,)),
-        ("little work on many numbers", valley, np.linspace(0, 1, 1_000_000), ()),
+    for label, f, size, others in [
+        ("much work on few numbers", misfit, 500, (data,)),
+        ("little work on many numbers", valley, 500_000, ()),
     ]:
-        bare = s2s.grad(f)
+        bare, x = s2s.grad(f), np.linspace(0, 1, size)
+        while best(lambda: bare(x, *others))[0] < 1e-3:  # noqa: B023  the target is for work of over a millisecond
+            x = np.linspace(0, 1, x.size + x.size // 10)
         handing, working = s2s.grad(lambda x, f=f, others=others: f(x, *others)), s2s.grad(counting(f, *others))
-        base, *times = best(lambda: bare(x, *others), lambda: handing(x), lambda: working(x))  # noqa: B023
+        base, *times = best(lambda: bare(x, *others), lambda: handing(x), lambda: working(x), repeats=200)  # noqa: B023
         for kind, seconds in zip(("a lambda", "a closure with statements"), times, strict=True):
             rows.append((f"% added by {kind}, {label} ({base * 1e3:.1f} ms)", (seconds / base - 1) * 100, 10.0))
     return rows

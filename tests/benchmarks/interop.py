@@ -68,13 +68,17 @@ def on_this_rank():
 
 
 def ranks():
-    ratios = []
-    for count in (1, 2):
+    def seconds(count):
         output = on_ranks(count, "-m", "tests.benchmarks.interop", "--rank", *{"--cpu-time"} & {*sys.argv})
-        primal, gradient = map(float, output.split()[:2])
-        ratios.append(gradient / primal)
-        row(f"shallow water, {count} rank(s): gradient over a primal of {1e3 * primal:.0f} ms", f"{ratios[-1]:.2f}x")
-    row("  that ratio on two ranks over that on one", f"{ratios[1] / ratios[0]:.2f}x", "at most 1.2")
+        return list(map(float, output.split()[:2]))
+
+    runs = np.array([[seconds(1), seconds(2)] for _ in range(5)])
+    ratios = runs[..., 1] / runs[..., 0]
+    for count, primal, ratio in zip((1, 2), np.median(runs[..., 0], 0), np.median(ratios, 0), strict=True):
+        row(f"shallow water, {count} rank(s): gradient over a primal of {1e3 * primal:.0f} ms", f"{ratio:.2f}x")
+    each = ratios[:, 1] / ratios[:, 0]
+    label = f"  on two ranks over one, median of {each.min():.2f} to {each.max():.2f}"
+    row(label, f"{np.median(each):.2f}x", "at most 1.2")
 
 
 def importing():
