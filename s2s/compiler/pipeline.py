@@ -33,6 +33,7 @@ from s2s.optimize.signatures import prune_signatures
 from s2s.optimize.simplify import resimplify, simplify
 from s2s.optimize.sizes import remove_size_checks
 from s2s.optimize.snapshots import copy_what_is_reread
+from s2s.optimize.subtotals import add_subtotals
 from s2s.optimize.sums import gather_launched_sums
 from s2s.optimize.temporaries import remove_temporaries
 from s2s.optimize.threads import settle_parallel_loops
@@ -152,6 +153,8 @@ def finish(
         program = {symbol: share_reciprocals(function, decisions) for symbol, function in program.items()}
     program = {symbol: lower_scales(f, trusted, mode.tuned) for symbol, f in program.items()}
     program = resimplify(omit_guards(program, roots[0], gradients) if gradients else program)
+    if not mode.tuned:
+        program = _simplified_if_changed(program, {symbol: add_subtotals(f) for symbol, f in program.items()})
     program = prune_signatures(program, roots)
     mode.watch("finished", program, roots)
     program = schedule(program, roots, mode.vectors, mode.watch, mode.closed) if mode.tuned else program

@@ -19,7 +19,7 @@ from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, integer
 from s2s.ir.nodes import Apply, Assign, Block, Call, For, Form, Function, If, Raise, Site, Stmt, Store, Var, While
 from s2s.ir.types import is_array, is_number
-from s2s.ir.walk import free_variables, used_variables
+from s2s.ir.walk import used_variables
 
 _LONGEST_QUOTE = 70
 
@@ -86,9 +86,7 @@ class FunctionWriter:
         """For a `prange`, Numba names the versions of `total` `total_1` and so on, and fails if one is taken."""
         function, names = self.function, self.expr.names
         counts = Counter([*function.params, *function.assigned])
-        loops = [s for s in function.nested if type(s) is For and s.parallel]
-        shared = (var for loop in loops for var in free_variables(loop.body) if counts[var] > 1 and var in names)
-        versioned = {names[var].id for var in shared}
+        versioned = {name.id for var, name in names.items() if counts[var] > 1}
         for var, name in names.items():
             stem, _, number = name.id.rpartition("_")
             if stem in versioned and number.isdigit() and var not in function.params:

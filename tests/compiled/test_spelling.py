@@ -29,6 +29,26 @@ def test_every_pair_of_nested_forms():
 
 
 @pytest.mark.slow
+def test_a_parallel_sum_has_one_step_as_numba_wants():
+    f = jitted(
+        """
+        def f(x):
+            total = 0.0
+            for i in prange(x.size):
+                total += np.sin(x[i])
+                total += x[i] ** 2
+                x[i] = 0.0
+            return total * total
+        """,
+        "parallel=True",
+    )
+    x, namespace = np.array([0.5, -1.0, 2.0]), {}
+    exec(s2s.source(f, x), namespace)
+    want = 2 * np.sum(np.sin(x) + x**2) * (np.cos(x) + 2 * x)
+    np.testing.assert_allclose(namespace["value_and_grad_f"](x)[1], want)
+
+
+@pytest.mark.slow
 def test_no_name_is_one_that_numba_gives_a_version_of_a_reduction():
     f = jitted(
         """

@@ -36,9 +36,9 @@ def check(case):
     """
     try:
         return _check(case)
-    except (NumbaError, AssertionError) as error:
+    except (NumbaError, ValueError, AssertionError) as error:
         is_of_the_primal = "parallel=True" in case.text and re.search("^(value|effects)$", str(error), re.MULTILINE)
-        if (isinstance(error, NumbaError) or is_of_the_primal) and _plain_call_goes_wrong(case):
+        if (not isinstance(error, AssertionError) or is_of_the_primal) and _plain_call_goes_wrong(case):
             return "invalid"
         raise
 
@@ -51,7 +51,7 @@ def _plain_call_goes_wrong(case):
         ours, theirs = deepcopy(start), deepcopy(start)
         try:
             found, want = _flat([f(*ours), *ours]), _flat([python(*theirs), *theirs])
-        except NumbaError:
+        except (NumbaError, ValueError):  # its check of reductions raises the second
             return True
         if not np.allclose(found, want, rtol=1e-4, atol=1e-4, equal_nan=True):
             return True
