@@ -38,7 +38,9 @@ def main(words):
         args, primals = workload.inputs(np.random.default_rng(0)), (workload.loss, workload.portable)
         gradients = [s2s.value_and_grad(function) for function in primals]
         agree(gradients[1](*args), gradients[0](*args))
-        pairs = ([best(call, args, clock) for call in calls] for calls in (primals, gradients))
+        # They take turns, so that a slow spell of the machine falls on both.
+        rounds = [[[best(f, args, clock, 0.2) for f in calls] for calls in (primals, gradients)] for _ in range(6)]
+        pairs = np.min(rounds, 0)
         print(f"{name:10}", *(f"{a:8.2f} {b:8.2f} {b / a:6.2f}" for a, b in pairs), flush=True)
 
 
