@@ -52,7 +52,7 @@ def _with_copies(block: Block, passes: Passes, overwrites: Overwrites, done: fro
         given = [var for var in free_variables([statement]) if var in wanted] if wanted else []
         arrays = [var for var in given if _can_stand_in(var, statement, overwrites.aliases, passes.effects)]
         b.at = replace(statement.at, note="")
-        copies = {array: b.copy(array, f"{array.name}_copy") for array in arrays}
+        copies = {array: b.cast(b.copy(array, f"{array.name}_copy"), array.type) for array in arrays}
         if wanted.difference(arrays) and not getattr(statement, "parallel", False):
             within = partial(_with_copies, passes=passes, overwrites=overwrites, done=done.union(arrays))
             statement = map_blocks(statement, within)

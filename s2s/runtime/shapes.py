@@ -144,6 +144,8 @@ def _same_view(context: Any, builder: ir.IRBuilder, signature: Signature, args: 
 
 def _type_convert(typing: Any, value: types.Type, kind: types.Type) -> Signature | None:
     target = named_type(kind)
+    if getattr(target, "layout", "") == "F" and target.ndim == 1 and value == types.Array(target.dtype, 1, "C"):
+        return Signature(target, (value, kind), None)  # Numba tells these apart, though they are laid out alike
     return Signature(target, (target, kind), None) if converts(value, target, typing) else None
 
 

@@ -3,7 +3,9 @@
 A second derivative is judged by finite differences of the gradient, once that has passed.
 """
 
+import itertools
 import re
+import sys
 from collections import namedtuple
 from contextlib import nullcontext
 from copy import deepcopy
@@ -26,6 +28,7 @@ MODES = {
 }
 Fields = namedtuple("Fields", "x y m a")
 STEP = 1e-6
+_MOST_LINES = 2000
 
 
 def check(case):
@@ -138,6 +141,22 @@ def _repeated(f):
     return njit(steps) if hasattr(f, "py_func") else steps
 
 
+def _lines_run(f, args):
+    events, before = itertools.count(), sys.gettrace()
+
+    def trace(frame, *_):
+        if frame.f_code.co_filename.startswith("<program"):
+            next(events)
+            return trace
+
+    sys.settrace(trace)
+    try:
+        f(*args)
+    finally:
+        sys.settrace(before)
+    return next(events)
+
+
 def _first(case, f, args, along, fresh):
     """The value, and the slope in one direction."""
     way, argnums = case.way, case.argnums
@@ -150,7 +169,10 @@ def _first(case, f, args, along, fresh):
         gradient = [gradient[k] for k in argnums]
     elif way == "checkpointed":
         least = smallest_ceiling(lambda memory: s2s.grad(f, argnums, memory=memory)(*fresh()))
-        value, gradient = s2s.value_and_grad(f, argnums, memory=least * (1 + case.seed % 2))(*args)
+        # The time at the smallest ceiling grows with the square of the operations that Python records.
+        is_long = not hasattr(f, "py_func") and _lines_run(f, fresh()) > _MOST_LINES
+        memory = least * (1 + case.seed % 2) * (4 if is_long else 1)
+        value, gradient = s2s.value_and_grad(f, argnums, memory=memory)(*args)
     elif way == "struct":
         value, gradient = s2s.value_and_grad(f)(Fields(*args))
         gradient = [gradient[k] for k in argnums]
