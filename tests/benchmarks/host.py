@@ -8,6 +8,7 @@ import time
 import tracemalloc
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -66,11 +67,12 @@ def with_reductions(x: Any) -> Any:
 
 
 def recorded_operations() -> list[Row]:
-    x, rows = np.linspace(0.1, 0.9, 10), []
-    for f in (on_scalars, on_arrays, on_items, on_slices, with_reductions):
-        (seconds,) = best(lambda f=f: s2s.grad(f)(x), repeats=5)  # type: ignore[misc]
-        rows.append((f"microseconds per operation, {f.__name__.replace('_', ' ')}", seconds / (4 * STEPS) * 1e6, 20.0))
-    return rows
+    x, functions = np.linspace(0.1, 0.9, 10), (on_scalars, on_arrays, on_items, on_slices, with_reductions)
+    times = best(*[lambda f=f: s2s.grad(f)(x) for f in functions], repeats=30)  # type: ignore[misc]
+    return [
+        (f"microseconds per operation, {f.__name__.replace('_', ' ')}", seconds / (4 * STEPS) * 1e6, 20.0)
+        for f, seconds in zip(functions, times, strict=True)
+    ]
 
 
 @njit
@@ -107,10 +109,12 @@ def closures() -> list[Row]:
         ("little work on many numbers", valley, 500_000, ()),
     ]:
         bare, x = s2s.grad(f), np.linspace(0, 1, size)
-        while best(lambda: bare(x, *others))[0] < 1e-3:  # noqa: B023  the target is for work of over a millisecond
-            x = np.linspace(0, 1, x.size + x.size // 10)
         handing, working = s2s.grad(lambda x, f=f, others=others: f(x, *others)), s2s.grad(counting(f, *others))
-        base, *times = best(lambda: bare(x, *others), lambda: handing(x), lambda: working(x), repeats=200)  # noqa: B023
+        while True:
+            base, *times = best(partial(bare, x, *others), partial(handing, x), partial(working, x), repeats=200)
+            if base > 1e-3:  # the target is for work of over a millisecond
+                break
+            x = np.linspace(0, 1, x.size + x.size // 10)
         for kind, seconds in zip(("a lambda", "a closure with statements"), times, strict=True):
             rows.append((f"% added by {kind}, {label} ({base * 1e3:.1f} ms)", (seconds / base - 1) * 100, 10.0))
     return rows

@@ -44,12 +44,12 @@ def wrapper():
 
     def cost(f):
         seed = torch.ones_like(f(x))
-        return 1e6 * best(lambda: f(x).backward(seed), 500)
+        return 1e6 * best(lambda: f(x).backward(seed), 200, 1)
 
-    floor = cost(torch.sin)
+    calls = torch.sin, s2s.to_torch(waves), s2s.to_torch(energy)
+    floor, *totals = np.min([[cost(f) for f in calls] for _ in range(30)], 0)  # they take turns, as below
     row("forward and backward of torch.sin", f"{floor:.0f} us")
-    for f in (waves, energy):
-        total = cost(s2s.to_torch(f))
+    for f, total in zip((waves, energy), totals, strict=True):
         row(f"to_torch({f.__name__}), forward and backward", f"{total:.0f} us")
         row("  more than torch.sin", f"{total - floor:.0f} us", "at most 100")
 
