@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import sys
@@ -19,6 +20,13 @@ def pytest_configure(config):
         folder = tempfile.TemporaryDirectory()
         config.add_cleanup(folder.cleanup)
         os.environ["S2S_CACHE_DIR"] = folder.name
+
+
+def pytest_runtest_setup():
+    """Numba keeps all that it has compiled, so the collector would spend a tenth of the time walking it again."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture
