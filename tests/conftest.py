@@ -14,6 +14,7 @@ def pytest_configure(config):
         if numba := sys.modules.get("numba"):  # the conftest of a folder on the command line has loaded already
             numba.config.reload_config()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background would ignore Ctrl-C
+    gc.set_threshold(20_000)  # compiling makes many objects that stay
     if hasattr(config, "cache"):
         os.environ["S2S_CACHE_DIR"] = str(config.cache.mkdir("s2s"))
     else:
@@ -26,7 +27,6 @@ def pytest_runtest_setup():
     """Numba keeps all that it has compiled, so the collector would spend a tenth of the time walking it again."""
     gc.collect()
     gc.freeze()
-    gc.set_threshold(20_000)
 
 
 @pytest.fixture

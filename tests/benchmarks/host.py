@@ -20,7 +20,7 @@ STEPS = 500
 Row = tuple[str, float, float]
 
 
-def best(*calls: Callable[[], Any], repeats: int = 15) -> list[float]:
+def best(*calls: Callable[[], Any], repeats: int) -> list[float]:
     """The least CPU time of each call. They take turns, so that a slow spell falls on all."""
     times = [math.inf] * len(calls)
     for _ in range(repeats + 1):

@@ -27,9 +27,14 @@ def energy(x):
     return np.sum(np.sin(x) * x)
 
 
-def best(call, number, repeat=7):
-    call()
-    return min(timeit.repeat(call, timer=CLOCK, number=number, repeat=repeat)) / number
+def best(calls, number, repeat, rounds):
+    """The least time of each call. They take turns: a shared machine's speed can change by half within a second."""
+
+    def turn(call):
+        call()
+        return min(timeit.repeat(call, timer=CLOCK, number=number, repeat=repeat)) / number
+
+    return np.min([[turn(call) for call in calls] for _ in range(rounds)], 0)
 
 
 def row(name, value, target=""):
@@ -42,12 +47,12 @@ def wrapper():
 
     x = torch.ones(8, dtype=torch.float64, requires_grad=True)
 
-    def cost(f):
+    def both_ways(f):
         seed = torch.ones_like(f(x))
-        return 1e6 * best(lambda: f(x).backward(seed), 200, 1)
+        return lambda: f(x).backward(seed)
 
-    calls = torch.sin, s2s.to_torch(waves), s2s.to_torch(energy)
-    floor, *totals = np.min([[cost(f) for f in calls] for _ in range(30)], 0)  # they take turns, as below
+    calls = [both_ways(f) for f in (torch.sin, s2s.to_torch(waves), s2s.to_torch(energy))]
+    floor, *totals = 1e6 * best(calls, number=200, repeat=1, rounds=30)
     row("forward and backward of torch.sin", f"{floor:.0f} us")
     for f, total in zip((waves, energy), totals, strict=True):
         row(f"to_torch({f.__name__}), forward and backward", f"{total:.0f} us")
@@ -61,10 +66,9 @@ def on_this_rank():
 
     *_, own, arguments = problem(MPI.COMM_WORLD, 100_000, 40)
     start, gradient = np.zeros(own.size), s2s.value_and_grad(loss)
-    # They take turns: a shared machine's speed can change by half from one second to the next.
-    rounds = [[best(lambda f=f: f(start, *arguments), 1, 2) for f in (loss, gradient)] for _ in range(8)]
+    times = best([lambda f=f: f(start, *arguments) for f in (loss, gradient)], number=1, repeat=2, rounds=8)
     if MPI.COMM_WORLD.rank == 0:
-        print(*np.min(rounds, 0))
+        print(*times)
 
 
 def ranks():
