@@ -8,6 +8,7 @@ import pytest
 from numba import cuda
 
 import s2s
+from s2s import cuda_adapter
 from tests.cuda import derived, host_programs
 from tests.cuda.cases import Problem
 from tests.cuda.table import CASES
@@ -21,7 +22,7 @@ def gpu():
         pytest.skip("the simulator is on: run `pytest -m gpu`, with NUMBA_ENABLE_CUDASIM unset")
     if find_spec("numba_cuda") is None:
         pytest.skip("numba-cuda is not installed: pip install 's2s-ad[cuda]'")
-    if not cuda.is_available():
+    if not cuda_adapter.module().is_available():  # which also lets numba-cuda load under NumPy 2.5
         pytest.skip("Numba finds no GPU")
 
 
