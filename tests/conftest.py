@@ -23,9 +23,13 @@ def pytest_configure(config):
         os.environ["S2S_CACHE_DIR"] = folder.name
 
 
-def pytest_runtest_setup():
-    """Numba keeps all that it has compiled, so the collector would spend a tenth of the time walking it again."""
-    gc.collect()
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        from tests.benchmarks.gpu import obstacle  # it imports Numba, which must not come before `pytest_configure`
+
+        if reason := obstacle():
+            pytest.skip(reason)
+    gc.collect()  # Numba keeps all that it has compiled, and the collector would spend a tenth of the time on it
     gc.freeze()
 
 

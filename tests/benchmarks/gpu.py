@@ -8,6 +8,7 @@ import numba
 import numpy as np
 
 import s2s
+from s2s import cuda_adapter
 from tests.benchmarks.portable import agree, best
 from tests.cuda.workloads import WORKLOADS
 
@@ -15,11 +16,9 @@ from tests.cuda.workloads import WORKLOADS
 def obstacle():
     if find_spec("numba_cuda") is None or find_spec("cupy") is None:
         return "numba-cuda and CuPy are not both installed: pip install 's2s-ad[cuda]'"
-    from numba import cuda
-
     if numba.config.ENABLE_CUDASIM:
-        return "NUMBA_ENABLE_CUDASIM is set"
-    return None if cuda.is_available() else "Numba finds no GPU"
+        return "the simulator is on: unset NUMBA_ENABLE_CUDASIM, and select tests with `pytest -m gpu`"
+    return None if cuda_adapter.module().is_available() else "Numba finds no GPU"
 
 
 def on_device(value):

@@ -4,7 +4,6 @@ import bdb
 import pickle
 import traceback
 
-import choclo
 import numba
 import numpy as np
 import pytest
@@ -54,6 +53,7 @@ def test_prints_and_draws_happen_once(interpreted, capsys):
 @pytest.mark.slow
 def test_the_gradient_of_a_published_potential_is_its_published_field():
     prism = (-30.0, 40.0, -20.0, 55.0, -200.0, -50.0, 2670.0)
+    choclo = pytest.importorskip("choclo")
     gradient = s2s.grad(choclo.prism.gravity_pot, (0, 1, 2))
     for observer in ((5.0, 7.0, 10.0), (300.0, -150.0, -80.0), (-31.0, 60.0, -400.0)):
         field = [f(*observer, *prism) for f in (choclo.prism.gravity_e, choclo.prism.gravity_n, choclo.prism.gravity_u)]

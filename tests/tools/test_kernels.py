@@ -127,9 +127,26 @@ except s2s.Error as error:
 
 
 @pytest.mark.slow
-def test_a_cuda_kernel_under_the_simulator(save, python):
+@pytest.mark.parametrize("simulated", ["1", pytest.param("0", marks=pytest.mark.gpu)])
+def test_a_cuda_kernel(save, python, simulated):
     save("k.py", CUDA)
-    said = python("-c", "import s2s\n" + SCRIPT, NUMBA_ENABLE_CUDASIM="1")
+    said = python("-c", "import s2s\n" + SCRIPT, NUMBA_ENABLE_CUDASIM=simulated)
     for words in ("@cuda.jit", "summed within the block", "has a barrier", "agrees", "with gridDim.y = 1, not 2"):
         assert words in said
-    python("-m", "ruff", "check", "--isolated", "plain.py", "alone.py")
+    if simulated == "1":
+        python("-m", "ruff", "check", "--isolated", "plain.py", "alone.py")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("alone", [(), ("--standalone",)])
+def test_a_generated_portable_kernel_on_a_gpu(command, save, stored, tmp_path, alone):
+    import cupy
+
+    save("k.py", PORTABLE)
+    assert command("gen", *SQUARE, "--gpu", *alone, "-o", "out.py").exit_code == 0
+    module, x, d_x = stored(tmp_path / "out.py", jit=True), cupy.arange(1.0, 1001.0), cupy.ones(1000)
+    saved = module.square_forward(x, 2.0, ndrange=1000)
+    assert x.tolist() == [2 * k * k for k in range(1, 1001)]
+    x[:] = 0
+    assert module.square_reverse(d_x, saved) == sum(k * k for k in range(1, 1001))
+    assert d_x.tolist() == [4 * k for k in range(1, 1001)]
