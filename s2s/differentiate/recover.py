@@ -15,7 +15,7 @@ from s2s.analysis.saving import NEVER, Costs, choose
 from s2s.differentiate.statements import Weaver, Woven
 from s2s.ir import ops
 from s2s.ir.nodes import Apply, Assign, Call, Form, Restore, Save, Site, Stmt, Symbol, Var
-from s2s.ir.types import BOOL, is_float, is_number, size_in_bytes
+from s2s.ir.types import BOOL, INT, is_float, is_number, size_in_bytes
 from s2s.ir.walk import COMPOUND, free_variables, reads, targets
 
 _LAST_RESORT = 10**6
@@ -138,14 +138,14 @@ class Recovery:
 
     def _again(self, statement: Any) -> Stmt:
         statement = replace(without_check(statement), at=Site(statement.at.span, derived=True))
-        applied, facts = ops.applied(statement), self.facts
-        if (
-            applied
-            and applied.op is ops.EXTENT
-            and applied.args[0] in facts.function.params
-            and facts.active(applied.args[0])
-        ):
-            return replace(statement, value=Apply(ops.EXTENT, (facts.d(applied.args[0]), applied.args[1])))
+        facts = self.facts
+        if ops.is_op(ops.applied(statement), ops.EXTENT):
+            array, axis = statement.value.args
+            if array in facts.function.params and facts.active(array):
+                return replace(statement, value=Apply(ops.EXTENT, (facts.d(array), axis)))
+            made: Any = facts.integers.defined.get(array)
+            if ops.is_op(made, ops.EMPTY, ops.ZEROS) and (extent := made.args[1 + axis.value]).type is INT:
+                return replace(statement, value=extent)
         return statement
 
     def _fate(self, read: Any) -> str:

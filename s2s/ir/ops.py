@@ -95,6 +95,13 @@ OPEN_LANE = Op(Form.CALL, runtime.open_lane, writes=True, aliases=True)
 LANE = Op(Form.CALL, runtime.lane, reads=True, aliases=True)
 ON_TAPES = (NEW_TAPE, PUSH, POP, REWIND, NEW_LANES, OPEN_LANE, LANE)
 
+# In scheduled code only.
+PUSH_SLAB = Op(Form.CALL, runtime.push_slab, reads=True, writes=True)  # (tape, Const(type), count)
+POP_SLAB = Op(Form.CALL, runtime.pop_slab, reads=True, writes=True)
+CARVE = Op(Form.CALL, runtime.carve, reads=True, writes=True)  # (tape, Const(dtype), *extents)
+RESET = Op(Form.CALL, runtime.reset, writes=True)
+HOLD = Op(Form.CALL, runtime.hold, reads=True, external=True)  # (tape, *arrays that lie on it)
+
 NEW_CONTAINER = Op(Form.CALL, runtime.new_container)  # (Const(type),): an empty list, dict or shelf
 FETCH = Op(Form.CALL, runtime.fetch, reads=True, view=True)  # (shelf, slot)
 SHELVE = Op(Form.CALL, runtime.shelve, writes=True, view=True)  # (shelf, slot, item), and gives the shelf

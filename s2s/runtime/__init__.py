@@ -8,11 +8,11 @@ from s2s.runtime.extremes import first_largest, first_smallest
 from s2s.runtime.linear_algebra import scaled_dot, solved
 from s2s.runtime.loops import described_loop, reverse_loop, run_loop, under_ceiling
 from s2s.runtime.nans import has_nan
-from s2s.runtime.pool import clear, scratch, scratch_zeros
+from s2s.runtime.pool import carve, clear, scratch, scratch_zeros
 from s2s.runtime.shapes import check_extent, common_extent, convert, overlap, placeholder, repeats_elements, same_view
 from s2s.runtime.shelves import address, fetch, new_container, shelve, touch
 from s2s.runtime.special import polygamma
-from s2s.runtime.tape import hold, lane, new_lanes, new_tape, open_lane, pop, pop_slab, push, push_slab, rewind
+from s2s.runtime.tape import hold, lane, new_lanes, new_tape, open_lane, pop, pop_slab, push, push_slab, reset, rewind
 from s2s.runtime.tape_type import TAPE
 from s2s.runtime.threads import chunk_start, run_chunks, thread_count
 from s2s.runtime.vector_math import cos, exp, log, sin, tanh
@@ -31,6 +31,7 @@ __all__ = [
     "atomic_replace",
     "atomic_take",
     "captured",
+    "carve",
     "check_extent",
     "chunk_start",
     "clear",
@@ -70,6 +71,7 @@ __all__ = [
     "push_slab",
     "ramp",
     "repeats_elements",
+    "reset",
     "reverse_loop",
     "rewind",
     "run_chunks",

@@ -13,9 +13,13 @@ from numba.core import cgutils
 
 from s2s.numba_internals import Signature
 from s2s.runtime import allocator, native
+from s2s.runtime import tape_storage as storage
 from s2s.runtime.lowering import BYTES, WORD, is_integer, lowers, named_type, raise_if
+from s2s.runtime.tape_type import TAPE
 
 _TOO_BIG = "array is too big; `arr.size * arr.dtype.itemsize` is larger than the maximum possible size."
+_LARGEST_CARVED = allocator.SMALLEST_BLOCK - 1  # bytes: the pool serves larger arrays
+_LINE = 64
 
 
 def scratch(shape: Any, dtype: Any) -> Any:
@@ -26,6 +30,11 @@ def scratch(shape: Any, dtype: Any) -> Any:
 def scratch_zeros(shape: Any, dtype: Any) -> Any:
     """`np.zeros(shape, dtype)`."""
     return np.zeros(shape, _numpy_dtype(dtype))
+
+
+def carve(arena: Any, dtype: Any, *shape: int) -> Any:
+    """`np.empty(shape, dtype)`, valid until the tape `arena` is reset or freed. A small one lies on that tape."""
+    return scratch(shape, dtype)
 
 
 def clear(array: Any) -> None:
@@ -54,10 +63,17 @@ def _extents(context: Any, builder: ir.IRBuilder, kind: types.Type, shape: ir.Va
     return [context.cast(builder, extent, part, types.intp) for extent, part in parts]
 
 
-def _scratch(
-    zeroed: bool, context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
-) -> ir.Value:
-    kind, extents = signature.return_type, _extents(context, builder, signature.args[0], args[0])
+def _allocate(context: Any, builder: ir.IRBuilder, array: Any, size: ir.Value, zeroed: bool = False) -> None:
+    data = cgutils.alloca_once(builder, BYTES)
+    meminfo = native.call_published(context, builder, allocator.ALLOCATE, BYTES, size, WORD(int(zeroed)), data)
+    raise_if(
+        context, builder, cgutils.is_null(builder, meminfo), MemoryError, "Allocation failed (probably too large)."
+    )
+    array.meminfo, array.data = meminfo, builder.bitcast(builder.load(data), array.data.type)
+
+
+def _described(context: Any, builder: ir.IRBuilder, kind: Any, extents: Sequence[ir.Value]) -> tuple[Any, ir.Value]:
+    """An array that has no memory yet, and the bytes that it needs."""
     itemsize = WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
     size, count, strides = itemsize, WORD(1), []
     negative = overflow = cgutils.false_bit
@@ -68,22 +84,44 @@ def _scratch(
         negative, overflow = builder.or_(negative, cgutils.is_neg_int(builder, extent)), builder.or_(overflow, wrapped)
     raise_if(context, builder, negative, ValueError, "negative dimensions not allowed")
     raise_if(context, builder, overflow, ValueError, _TOO_BIG)
-
-    data = cgutils.alloca_once(builder, BYTES)
-    meminfo = native.call_published(context, builder, allocator.ALLOCATE, BYTES, size, WORD(int(zeroed)), data)
-    raise_if(
-        context, builder, cgutils.is_null(builder, meminfo), MemoryError, "Allocation failed (probably too large)."
-    )
     array = context.make_array(kind)(context, builder)
-    array.meminfo, array.nitems, array.itemsize = meminfo, count, itemsize
-    array.data = builder.bitcast(builder.load(data), array.data.type)
+    array.nitems, array.itemsize = count, itemsize
     array.shape = cgutils.pack_array(builder, extents, WORD)
     array.strides = cgutils.pack_array(builder, strides[::-1], WORD)
+    return array, size
+
+
+def _scratch(
+    zeroed: bool, context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    extents = _extents(context, builder, signature.args[0], args[0])
+    array, size = _described(context, builder, signature.return_type, extents)
+    _allocate(context, builder, array, size, zeroed)
     return array._getvalue()
 
 
 lowers(scratch, _type_scratch)(partial(_scratch, False))
 lowers(scratch_zeros, _type_scratch)(partial(_scratch, True))
+
+
+def _type_carve(typing: Any, arena: types.Type, dtype: types.Type, *shape: types.Type) -> Signature | None:
+    given = (arena, dtype, *[types.intp] * len(shape))
+    return Signature(types.Array(named_type(dtype), len(shape), "C"), given, None) if arena == TAPE else None
+
+
+@lowers(carve, _type_carve)
+def _carve(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    array, size = _described(context, builder, signature.return_type, args[2:])
+    with builder.if_else(builder.icmp_unsigned("<=", size, WORD(_LARGEST_CARVED)), likely=True) as (small, large):
+        with small:
+            header = storage.header_of(context, builder, args[0])
+            slack = builder.select(builder.icmp_unsigned("<", size, WORD(_LINE)), WORD(15), WORD(_LINE - 1))
+            room = storage.extend(context, builder, header, builder.add(size, slack))
+            start = storage.offset(builder, room, builder.and_(builder.neg(builder.ptrtoint(room, WORD)), slack))
+            header["top"], array.data = storage.offset(builder, start, size), builder.bitcast(start, array.data.type)
+        with large:
+            _allocate(context, builder, array, size)
+    return array._getvalue()
 
 
 @lowers(clear, lambda typing, array: types.none(array) if getattr(array, "layout", "A") in "CF" else None)

@@ -54,6 +54,11 @@ def rewind(tape: Tape) -> None:
     tape.cursor = len(tape.values)
 
 
+def reset(tape: Tape) -> None:
+    """Empty the tape, which keeps its memory for the next values."""
+    tape.values.clear()
+
+
 def pop(tape: Tape, kind: Any) -> Any:
     """Move the cursor back over one value, which was pushed as `kind`, and return it. The tape keeps it too."""
     if tape.cursor == 0:
@@ -125,6 +130,11 @@ def _push(context: Any, builder: ir.IRBuilder, signature: Signature, args: Seque
 def _rewind(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
     header = storage.header_of(context, builder, args[0])
     header["cursor"], header["cursor_floor"] = header["top"], header["floor"]
+
+
+@lowers(reset, lambda typing, tape: types.none(tape) if tape == TAPE else None)
+def _reset(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
+    storage.reset(context, builder, storage.header_of(context, builder, args[0]))
 
 
 @lowers(pop, lambda typing, tape, kind: Signature(named_type(kind), (tape, kind), None) if tape == TAPE else None)

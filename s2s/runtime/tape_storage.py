@@ -26,7 +26,8 @@ LINK_SIZE = 2 * WORD.width // 8
 
 # The last segment runs from `floor` to `limit` and is full up to `top`. The cursor's segment starts at `cursor_floor`.
 # `weight` is about what it has gained since the guard was asked, and `marked` whether a pool block stands for it.
-_HEADER = dict.fromkeys(("top", "limit", "floor", "cursor", "cursor_floor", "last_link"), BYTES)
+# `kept` is the link of the segment that a reset leaves, or null for the first.
+_HEADER = dict.fromkeys(("top", "limit", "floor", "cursor", "cursor_floor", "last_link", "kept"), BYTES)
 _HEADER |= {"weight": WORD, "marked": WORD}
 _HEADER_SIZE = len(_HEADER) * WORD.width // 8
 MEMINFO = {"count": WORD, "destructor": BYTES, "info": BYTES, "data": BYTES, "size": WORD}  # Numba's
@@ -57,6 +58,14 @@ def extend(context: Any, builder: ir.IRBuilder, header: Fields, size: int | ir.V
     start = _merge(builder, (top, before), (floor, grown))
     header["top"] = offset(builder, start, size)
     return start
+
+
+def reset(context: Any, builder: ir.IRBuilder, header: Fields) -> None:
+    with builder.if_then(builder.icmp_unsigned("!=", header["last_link"], header["kept"]), likely=False):
+        _check_memory(
+            context, builder, native.call_published(context, builder, "s2s_tape_reset", BYTES, header.pointer)
+        )
+    header["top"] = header["floor"]
 
 
 def weigh(context: Any, builder: ir.IRBuilder, header: Fields, meminfo: ir.Value, factor: int) -> None:
@@ -130,7 +139,8 @@ def _new(builder: ir.IRBuilder, capacity: ir.Value) -> None:
         header = Fields(builder, _HEADER, call_symbol(builder, "NRT_MemInfo_data", BYTES, meminfo))
         floor = offset(builder, header.pointer, _HEADER_SIZE)
         header["top"] = header["floor"] = header["cursor"] = header["cursor_floor"] = floor
-        header["limit"], header["last_link"] = offset(builder, floor, capacity), BYTES(None)
+        header["limit"] = offset(builder, floor, capacity)
+        header["last_link"] = header["kept"] = BYTES(None)
         header["weight"] = header["marked"] = WORD(0)
     builder.ret(meminfo)
 
@@ -187,12 +197,30 @@ def _step_back(builder: ir.IRBuilder, pointer: ir.Value) -> None:
 
 def _destroy(builder: ir.IRBuilder, pointer: ir.Value, size: ir.Value, info: ir.Value) -> None:
     """The link that owns a segment is the first in it, so the chain has left a segment by the time that it is freed."""
+    _release_down_to(builder, Fields(builder, _HEADER, pointer), BYTES(None))
+    builder.ret_void()
+
+
+def _reset(builder: ir.IRBuilder, pointer: ir.Value) -> None:
+    """Let go of all that the tape holds. If it has grown, it starts again with one larger segment. Null on failure."""
     header = Fields(builder, _HEADER, pointer)
-    with loop_while(builder, lambda: cgutils.is_not_null(builder, header["last_link"])):
+    header["weight"] = header["marked"] = WORD(0)
+    first = cgutils.is_null(builder, header["kept"])
+    floor = builder.select(first, offset(builder, pointer, _HEADER_SIZE), offset(builder, header["kept"], _PREFIX_SIZE))
+    with builder.if_then(builder.icmp_unsigned("==", floor, header["floor"])):
+        _release_down_to(builder, header, header["kept"])
+        builder.ret(floor)
+    _release_down_to(builder, header, BYTES(None))
+    floor = call_symbol(builder, "s2s_tape_grow", BYTES, pointer, WORD(0))
+    header["kept"] = header["last_link"]
+    builder.ret(floor)
+
+
+def _release_down_to(builder: ir.IRBuilder, header: Fields, last: ir.Value) -> None:
+    with loop_while(builder, lambda: builder.icmp_unsigned("!=", header["last_link"], last)):
         link = builder.load(builder.bitcast(header["last_link"], LINK.as_pointer()), align=1)
         header["last_link"] = builder.extract_value(link, 0)
         release(builder, builder.extract_value(link, 1))
-    builder.ret_void()
 
 
 def _set_up() -> None:
@@ -200,6 +228,7 @@ def _set_up() -> None:
     define(module, "s2s_tape_new", ir.FunctionType(BYTES, [WORD]), _new)
     define(module, "s2s_tape_ask", ir.FunctionType(WORD, [BYTES]), _ask)
     define(module, "s2s_tape_grow", ir.FunctionType(BYTES, [BYTES, WORD]), _grow)
+    define(module, "s2s_tape_reset", ir.FunctionType(BYTES, [BYTES]), _reset)
     define(module, "s2s_tape_step_back", ir.FunctionType(BYTES, [BYTES]), _step_back)
     native.publish(module)
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numba import njit, prange, types
 
-from s2s.runtime import TAPE, lane, new_lanes, new_tape, open_lane, placeholder, pop, push, rewind
+from s2s.runtime import TAPE, carve, hold, lane, new_lanes, new_tape, open_lane, placeholder, pop, push, reset, rewind
 
 VECTOR = types.float64[:]
 MIXED = types.Tuple((types.boolean, VECTOR, types.unicode_type, types.complex64))
@@ -197,3 +197,47 @@ def test_values_of_no_size_and_values_larger_than_a_segment():
 
     wide = tuple(map(float, range(300)))
     assert run(wide) == (5, (), wide, ())
+
+
+def test_a_tape_that_is_reset_lets_go_of_its_values_and_takes_new_ones(jit, live_allocations):
+    @jit
+    def run(counts):
+        tape, totals = new_tape(), np.zeros(counts.size)
+        for k in range(counts.size):
+            reset(tape)
+            for i in range(counts[k]):
+                push(tape, types.int64, i)
+                if i % 100 == 7:
+                    push(tape, VECTOR, np.ones(2))
+            rewind(tape)
+            for i in range(counts[k] - 1, -1, -1):
+                if i % 100 == 7:
+                    pop(tape, VECTOR)
+                totals[k] += pop(tape, types.int64)
+        return totals
+
+    counts = np.array([0, 3, 9, 40, 0, 40, 30_000, 1, 30_000, 90_000, 8])
+    run(counts[:1])
+    before = live_allocations()
+    np.testing.assert_array_equal(run(counts), counts * (counts - 1) // 2)
+    assert live_allocations() == before
+
+
+def test_carved_arrays_of_any_size_lie_apart(jit):
+    @jit
+    def run(sizes):
+        arena, tape, right = new_tape(), new_tape(), True
+        for k in range(sizes.size):
+            array = carve(arena, np.float64, sizes[k])
+            array[:] = k
+            push(tape, VECTOR, array)
+        rewind(tape)
+        for k in range(sizes.size - 1, -1, -1):
+            again = pop(tape, VECTOR)
+            right = right and again.size == sizes[k] and (again == k).all()
+        hold(arena)
+        return right
+
+    assert run(np.array([0, 1, 7, 8, 0, 31, 500, 8191, 8192, 3, 50_000, 2] * 3))
+    with pytest.raises(ValueError, match="negative dimensions"):
+        run(np.array([1, -1]))

@@ -14,19 +14,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from s2s import runtime
 from s2s.ir import ops
 from s2s.ir.builder import ONE, Builder
-from s2s.ir.nodes import Apply, Assign, Call, For, Form, Op, Program, Stmt, Symbol, Var, While
+from s2s.ir.nodes import Apply, Assign, Call, For, Program, Stmt, Symbol, Var, While
 from s2s.ir.types import INT, NONE, array_type, is_number
 from s2s.ir.walk import assignments, reads, rewrite, walk
 from s2s.runtime import TAPE
 
-_SLABS = {
-    op: Op(Form.CALL, f, reads=True, writes=True)
-    for op, f in ((ops.PUSH, runtime.push_slab), (ops.POP, runtime.pop_slab))
-}
-_HOLD = Op(Form.CALL, runtime.hold, reads=True, external=True)
+_SLABS = {ops.PUSH: ops.PUSH_SLAB, ops.POP: ops.POP_SLAB}
 
 
 def save_in_slabs(program: Program, roots: Sequence[Symbol], closed: bool = False) -> Program:
@@ -84,5 +79,5 @@ def _with_slabs(loop: For) -> list[Stmt]:
         else:
             body.assign(statement.target, Apply(ops.LOAD, (slabs[statement], position)))  # type: ignore[union-attr]
     b.add(replace(loop, body=tuple(body.statements)))
-    b.apply(_HOLD, (tape, *slabs.values()), NONE)
+    b.apply(ops.HOLD, (tape, *slabs.values()), NONE)
     return b.statements

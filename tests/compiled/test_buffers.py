@@ -1,0 +1,88 @@
+"""Loops that allocate nothing at each step, and arrays that must outlive a step all the same."""
+
+import numpy as np
+import pytest
+
+import s2s
+from tests.support.modules import jitted
+
+pytestmark = pytest.mark.slow
+
+
+def differences(f, x, *rest):
+    return [(f(x + step, *rest) - f(x - step, *rest)) / 2e-6 for step in 1e-6 * np.eye(x.size)]
+
+
+def check(f, x, *rest):
+    np.testing.assert_allclose(s2s.grad(f)(x, *rest), differences(f.py_func, x, *rest), rtol=1e-5, atol=1e-7)
+
+
+def test_iterations_share_one_tape():
+    f = jitted("""
+        def f(x, counts):
+            total = 0.0
+            for i in range(x.size):
+                y, k = x[i], 0
+                while k < counts[i]:
+                    y, k = math.sin(y) + 0.001 * x[i], k + 1
+                total += y
+            return total
+    """)
+    x, counts = np.linspace(0.1, 1, 7), np.array([0, 1, 900, 2, 0, 3000, 40])
+    assert "reset(tape)" in s2s.source(f, x, counts, tuned=True)
+    check(f, x, counts)
+
+
+def test_arrays_of_uneven_size_are_carved():
+    f = jitted("""
+        def f(x, sizes):
+            total = 0.0
+            for i in range(x.size):
+                work = np.zeros(sizes[i])
+                for k in range(1, work.size):
+                    work[k] += math.sin(work[k - 1]) * 0.5 + x[i]
+                total += work.sum() * x[i] / (1 + work.size)
+            return total
+    """)
+    x, sizes = np.linspace(0.1, 1, 6), np.array([0, 1, 9000, 2, 70, 5])
+    assert "carve(" in s2s.source(f, x, sizes, tuned=True)
+    check(f, x, sizes)
+    with pytest.raises(ValueError, match="negative dimensions"):
+        s2s.grad(f)(x, -sizes)
+
+
+def test_an_array_that_a_loop_gives_out_owns_its_memory():
+    f = jitted("""
+        def f(x, steps):
+            u = x.copy()
+            for _ in range(steps):
+                new = np.empty(u.size)
+                for i in range(u.size):
+                    new[i] = u[i] * u[i - 1] + 0.1
+                u = new
+            return u.sum(), u
+    """)
+    x = np.linspace(0.1, 0.7, 5)
+    for steps in (0, 1, 2, 30):
+        gradient, u = s2s.grad(f, has_aux=True)(x, steps)
+        s2s.grad(f, has_aux=True)(-x, steps)
+        np.testing.assert_allclose(u, f.py_func(x, steps)[1])
+        np.testing.assert_allclose(gradient, differences(lambda *a: f.py_func(*a)[0], x, steps), atol=1e-7)
+
+
+def test_arrays_that_steps_save_lie_side_by_side():
+    f = jitted("""
+        def f(x, steps):
+            u, total = x.copy(), 0.0
+            for _ in range(steps):
+                new = np.empty(u.size)
+                for i in range(u.size):
+                    new[i] = math.sin(u[i] * u[i - 1]) + x[i]
+                u = new
+                total += u[0]
+            return total + u.sum()
+    """)
+    x = np.linspace(0.1, 0.7, 5)
+    assert "carve(" in s2s.source(f, x, 1, tuned=True)
+    for steps in (0, 1, 2, 300):
+        check(f, x, steps)
