@@ -84,7 +84,8 @@ class _Lines:
                 self._link(memory, operands)
         if op.target in (runtime.has_nan, runtime.run_chunks):  # the one only checks, and the other only adds copies
             return None
-        if op.target in _COMPARISONS or (op in (ops.EQ, ops.NE) and any(ops.is_literal(a, 0) for a in value.args)):
+        tie = statement.at.derived or any(ops.is_literal(a, 0) for a in value.args)  # ours ask what `max` chose
+        if op.target in _COMPARISONS or (op in (ops.EQ, ops.NE) and tie):
             self._comparing += operands
         elif op.target in _ROUNDINGS:
             self._rounding += operands

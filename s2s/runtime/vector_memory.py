@@ -5,7 +5,9 @@ gather(mask, a, k, ramp(i, 1))      a[k, i : i + LANES]: one instruction, where 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,12 +19,12 @@ from s2s.numba_internals import Signature
 from s2s.runtime.lowering import BYTES, INT, VOID, WORD, call_symbol, is_integer, lowers
 from s2s.runtime.vector_type import (
     LANES,
-    MASK,
     Ramp,
     Vector,
     as_vector,
     element_type,
     fits_a_lane,
+    is_mask,
     mask_bits,
     pack,
     splat,
@@ -30,33 +32,38 @@ from s2s.runtime.vector_type import (
     unpack,
 )
 
+Pointers = Callable[[ir.Value], list[ir.Value]]
+"""The addresses of the elements in one part of a vector, from the number of that part."""
+
 
 def gather(mask: Any, array: Any, *index: Any) -> Any:
-    values = np.zeros(LANES, array.dtype)
+    values = np.zeros(len(mask), array.dtype)
     values[mask] = array[_chosen(mask, index)]
     return values
 
 
 def scatter(mask: Any, array: Any, value: Any, *index: Any) -> None:
-    array[_chosen(mask, index)] = spread(value)[mask]
+    array[_chosen(mask, index)] = spread(value, len(mask))[mask]
 
 
 def scatter_add(mask: Any, array: Any, value: Any, *index: Any) -> None:
     """Lanes may name the same element."""
-    np.add.at(array, _chosen(mask, index), spread(value)[mask])
+    np.add.at(array, _chosen(mask, index), spread(value, len(mask))[mask])
 
 
 def _chosen(mask: Any, index: Sequence[Any]) -> tuple[Any, ...]:
-    return tuple(spread(part)[mask] for part in index)
+    return tuple(spread(part, len(mask))[mask] for part in index)
 
 
 def _typed(mask: types.Type, array: types.Type, index: Sequence[types.Type]) -> bool:
     whole = isinstance(array, types.Array) and fits_a_lane(array.dtype) and len(index) == array.ndim
-    return mask == MASK and whole and all(is_integer(element_type(part)) for part in index)
+    return is_mask(mask) and whole and all(is_integer(element_type(part)) for part in index)
 
 
-def _type_gather(typing: Any, mask: types.Type, array: Any, *index: types.Type) -> Signature | None:
-    return Vector(array.dtype)(mask, array, *map(types.unliteral, index)) if _typed(mask, array, index) else None
+def _type_gather(typing: Any, mask: Any, array: Any, *index: types.Type) -> Signature | None:
+    if not _typed(mask, array, index):
+        return None
+    return Vector(array.dtype, mask.lanes)(mask, array, *map(types.unliteral, index))
 
 
 def _type_scatter(typing: Any, mask: types.Type, array: Any, value: Any, *index: types.Type) -> Signature | None:
@@ -69,8 +76,8 @@ class _Place:
     def __init__(self, context: Any, builder: ir.IRBuilder, kinds: Sequence[Any], args: Sequence[ir.Value]) -> None:
         """The arguments are the mask, the array and the index."""
         self.context, self.builder, self.mask, self.dtype = context, builder, args[0], kinds[1].dtype
-        self.element = context.get_data_type(self.dtype)
-        self.vector, self.size = ir.VectorType(self.element, LANES), context.get_abi_sizeof(self.element)
+        self.element, self.lanes = context.get_data_type(self.dtype), kinds[0].lanes
+        self.vector, self.size = ir.VectorType(self.element, self.lanes), context.get_abi_sizeof(self.element)
         array, rank = context.make_array(kinds[1])(context, builder, args[1]), kinds[1].ndim
         extents, strides = (cgutils.unpack_tuple(builder, part, rank) for part in (array.shape, array.strides))
         self.inner = strides  # those that may be the size of an element
@@ -91,44 +98,75 @@ class _Place:
         negative = self.builder.icmp_signed("<", position, position.type(None))
         return self.builder.select(negative, self.builder.add(position, extent), position)
 
-    def visit(self, adjacent: Callable[[ir.Value], None], apart: Callable[[list[ir.Value]], None]) -> None:
+    def visit(self, adjacent: Callable[[ir.Value], None], apart: Callable[[Pointers], None]) -> None:
         """Emit `adjacent(pointer to all lanes)`, or `apart(pointers)`, or a choice between them."""
         builder = self.builder
-        if len(self.varying) != 1 or not isinstance(self.varying[0][0], Ramp) or self.varying[0][3] not in self.inner:
-            return apart(self._pointers())
+        if len(self.varying) != 1 or not isinstance(self.varying[0][0], Ramp):
+            return apart(self._anywhere())
         _, value, _, stride = self.varying[0]
         first, step = cgutils.unpack_tuple(builder, value, 2)
-        dense = builder.icmp_signed("==", builder.mul(step, stride), WORD(self.size))
+        start, distance = builder.gep(self.base, [builder.mul(first, stride)]), builder.mul(step, stride)
         forwards = builder.and_(*(builder.icmp_signed(">=", part, WORD(0)) for part in (first, step)))
-        with builder.if_else(builder.and_(dense, forwards), likely=True) as (then, otherwise):
-            with then:
-                adjacent(
-                    builder.bitcast(builder.gep(self.base, [builder.mul(first, stride)]), self.vector.as_pointer())
-                )
-            with otherwise:
-                apart(self._pointers())
+        regular = builder.icmp_signed("==", distance, WORD(self.size)) if stride in self.inner else self._is_whole()
 
-    def _pointers(self) -> list[ir.Value]:
+        def spaced(part: ir.Value) -> list[ir.Value]:
+            lanes = (builder.add(builder.mul(part, WORD(LANES)), WORD(k)) for k in range(LANES))
+            pointers = (builder.gep(start, [builder.mul(lane, distance)]) for lane in lanes)
+            return [builder.bitcast(pointer, self.element.as_pointer()) for pointer in pointers]
+
+        with builder.if_else(builder.and_(regular, forwards), likely=True) as (then, otherwise):
+            with then:
+                adjacent(builder.bitcast(start, self.vector.as_pointer())) if stride in self.inner else apart(spaced)
+            with otherwise:
+                apart(self._anywhere())
+
+    @contextmanager
+    def parts(self, vector: ir.Value) -> Iterator[tuple[ir.Value, ir.Value]]:
+        """For a vector in memory, the number and the address of each `LANES` lanes. A wider one makes no more code."""
+        builder = self.builder
+        if self.lanes == LANES:
+            yield WORD(0), vector
+        else:
+            with cgutils.for_range(builder, WORD(self.lanes // LANES)) as loop:
+                yield loop.index, self._part(vector, loop.index)
+
+    def _part(self, vector: ir.Value, number: ir.Value) -> ir.Value:
+        kind = ir.VectorType(vector.type.pointee.element, LANES).as_pointer()
+        return self.builder.gep(self.builder.bitcast(vector, kind), [number])
+
+    def _anywhere(self) -> Pointers:
+        builder, addresses = self.builder, cgutils.alloca_once_value(self.builder, self._addresses())
+        return lambda part: [
+            builder.inttoptr(address, self.element.as_pointer())
+            for address in unpack(builder, builder.load(self._part(addresses, part)))
+        ]
+
+    def store_apart(self, values: ir.Value, store: Callable[[ir.Value, ir.Value], None], pointers: Pointers) -> None:
+        with self.parts(cgutils.alloca_once_value(self.builder, values)) as (number, part):
+            for value, pointer in zip(unpack(self.builder, self.builder.load(part)), pointers(number), strict=True):
+                store(value, pointer)
+
+    def _addresses(self) -> ir.Value:
         """A lane that is not in the mask points at a spare element."""
-        builder, addresses = self.builder, splat(self.builder, self.builder.ptrtoint(self.base, WORD))
+        builder, spread = self.builder, partial(splat, self.builder, lanes=self.lanes)
+        addresses = spread(builder.ptrtoint(self.base, WORD))
         for kind, value, extent, stride in self.varying:
-            positions = as_vector(self.context, builder, value, kind, types.intp)
-            positions = self._wrapped(kind, positions, splat(builder, extent))
-            addresses = builder.add(addresses, builder.mul(positions, splat(builder, stride)))
+            positions = as_vector(self.context, builder, value, kind, Vector(types.intp, self.lanes))
+            positions = self._wrapped(kind, positions, spread(extent))
+            addresses = builder.add(addresses, builder.mul(positions, spread(stride)))
         spare = builder.ptrtoint(cgutils.alloca_once(builder, self.element), WORD)
-        addresses = builder.select(self.mask, addresses, splat(builder, spare))
-        return [builder.inttoptr(address, self.element.as_pointer()) for address in unpack(builder, addresses)]
+        return builder.select(self.mask, addresses, spread(spare))
+
+    def _is_whole(self) -> ir.Value:
+        bits = mask_bits(self.builder, self.mask)
+        return self.builder.icmp_signed("==", bits, bits.type(-1))
 
     def _masked(self, name: str, result: ir.Type, *args: ir.Value) -> ir.Value:
         letter = "f" if isinstance(self.dtype, types.Float) else "i"
-        return call_symbol(self.builder, f"llvm.masked.{name}.v{LANES}{letter}{8 * self.size}.p0", result, *args)
+        return call_symbol(self.builder, f"llvm.masked.{name}.v{self.lanes}{letter}{8 * self.size}.p0", result, *args)
 
     def _whole_or_masked(self, whole: Callable[[], Any], masked: Callable[[], Any]) -> None:
-        bits = mask_bits(self.builder, self.mask)
-        with self.builder.if_else(self.builder.icmp_signed("==", bits, bits.type(-1)), likely=True) as (
-            then,
-            otherwise,
-        ):
+        with self.builder.if_else(self._is_whole(), likely=True) as (then, otherwise):
             with then:
                 whole()
             with otherwise:
@@ -148,7 +186,7 @@ class _Place:
         )
 
     def stored_form(self, kind: types.Type, value: ir.Value) -> ir.Value:
-        values = as_vector(self.context, self.builder, value, kind, self.dtype)
+        values = as_vector(self.context, self.builder, value, kind, Vector(self.dtype, self.lanes))
         return self.builder.zext(values, self.vector) if self.dtype == types.boolean else values
 
 
@@ -156,10 +194,14 @@ class _Place:
 def _gather(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
     place = _Place(context, builder, signature.args, args)
     result = cgutils.alloca_once(builder, place.vector)
-    place.visit(
-        lambda pointer: place.load_adjacent(pointer, result),
-        lambda pointers: builder.store(pack(builder, [builder.load(p, align=1) for p in pointers]), result),
-    )
+
+    def apart(pointers: Pointers) -> None:
+        filled = cgutils.alloca_once(builder, place.vector)  # not the result, which must be free to stay in registers
+        with place.parts(filled) as (number, part):
+            builder.store(pack(builder, [builder.load(pointer, align=1) for pointer in pointers(number)]), part)
+        builder.store(builder.load(filled), result)
+
+    place.visit(lambda pointer: place.load_adjacent(pointer, result), apart)
     values = builder.load(result)
     return builder.icmp_unsigned("!=", values, values.type(None)) if place.dtype == types.boolean else values
 
@@ -172,12 +214,9 @@ def _target(context: Any, builder: ir.IRBuilder, kinds: Sequence[Any], args: Seq
 @lowers(scatter, _type_scatter)
 def _scatter(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
     place, values = _target(context, builder, signature.args, args)
-
-    def apart(pointers: list[ir.Value]) -> None:
-        for value, pointer in zip(unpack(builder, values), pointers, strict=True):
-            builder.store(value, pointer, align=1)
-
-    place.visit(lambda pointer: place.store_adjacent(values, pointer), apart)
+    place.visit(
+        partial(place.store_adjacent, values), partial(place.store_apart, values, partial(builder.store, align=1))
+    )
 
 
 @lowers(scatter_add, _type_scatter)
@@ -190,8 +229,7 @@ def _scatter_add(context: Any, builder: ir.IRBuilder, signature: Signature, args
         place.load_adjacent(pointer, old)
         place.store_adjacent(add(builder.load(old), values), pointer)
 
-    def apart(pointers: list[ir.Value]) -> None:
-        for value, pointer in zip(unpack(builder, values), pointers, strict=True):
-            builder.store(add(builder.load(pointer, align=1), value), pointer, align=1)
+    def one(value: ir.Value, pointer: ir.Value) -> None:
+        builder.store(add(builder.load(pointer, align=1), value), pointer, align=1)
 
-    place.visit(adjacent, apart)
+    place.visit(adjacent, partial(place.store_apart, values, one))

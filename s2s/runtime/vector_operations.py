@@ -19,7 +19,7 @@ from s2s.numba_internals import Signature, call_signature, common_type, typing_c
 from s2s.runtime import arithmetic, exponentials, trigonometry, vector_math
 from s2s.runtime.lowering import STRICT_COMPARISON, lowers, lowers_operator
 from s2s.runtime.reals import Real, has_fma
-from s2s.runtime.vector_type import Vector, as_vector, element_type, fits_a_lane, pack, spread, unpack
+from s2s.runtime.vector_type import LANES, Vector, as_vector, element_type, fits_a_lane, lanes_of, pack, spread, unpack
 
 _COMPARISONS = {
     operator.lt: "<", operator.le: "<=", operator.gt: ">", operator.ge: ">=", operator.eq: "==", operator.ne: "!=",
@@ -29,9 +29,10 @@ OPERATORS = (operator.add, operator.sub, operator.mul, operator.truediv, operato
 
 def each(function: Any, *args: Any) -> Any:
     """`function(*args)` in each lane."""
+    lanes = next((len(arg) for arg in args if np.ndim(arg)), LANES)
     if isinstance(function, type):
-        return spread(args[0]).astype(function)
-    return np.array([function(*lane) for lane in zip(*map(spread, args), strict=True)])
+        return spread(args[0], lanes).astype(function)
+    return np.array([function(*lane) for lane in zip(*(spread(arg, lanes) for arg in args), strict=True)])
 
 
 def _like_python(pick: str) -> Callable[[Real, Real], Real]:
@@ -94,12 +95,13 @@ def _scalar_signature(typing: Any, function: Any, kinds: Sequence[types.Type]) -
 
 def _type_each(typing: Any, function: types.Type, *kinds: types.Type) -> Signature | None:
     scalar = _scalar_signature(typing, function, kinds)
-    return scalar and Vector(scalar.return_type)(function, *map(types.unliteral, kinds))
+    return scalar and Vector(scalar.return_type, lanes_of(kinds))(function, *map(types.unliteral, kinds))
 
 
 def _apply(context: Any, builder: ir.IRBuilder, kind: types.Type, kinds: Sequence[Any], args: Sequence[Any]) -> Any:
     def operands(dtypes: Sequence[types.Type]) -> list[ir.Value]:
-        return [as_vector(context, builder, *each) for each in zip(args, kinds, dtypes, strict=True)]
+        wanted = [Vector(dtype, lanes_of(kinds)) for dtype in dtypes]
+        return [as_vector(context, builder, *each) for each in zip(args, kinds, wanted, strict=True)]
 
     if isinstance(kind, types.NumberClass):
         return operands([kind.instance_type])[0]
@@ -142,7 +144,7 @@ def _add_operator(function: Any) -> None:
         if not any(isinstance(kind, Vector) for kind in kinds):
             return None
         scalar = _scalar_signature(typing, value_type(function, typing), kinds)
-        return scalar and Vector(scalar.return_type)(*map(types.unliteral, kinds))
+        return scalar and Vector(scalar.return_type, lanes_of(kinds))(*map(types.unliteral, kinds))
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
         return _apply(context, builder, value_type(function), signature.args, args)

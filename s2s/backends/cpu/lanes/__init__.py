@@ -13,8 +13,9 @@ from s2s.analysis.effects import Effects
 from s2s.analysis.interleaving import Interleaving
 from s2s.backends.cpu.elementary import Elementary
 from s2s.backends.cpu.lanes import costs
-from s2s.backends.cpu.lanes.plans import is_innermost, plan
+from s2s.backends.cpu.lanes.plans import plan
 from s2s.backends.cpu.lanes.variation import Variation
+from s2s.backends.cpu.lanes.widths import is_innermost
 from s2s.backends.cpu.splitting import LEFT_OVER
 from s2s.backends.cpu.sums import Sums
 from s2s.ir import ops
@@ -47,7 +48,7 @@ class Lanes:
             out: list[Stmt] = []
             for s in block:
                 if isinstance(s, For) and s.index in self.chosen and (way := plan(s, facts)):
-                    out += way.statements(nested and self._may_be_short(way.found))
+                    out += way.statements(nested, nested and self._may_be_short(way.found))
                 else:
                     out.append(map_blocks(s, lambda inner, s=s: visit(inner, nested or not isinstance(s, If))))  # type: ignore[misc]
             return out

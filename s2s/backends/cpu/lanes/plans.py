@@ -11,12 +11,13 @@ from s2s.backends.cpu.lanes.in_place import owned_part
 from s2s.backends.cpu.lanes.separation import Separation
 from s2s.backends.cpu.lanes.stencils import Row
 from s2s.backends.cpu.lanes.variation import Variation, variation
-from s2s.backends.cpu.lanes.widen import widen
+from s2s.backends.cpu.lanes.widen import Remainder, widen
+from s2s.backends.cpu.lanes.widths import is_innermost, widths
 from s2s.backends.cpu.scatters import additions
 from s2s.backends.cpu.splitting import WHOLE_VECTORS
 from s2s.ir import ops
 from s2s.ir.builder import Builder, integer
-from s2s.ir.nodes import Block, For, If, Stmt, While
+from s2s.ir.nodes import Atom, Block, For, If, Stmt
 from s2s.ir.types import INT
 from s2s.ir.walk import assignments, rename
 from s2s.runtime.vector_type import LANES
@@ -33,15 +34,24 @@ class Plan:
     separation: Separation | None = None
     waiting: tuple[Row, ...] = ()
 
-    def statements(self, may_be_short: bool) -> list[Stmt]:
+    def statements(self, nested: bool, may_be_short: bool) -> list[Stmt]:
         found, b = self.found, Builder(self.loop.at)
         rows = additions(found.loop, self.facts, stencils=True) if is_innermost(self.loop) and not found.arrays else []
+        *wider, lanes = widths(found, nested)
+        for wide in wider:
+            middle = _after_whole_vectors(b, found.loop, wide)
+            whole = replace(found, loop=replace(found.loop, stop=middle))
+            first = widen(whole, self.facts.integers, Remainder.NONE, [], wide)
+            b.statements += rename(first, {var: var.fresh() for var in assignments(first) if var not in found.sums})
+            found = replace(found, loop=replace(found.loop, start=middle))
+        remainder = Remainder.SCALAR if rows or may_be_short else Remainder.MASKED
         if self.waiting:  # the iterations that come first in a backward loop are those left over from whole vectors
-            trips = b.apply(ops.TRIPS, (self.loop.start, self.loop.stop, self.loop.step), INT)
-            middle = b.scalar(ops.ADD, self.loop.start, b.scalar(ops.pure(operator.and_), trips, integer(-LANES)))
+            middle = _after_whole_vectors(b, self.loop, LANES)
             b.statements += self._scalar(replace(self.loop, start=middle))
             found = replace(found, loop=replace(found.loop, stop=middle, label=WHOLE_VECTORS))
-        b.statements += widen(found, self.facts.integers, bool(rows) or may_be_short, [*rows, *self.waiting])
+        if found.loop.label is WHOLE_VECTORS and lanes == LANES and not found.arrays:
+            remainder = Remainder.NONE
+        b.statements += widen(found, self.facts.integers, remainder, [*rows, *self.waiting], lanes)
         if self.separation is None or not self.separation.tests:
             return b.statements
         outer = Builder(self.loop.at)
@@ -73,5 +83,7 @@ def plan(loop: For, facts: Interleaving) -> Plan | None:
     return Plan(loop, found, presuming, separation, tuple(waiting)) if found and not found.arrays else None
 
 
-def is_innermost(loop: For) -> bool:
-    return not any(isinstance(statement, (For, While)) for statement in loop.nested)
+def _after_whole_vectors(b: Builder, loop: For, lanes: int) -> Atom:
+    trips = b.apply(ops.TRIPS, (loop.start, loop.stop, loop.step), INT)
+    whole = b.scalar(ops.pure(operator.and_), trips, integer(-lanes))
+    return b.scalar(ops.ADD, loop.start, b.scalar(ops.MUL, whole, loop.step))

@@ -14,7 +14,6 @@ from s2s import runtime
 from s2s.ir import ops
 from s2s.ir.builder import Builder, integer, number, type_constant
 from s2s.ir.nodes import Atom, If, Store, Var
-from s2s.runtime.vector_type import Vector
 
 Row = dict[Store, int]
 """Additions, each with the offset of its element from the counter."""
@@ -43,7 +42,7 @@ class Stencil:
                     value = widener.each(type_constant(self.dtype), (value,), self.dtype)
                 carry = value if carry is None else widener.each(operator.add, (carry, value), self.dtype)
             if offset > self.low:
-                moved = b.apply(ops.pure(runtime.shifted), (self.pending[offset], carry), Vector(self.dtype))
+                moved = b.apply(ops.pure(runtime.shifted), (self.pending[offset], carry), carry.type)
                 b.assign(self.pending[offset], carry)
                 carry = moved
         widener.add_at(self.first, mask, carry)

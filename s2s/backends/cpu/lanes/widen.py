@@ -1,4 +1,4 @@
-"""Rewrites a loop to do `LANES` iterations at a time.
+"""Rewrites a loop to do `LANES` iterations at a time, or a multiple of that.
 
     for i in range(n):                  for first in range(0, n, LANES):
         y = x[i]                            active = first_lanes(min(n - first, LANES))
@@ -15,6 +15,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
@@ -24,45 +25,48 @@ from s2s import runtime
 from s2s.analysis.integers import Integers
 from s2s.backends.cpu.lanes.stencils import Row, Stencil
 from s2s.backends.cpu.lanes.variation import Variation
-from s2s.backends.cpu.splitting import WHOLE_VECTORS
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, constant, integer, number, type_constant
 from s2s.ir.nodes import Apply, Assign, Atom, Block, Const, For, Form, If, Op, Stmt, Store, Var
 from s2s.ir.types import BOOL, INT, NONE, array_type, size_in_bytes
 from s2s.ir.walk import COMPOUND, assignments, map_blocks, rename
 from s2s.runtime.vector_operations import OPERATORS
-from s2s.runtime.vector_type import LANES, MASK, RAMP, Vector
+from s2s.runtime.vector_type import LANES, Ramp, Vector
 
 GATHER = Op(Form.CALL, runtime.gather, reads=True)
 _SCATTERS = {add: Op(Form.CALL, f, writes=True) for add, f in ((False, runtime.scatter), (True, runtime.scatter_add))}
-_EACH, _SPREAD, _ANY, _SUM = map(ops.pure, (runtime.each, runtime.spread, runtime.any_lane, runtime.lane_sum))
+_EACH, _ANY, _SUM = map(ops.pure, (runtime.each, runtime.any_lane, runtime.lane_sum))
 _SCRATCH_BYTES = 1 << 24  # fewer lanes are used where their arrays together would be larger
 _LONGEST_UNGUARDED = 12
-_ALL = integer(LANES)
 
 
-def widen(found: Variation, integers: Integers, with_remainder: bool, rows: Sequence[Row]) -> list[Stmt]:
-    """`with_remainder` leaves the last few iterations to a copy of the scalar loop, in place of a mask.
+class Remainder(Enum):
+    """What runs the iterations that do not fill a vector."""
 
-    Only then may there be `rows`: groups of additions to neighbouring elements, each to be made one store.
-    """
-    loop, b = found.loop, Builder(found.loop.at)
-    whole = loop.label is WHOLE_VECTORS and not found.arrays
-    with_remainder &= not whole
+    NONE = auto()
+    MASKED = auto()
+    SCALAR = auto()
+
+
+def widen(found: Variation, integers: Integers, remainder: Remainder, rows: Sequence[Row], lanes: int) -> list[Stmt]:
+    """`rows` are groups of additions to neighbouring elements, each to be made one store. They rule out a mask."""
+    loop, b, with_remainder = found.loop, Builder(found.loop.at), remainder is Remainder.SCALAR
     trips = b.apply(ops.TRIPS, (loop.start, loop.stop, loop.step), INT, "n")
     covered = (
-        b.scalar(ops.SUB, trips, b.scalar(ops.pure(operator.and_), trips, integer(LANES - 1)))
+        b.scalar(ops.SUB, trips, b.scalar(ops.pure(operator.and_), trips, integer(lanes - 1)))
         if with_remainder
         else trips
     )
-    widener = _Widener(b, found, integers, _width(b, found))
+    widener = _Widener(b, found, integers, lanes, _width(b, found, lanes, trips))
     totals = {cell: widener.vector(cell) for cell in found.sums}
     for cell, total in totals.items():
         b.assign(total, widener.spread(number(0, cell.type)))
     first, stencils = Var("first", INT), [Stencil(b, row, widener) for row in rows]
     with b.nested() as body:
-        count = _ALL if with_remainder or whole else b.scalar(ops.MIN, b.scalar(ops.SUB, trips, first), widener.width)
-        active = b.apply(ops.pure(runtime.first_lanes), (count,), MASK, "active")
+        count: Atom = widener.width
+        if remainder is Remainder.MASKED:
+            count = b.scalar(ops.MIN, b.scalar(ops.SUB, trips, first), count)
+        active = widener.made(runtime.first_lanes, (count,), Vector(BOOL, lanes), "active")
         widener.ramps[loop.index] = b.scalar(ops.ADD, loop.start, b.scalar(ops.MUL, first, loop.step)), loop.step
         widener.block(tuple(s for s in loop.body if not any(s in row for row in rows)), active, list(found.sums))
         for stencil in stencils:
@@ -75,26 +79,28 @@ def widen(found: Variation, integers: Integers, with_remainder: bool, rows: Sequ
         b.assign(cell, b.cast(b.scalar(ops.ADD, cell, b.apply(_SUM, (total,), cell.type)), cell.type))
     if with_remainder:
         own = {var: var.fresh() for var in assignments([loop]) if var not in found.sums}
-        with b.loop(b.scalar(ops.pure(operator.and_), trips, integer(LANES - 1)), "rest") as rest:
+        with b.loop(b.scalar(ops.pure(operator.and_), trips, integer(lanes - 1)), "rest") as rest:
             position = b.scalar(ops.ADD, b.scalar(ops.MAX, covered, ZERO), rest)
             b.assign(own[loop.index], b.scalar(ops.ADD, loop.start, b.scalar(ops.MUL, position, loop.step)))
             b.statements += rename(loop.body, own)
     return b.statements
 
 
-def _width(b: Builder, found: Variation) -> Atom:
+def _width(b: Builder, found: Variation, lanes: int, trips: Atom) -> Atom:
+    """How many of the lanes are used."""
     if not found.arrays:
-        return _ALL
+        return integer(lanes)
     size: Atom = ZERO
     for array, made in found.arrays.items():
         size = b.scalar(ops.ADD, size, b.product([integer(size_in_bytes(array.type.dtype)), *made.args[1:]]))
     fitting = b.scalar(ops.FLOORDIV, integer(_SCRATCH_BYTES), b.scalar(ops.MAX, size, ONE))
-    return b.scalar(ops.MAX, b.scalar(ops.MIN, fitting, _ALL), ONE, name="lanes")
+    wanted = integer(lanes) if lanes == LANES else b.scalar(ops.MIN, trips, integer(lanes))
+    return b.scalar(ops.MAX, b.scalar(ops.MIN, fitting, wanted), ONE, name="lanes")
 
 
 class _Widener:
-    def __init__(self, b: Builder, found: Variation, integers: Integers, width: Atom) -> None:
-        self.b, self.found, self.integers, self.width = b, found, integers, width
+    def __init__(self, b: Builder, found: Variation, integers: Integers, lanes: int, width: Atom) -> None:
+        self.b, self.found, self.integers, self.lanes, self.width = b, found, integers, lanes, width
         self.ramps: dict[Var, tuple[Atom, Atom]] = {}
         self._wide: dict[Var, Var] = {
             array: Var(array.name, array_type(array.type.dtype, array.type.ndim + 1), array.temporary)
@@ -102,28 +108,33 @@ class _Widener:
         }
 
     def vector(self, var: Var) -> Var:
-        return self._wide.setdefault(var, Var(var.name, Vector(var.type), var.temporary))
+        return self._wide.setdefault(var, Var(var.name, Vector(var.type, self.lanes), var.temporary))
+
+    def made(self, function: Any, args: Sequence[Atom], kind: Vector, name: str = "") -> Var:
+        """A vector from scalars."""
+        stated = [] if self.lanes == LANES else [integer(self.lanes)]
+        return self.b.apply(ops.pure(function), (*args, *stated), kind, name)
 
     def operand(self, atom: Any) -> Atom:
         if atom in self.ramps:
             first, step = self.ramps[atom]
             if isinstance(first, Var) and self.integers.never_negative(atom):
                 first = self.b.apply(ops.pure(runtime.unsigned), (first,), types.uintp)
-            return self.b.apply(ops.pure(runtime.ramp), (first, step), RAMP, atom.name)
+            return self.made(runtime.ramp, (first, step), Ramp(self.lanes), atom.name)
         return self.vector(atom) if atom in self.found.varying or atom in self.found.arrays else atom
 
     def spread(self, atom: Atom) -> Atom:
-        kind = atom.type
-        return atom if type(kind) is Vector else self.b.apply(_SPREAD, (atom,), Vector(getattr(kind, "dtype", kind)))
+        kind = Vector(getattr(atom.type, "dtype", atom.type), self.lanes)
+        return atom if type(atom.type) is Vector else self.made(runtime.spread, (atom,), kind)
 
     def each(self, function: Any, args: Any, dtype: Any) -> Var:
         kinds = [getattr(arg.type, "dtype", arg.type) for arg in args]
         if function in OPERATORS and (
             all(k is BOOL for k in kinds) if function is operator.and_ else BOOL not in kinds
         ):
-            return self.b.apply(ops.pure(function), args, Vector(dtype))
+            return self.b.apply(ops.pure(function), args, Vector(dtype, self.lanes))
         return self.b.apply(
-            _EACH, (function if isinstance(function, Const) else constant(function), *args), Vector(dtype)
+            _EACH, (function if isinstance(function, Const) else constant(function), *args), Vector(dtype, self.lanes)
         )
 
     def block(self, block: Block, mask: Var, leaving: list[Var]) -> Block:
@@ -187,7 +198,7 @@ class _Widener:
         self.b.apply(_SCATTERS[True], (mask, array, value, *index), NONE)
 
     def _place(self, array: Any, index: Any) -> tuple[Atom, list[Atom]]:
-        own = [self.b.apply(ops.pure(runtime.ramp), (ZERO, ONE), RAMP, "own")] if array in self.found.arrays else []
+        own = [self.made(runtime.ramp, (ZERO, ONE), Ramp(self.lanes), "own")] if array in self.found.arrays else []
         return self.operand(array), [*map(self._position, index), *own]
 
     def _position(self, atom: Any) -> Atom:
@@ -210,7 +221,7 @@ class _Widener:
             return self.operand(value)
         if value.op is ops.LOAD:
             array, index = self._place(value.args[0], value.args[1:])
-            return b.apply(GATHER, (mask, array, *index), Vector(kind))
+            return b.apply(GATHER, (mask, array, *index), Vector(kind, self.lanes))
         args = list(map(self.operand, value.args))
         if value.op is ops.CAST:
             return self.each(args[1], args[:1], kind)

@@ -1,0 +1,31 @@
+"""How many lanes a loop gets.
+
+An inner recurrence waits for its last result, so more lanes round it are free until the registers run out. The
+iterations of an innermost loop overlap in the processor anyway, and gain nothing.
+"""
+
+from __future__ import annotations
+
+from s2s.backends.cpu.lanes import costs
+from s2s.backends.cpu.lanes.variation import Variation
+from s2s.ir.nodes import For, While
+from s2s.runtime.vector_type import LANES
+
+_WIDTHS = {4 * LANES: 120, 2 * LANES: 400}  # each with the most vector statements that it suits
+_LARGEST_COPIED = 40
+
+
+def is_innermost(loop: For) -> bool:
+    return not any(isinstance(statement, (For, While)) for statement in loop.nested)
+
+
+def widths(found: Variation, nested: bool) -> list[int]:
+    """The last takes what is left over from whole vectors of the one before, since a `nested` loop may be short."""
+    loop = found.loop
+    if is_innermost(loop):
+        return [LANES]
+    size = sum(map(found.varies, loop.nested))
+    lanes = next((lanes for lanes, most in _WIDTHS.items() if size <= most and lanes <= costs.trips(loop)), LANES)
+    if lanes == LANES or not nested:
+        return [lanes]
+    return [lanes, LANES] if size <= _LARGEST_COPIED and not found.arrays else [LANES]
