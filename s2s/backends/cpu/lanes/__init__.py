@@ -7,6 +7,7 @@ scatter, or call `exp` or `sin`. In each nest the loop is chosen by an estimate 
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from s2s.analysis.effects import Effects
@@ -15,7 +16,7 @@ from s2s.backends.cpu.elementary import Elementary
 from s2s.backends.cpu.lanes import costs
 from s2s.backends.cpu.lanes.plans import plan
 from s2s.backends.cpu.lanes.variation import Variation
-from s2s.backends.cpu.lanes.widths import is_innermost
+from s2s.backends.cpu.lanes.widths import is_innermost, widths
 from s2s.backends.cpu.splitting import LEFT_OVER
 from s2s.backends.cpu.sums import Sums
 from s2s.ir import ops
@@ -81,7 +82,9 @@ class Lanes:
             return price * (_RECURRENCE if innermost else 1)
         if innermost and self._suits_llvm(found, inside) and not self.eager:
             return price / _LLVM_SPEED_UP if costs.trips(statement) >= 8 else price
-        wide = costs.VectorPrices(found, lambda atom: self._step(atom, statement), self.elementary.can_inline).total()
+        lanes = widths(found, nested=statement is not loop)[-1]
+        steps = partial(self._step, loop=statement)
+        wide = costs.VectorPrices(found, lanes, steps, self.elementary.can_inline).total()
         if wide > _WORTHWHILE * price and not self.eager:
             return price
         for inner in (s for s in inside if isinstance(s, For)):

@@ -58,15 +58,19 @@ def branch_price(node: If, loop: For | While, price: Callable[[Any], float]) -> 
 
 
 class VectorPrices:
-    def __init__(self, found: Variation, steps: Callable[[Var], Any], inlined: Callable[[Stmt], bool]) -> None:
+    def __init__(
+        self, found: Variation, lanes: int, steps: Callable[[Var], Any], inlined: Callable[[Stmt], bool]
+    ) -> None:
         """`steps` gives a ramp's step if it is known, and `inlined` says whether a call has a vector form of ours."""
-        self.found, self.steps, self.inlined = found, steps, inlined
+        self.found, self.lanes, self.steps, self.inlined = found, lanes, steps, inlined
+        self.parts = lanes // LANES
+        self.registers = _REGISTERS * self.parts
 
     def total(self) -> float:
-        loop = self.found.loop
-        return math.ceil(trips(loop) / LANES) * (4 + self._body(loop, loop.body)) + _LANE_SUM * (
-            1 + len(self.found.sums)
-        )
+        found, loop = self.found, self.found.loop
+        rows = (getattr(table.stop, "value", _UNKNOWN_TRIPS) for table in set(found.tables.values()))
+        each = 4 + self._body(loop, loop.body) + sum(rows) * (_GATHER * self.parts + self.registers)
+        return math.ceil(trips(loop) / self.lanes) * each + _LANE_SUM * (1 + len(found.sums))
 
     def _body(self, loop: For | While, block: Block) -> float:
         return block_price(loop, block, lambda statement: self._price(statement, loop))
@@ -77,26 +81,28 @@ class VectorPrices:
             return trips(statement) * (1 + self._body(statement, statement.body))
         if isinstance(statement, If):
             arms = self._body(loop, statement.then) + self._body(loop, statement.orelse)
-            return arms + 4 + _REGISTERS * len(found.joins[statement]) if found.varies(statement) else 1 + arms / 2
+            return arms + 4 + self.registers * len(found.joins[statement]) if found.varies(statement) else 1 + arms / 2
+        if statement in found.tables:
+            return self.registers * (1 + isinstance(statement, Store))
         if isinstance(statement, Store):
-            return self._access(statement.array, statement.index, _SCATTER) + _REGISTERS
+            return self._access(statement.array, statement.index, _SCATTER) + self.registers
         if applied is None or not found.varies(statement) or statement.target in found.ramps:
             return scalar_price(statement)
         if applied.op is ops.LOAD:
             return self._access(applied.args[0], applied.args[1:], _GATHER)
         price, kinds = scalar_price(statement), [arg.type for arg in applied.args]
         if self.inlined(statement):
-            return _ELEMENTARY
+            return _ELEMENTARY * self.parts
         simple = applied.op is ops.NONZERO or whole_exponent(applied, statement.target.type)
         converts = any(map(is_float, kinds)) != is_float(statement.target.type) and applied.op is ops.CAST
         native = simple or (applied.op is ops.CAST and not converts) or has_vector_form(applied.op.target, kinds)
-        return _REGISTERS * price if native else LANES * (price + 1.5)
+        return self.registers * price if native else self.lanes * (price + 1.5)
 
     def _access(self, array: Var, index: Any, apart: float) -> float:
         moving = [axis for axis, atom in enumerate(index) if atom in self.found.varying]
         if array in self.found.arrays:
-            return apart if moving else _REGISTERS
+            return apart * self.parts if moving else self.registers
         if not moving:
             return _LANE_SUM
         inner = 0 if array.type.layout == "F" else len(index) - 1
-        return _REGISTERS if moving == [inner] and self.steps(index[inner]) == 1 else apart
+        return self.registers if moving == [inner] and self.steps(index[inner]) == 1 else apart * self.parts

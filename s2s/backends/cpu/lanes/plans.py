@@ -10,6 +10,7 @@ from s2s.analysis.interleaving import Interleaving, leaves_free
 from s2s.backends.cpu.lanes.in_place import owned_part
 from s2s.backends.cpu.lanes.separation import Separation
 from s2s.backends.cpu.lanes.stencils import Row
+from s2s.backends.cpu.lanes.tables import tables
 from s2s.backends.cpu.lanes.variation import Variation, variation
 from s2s.backends.cpu.lanes.widen import Remainder, widen
 from s2s.backends.cpu.lanes.widths import is_innermost, widths
@@ -49,7 +50,7 @@ class Plan:
             middle = _after_whole_vectors(b, self.loop, LANES)
             b.statements += self._scalar(replace(self.loop, start=middle))
             found = replace(found, loop=replace(found.loop, stop=middle, label=WHOLE_VECTORS))
-        if found.loop.label is WHOLE_VECTORS and lanes == LANES and not found.arrays:
+        if found.loop.label is WHOLE_VECTORS and lanes == LANES and not found.has_scratch:
             remainder = Remainder.NONE
         b.statements += widen(found, self.facts.integers, remainder, [*rows, *self.waiting], lanes)
         if self.separation is None or not self.separation.tests:
@@ -67,7 +68,7 @@ def plan(loop: For, facts: Interleaving) -> Plan | None:
     """None if the loop cannot run as lanes."""
     forwards = replace(loop, backwards=False) if loop.backwards else loop
     if (found := variation(forwards, facts)) is not None:
-        return Plan(loop, found, facts)
+        return Plan(loop, found if is_innermost(loop) else replace(found, tables=tables(found, facts)), facts)
     if not is_innermost(loop) or len(loop.nested) > _LARGEST_COPIED or loop.proceed is not None:
         return None
     footprint = facts.footprint(loop)

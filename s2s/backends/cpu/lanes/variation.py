@@ -8,7 +8,7 @@ for i in range(n):
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from numba import types
@@ -31,6 +31,12 @@ class Variation:
     arrays: dict[Var, Apply]  # what each iteration allocates. It gets a last axis for the lanes.
     sums: dict[Var, Accumulator]
     joins: dict[Stmt, list[Var]]  # for each branch, the cells that carry values out of it
+    tables: dict[Stmt, Any] = field(default_factory=dict)  # the accesses that go to a copy of their row
+
+    @property
+    def has_scratch(self) -> bool:
+        """If so, the number of lanes in use is known only at run time."""
+        return bool(self.arrays or self.tables)
 
     def varies(self, statement: Stmt) -> bool:
         return any(var in self.varying or var in self.arrays for var in reads(statement))

@@ -24,12 +24,13 @@ from numba import types
 from s2s import runtime
 from s2s.analysis.integers import Integers
 from s2s.backends.cpu.lanes.stencils import Row, Stencil
+from s2s.backends.cpu.lanes.tables import Table, access
 from s2s.backends.cpu.lanes.variation import Variation
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, constant, integer, number, type_constant
 from s2s.ir.nodes import Apply, Assign, Atom, Block, Const, For, Form, If, Op, Stmt, Store, Var
 from s2s.ir.types import BOOL, INT, NONE, array_type, size_in_bytes
-from s2s.ir.walk import COMPOUND, assignments, map_blocks, rename
+from s2s.ir.walk import COMPOUND, assignments, map_blocks, rename, walk
 from s2s.runtime.vector_operations import OPERATORS
 from s2s.runtime.vector_type import LANES, Ramp, Vector
 
@@ -68,7 +69,7 @@ def widen(found: Variation, integers: Integers, remainder: Remainder, rows: Sequ
             count = b.scalar(ops.MIN, b.scalar(ops.SUB, trips, first), count)
         active = widener.made(runtime.first_lanes, (count,), Vector(BOOL, lanes), "active")
         widener.ramps[loop.index] = b.scalar(ops.ADD, loop.start, b.scalar(ops.MUL, first, loop.step)), loop.step
-        widener.block(tuple(s for s in loop.body if not any(s in row for row in rows)), active, list(found.sums))
+        widener.body(tuple(s for s in loop.body if not any(s in row for row in rows)), active)
         for stencil in stencils:
             stencil.add(active)
     b.at = loop.at
@@ -88,9 +89,11 @@ def widen(found: Variation, integers: Integers, remainder: Remainder, rows: Sequ
 
 def _width(b: Builder, found: Variation, lanes: int, trips: Atom) -> Atom:
     """How many of the lanes are used."""
-    if not found.arrays:
+    if not found.has_scratch:
         return integer(lanes)
     size: Atom = ZERO
+    for table in dict.fromkeys(found.tables.values()):
+        size = b.scalar(ops.ADD, size, b.product([integer(size_in_bytes(table.array.type.dtype)), _length(b, table)]))
     for array, made in found.arrays.items():
         size = b.scalar(ops.ADD, size, b.product([integer(size_in_bytes(array.type.dtype)), *made.args[1:]]))
     fitting = b.scalar(ops.FLOORDIV, integer(_SCRATCH_BYTES), b.scalar(ops.MAX, size, ONE))
@@ -98,10 +101,15 @@ def _width(b: Builder, found: Variation, lanes: int, trips: Atom) -> Atom:
     return b.scalar(ops.MAX, b.scalar(ops.MIN, fitting, wanted), ONE, name="lanes")
 
 
+def _length(b: Builder, table: Table) -> Atom:
+    return b.scalar(ops.MAX, b.scalar(ops.MIN, table.stop, b.extent(table.array, table.axis)), ZERO, name="n")
+
+
 class _Widener:
     def __init__(self, b: Builder, found: Variation, integers: Integers, lanes: int, width: Atom) -> None:
         self.b, self.found, self.integers, self.lanes, self.width = b, found, integers, lanes, width
         self.ramps: dict[Var, tuple[Atom, Atom]] = {}
+        self._tables: dict[Table, Var] = {}
         self._wide: dict[Var, Var] = {
             array: Var(array.name, array_type(array.type.dtype, array.type.ndim + 1), array.temporary)
             for array in found.arrays
@@ -136,6 +144,42 @@ class _Widener:
         return self.b.apply(
             _EACH, (function if isinstance(function, Const) else constant(function), *args), Vector(dtype, self.lanes)
         )
+
+    def body(self, block: Block, mask: Var) -> None:
+        """A table is made just before its first use."""
+        tables = self.found.tables
+        for statement in block:
+            for inner in (inner for inner in walk([statement]) if inner in tables) if tables else ():
+                self.b.at = inner.at
+                if tables[inner] not in self._tables:
+                    self._open(tables[inner], mask)
+            self.block((statement,), mask, list(self.found.sums))
+        for table in (table for table in self._tables if table.adds):
+            self.b.at = next(inner.at for inner, used in tables.items() if used == table)
+            self._move(table, mask)
+
+    def _open(self, table: Table, mask: Var) -> None:
+        kind, shape = array_type(table.array.type.dtype, 2), (_length(self.b, table), self.width)
+        self._tables[table] = self.b.allocate(
+            ops.ZEROS if table.adds else ops.EMPTY, kind, shape, f"{table.array.name}_rows"
+        )
+        if not table.adds:
+            self._move(table, mask)
+
+    def _move(self, table: Table, mask: Var) -> None:
+        """Between the table and those of its rows that exist: the loop may have had no use for the others."""
+        b = self.b
+        for axis, atom in ((axis, atom) for axis, atom in enumerate(table.index) if atom is not None):
+            extent, position = b.extent(table.array, axis), self.spread(self.operand(atom))
+            for sides in (position, extent), (b.scalar(ops.SUB, integer(-1), extent), position):
+                mask = self.each(operator.and_, (mask, self.each(operator.lt, sides, BOOL)), BOOL)
+        with b.loop(_length(b, table), "k") as k:
+            at = b.apply(ops.pure(runtime.unsigned), (k,), types.uintp)
+            ends = [(table.array, [at if atom is None else self._position(atom) for atom in table.index])]
+            ends.insert(not table.adds, (self._tables[table], [at, self._own()]))
+            (source, where), (target, to) = ends
+            values = b.apply(GATHER, (mask, source, *where), Vector(table.array.type.dtype, self.lanes))
+            b.apply(_SCATTERS[table.adds], (mask, target, values, *to), NONE)
 
     def block(self, block: Block, mask: Var, leaving: list[Var]) -> Block:
         """The cells in `leaving` keep their values in the lanes that are not in the mask."""
@@ -194,12 +238,20 @@ class _Widener:
         self.ramps[statement.target] = self.b.scalar(op, *firsts), self.b.scalar(op, *steps)
 
     def add_at(self, store: Store, mask: Var, value: Atom) -> None:
-        array, index = self._place(store.array, store.index)
+        array, index = self._place(store)
         self.b.apply(_SCATTERS[True], (mask, array, value, *index), NONE)
 
-    def _place(self, array: Any, index: Any) -> tuple[Atom, list[Atom]]:
-        own = [self.made(runtime.ramp, (ZERO, ONE), Ramp(self.lanes), "own")] if array in self.found.arrays else []
-        return self.operand(array), [*map(self._position, index), *own]
+    def _place(self, statement: Stmt) -> tuple[Atom, list[Atom]]:
+        array, index = access(statement)  # type: ignore[misc]
+        if (table := self.found.tables.get(statement)) is not None:
+            return self._tables[table], [self._position(index[table.axis]), self._own()]
+        return self.operand(array), [
+            *map(self._position, index),
+            *([self._own()] if array in self.found.arrays else []),
+        ]
+
+    def _own(self) -> Var:
+        return self.made(runtime.ramp, (ZERO, ONE), Ramp(self.lanes), "own")
 
     def _position(self, atom: Any) -> Atom:
         if atom in self.found.varying or not (isinstance(atom, Var) and self.integers.never_negative(atom)):
@@ -207,7 +259,7 @@ class _Widener:
         return self.b.apply(ops.pure(runtime.unsigned), (atom,), types.uintp)
 
     def _store(self, store: Store, mask: Var) -> None:
-        b, (array, index), value = self.b, self._place(store.array, store.index), self.operand(store.value)
+        b, (array, index), value = self.b, self._place(store), self.operand(store.value)
         if any(isinstance(atom.type, Vector) for atom in index):
             b.apply(_SCATTERS[store.add], (mask, array, value, *index), NONE)
         else:
@@ -220,7 +272,7 @@ class _Widener:
         if not isinstance(value, Apply):
             return self.operand(value)
         if value.op is ops.LOAD:
-            array, index = self._place(value.args[0], value.args[1:])
+            array, index = self._place(statement)
             return b.apply(GATHER, (mask, array, *index), Vector(kind, self.lanes))
         args = list(map(self.operand, value.args))
         if value.op is ops.CAST:

@@ -6,7 +6,7 @@ iterations of an innermost loop overlap in the processor anyway, and gain nothin
 
 from __future__ import annotations
 
-from s2s.backends.cpu.lanes import costs
+from s2s.backends.cpu.lanes.costs import trips
 from s2s.backends.cpu.lanes.variation import Variation
 from s2s.ir.nodes import For, While
 from s2s.runtime.vector_type import LANES
@@ -25,7 +25,7 @@ def widths(found: Variation, nested: bool) -> list[int]:
     if is_innermost(loop):
         return [LANES]
     size = sum(map(found.varies, loop.nested))
-    lanes = next((lanes for lanes, most in _WIDTHS.items() if size <= most and lanes <= costs.trips(loop)), LANES)
+    lanes = next((lanes for lanes, most in _WIDTHS.items() if size <= most and lanes <= trips(loop)), LANES)
     if lanes == LANES or not nested:
         return [lanes]
-    return [lanes, LANES] if size <= _LARGEST_COPIED and not found.arrays else [LANES]
+    return [lanes, LANES] if size <= _LARGEST_COPIED and not found.has_scratch else [LANES]
