@@ -48,6 +48,7 @@ WAYS = {
     "launch": (*JITTED, "hvp"),
     "host launch": (*FIRST_ORDER * 2, "tuned", "tuned", "strided", "hvp"),
 }
+_WIDE = 35  # more than the widest vector
 ARGNUMS = (0, 1, 2, 3), (0,), (3,), (1, 2)
 
 
@@ -72,7 +73,8 @@ class Case:
     def points(self):
         """Arguments, each with a direction for those in `argnums`. A second point costs little beside a compile."""
         rng, any_size = np.random.default_rng(self.seed), "m.shape[0]" in self.text
-        for n in self.size, (3, 4, 8)[self.seed % 3] if any_size else self.size:
+        sizes = [self.size, (3, 4, 8)[self.seed % 3] if any_size else self.size]
+        for n in sizes + [_WIDE] * (any_size and self.way == "tuned" and self.size == nests.SIZE):
             start = [rng.normal(size=n), rng.normal(size=n), rng.normal(size=(n, n)), rng.normal()]
             yield start, tuple(rng.normal(size=np.shape(start[k]) or None) for k in self.argnums)
 

@@ -8,8 +8,7 @@ for i in range(n):                      table[d, lane] = points[i, d], once
 
 from __future__ import annotations
 
-import math
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -43,7 +42,7 @@ def access(statement: Stmt) -> tuple[Any, tuple[Any, ...]] | None:
 
 def tables(found: Variation, facts: Interleaving) -> dict[Stmt, Table]:
     """For each access that is to use one."""
-    loop, uses, passes = found.loop, {}, defaultdict(float)
+    loop, uses, passes = found.loop, {}, Counter[Table]()
     inside = assignments([loop]).keys()
     steady = {loop.index, *(s.target for s in loop.body if isinstance(s, Assign) and facts.counts[s.target] == 1)}
     for statement, nest in _accesses(loop.body, ()):
@@ -57,7 +56,7 @@ def tables(found: Variation, facts: Interleaving) -> dict[Stmt, Table]:
         if counts_up and all(atom.type is INT and (atom in steady or atom not in inside) for atom in rest):
             pattern = tuple(None if atom is own.index else atom for atom in index)
             table = uses[statement] = Table(array, pattern, axis, own.stop, isinstance(statement, Store))
-            passes[table] += math.prod(2 for other in nest if other is not own)
+            passes[table] += len(nest)  # more than one if another loop repeats it
     uses = {statement: table for statement, table in uses.items() if passes[table] > 1}
     if not uses:
         return {}
