@@ -5,6 +5,7 @@ from s2s.runtime.atomics import atomic_add, atomic_replace, atomic_take
 from s2s.runtime.captures import captured
 from s2s.runtime.copies import add_copies
 from s2s.runtime.extremes import first_largest, first_smallest
+from s2s.runtime.indices import remainder
 from s2s.runtime.linear_algebra import scaled_dot, solved
 from s2s.runtime.loops import described_loop, reverse_loop, run_loop, under_ceiling
 from s2s.runtime.nans import has_nan
@@ -70,6 +71,7 @@ __all__ = [
     "push",
     "push_slab",
     "ramp",
+    "remainder",
     "repeats_elements",
     "reset",
     "reverse_loop",

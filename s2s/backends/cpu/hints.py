@@ -3,7 +3,7 @@
     total += a[i - 1]    =>    total = add_any_order(total, a[unsigned(i - 1)])
 
 A division's check also becomes a plain `raise` here, so that a traceback shows the generated line. A few calls that
-Numba would have to compile become helpers that it need not.
+Numba would have to compile become helpers that it need not, and `%` becomes one that seldom divides.
 """
 
 from __future__ import annotations
@@ -31,6 +31,7 @@ _SEARCHES = {
 }
 _MINUS = (operator.sub, np.subtract)
 _ANY_ORDER, _UNSIGNED = ops.pure(runtime.add_any_order), ops.pure(runtime.unsigned)
+_REMAINDER = ops.pure(runtime.remainder)
 
 
 def help_vectoriser(function: Function, sums: Sums) -> Function:
@@ -63,6 +64,8 @@ def help_vectoriser(function: Function, sums: Sums) -> Function:
         elif applied.op in (ops.MIN, ops.MAX) and [arg.type for arg in applied.args] == [INT, INT]:
             low, high = applied.args[:: 1 if applied.op == ops.MIN else -1]
             b.assign(statement.target, Apply(ops.SELECT, (b.scalar(ops.LT, low, high), *applied.args)))
+        elif applied.op is ops.MOD and _divides_by_a_variable(statement):
+            b.assign(statement.target, Apply(_REMAINDER, applied.args))
         elif applied.op.target in _SEARCHES and len(applied.args) == 1 and is_searchable(applied.args[0].type):
             b.assign(statement.target, Apply(_SEARCHES[applied.op.target], applied.args))
         elif applied.op is ops.FILL and ops.is_literal(applied.args[1], 0) and applied.args[0].type.layout != "A":
@@ -78,6 +81,12 @@ def help_vectoriser(function: Function, sums: Sums) -> Function:
         return b.statements
 
     return replace(function, body=rewrite(function.body, change))
+
+
+def _divides_by_a_variable(statement: Any) -> bool:
+    operands = statement.value.args
+    signed = all(isinstance(atom.type, types.Integer) and atom.type.signed for atom in operands)
+    return signed and statement.target.type is INT and isinstance(operands[1], Var)
 
 
 def _counts_up_from_zero(loop: For) -> bool:
