@@ -12,10 +12,11 @@ from typing import Any
 
 from s2s.ir import ops
 from s2s.ir.nodes import Apply, Assign, Form, Function, If, Stmt
-from s2s.ir.types import is_float, is_number
+from s2s.ir.types import BOOL, INT, is_float, is_number
 from s2s.ir.walk import cells, rewrite_nests
 
 _MOST_STATEMENTS = 8
+_MOST_FOR_A_TEST = 24  # where they are only comparisons and the like, as in `i == 0 or j == 0 or i == n - 1`
 
 
 def make_selects(function: Function) -> Function:
@@ -35,7 +36,9 @@ def make_selects(function: Function) -> Function:
         if not isinstance(node, If):
             return None
         inside = (*node.then, *node.orelse)
-        if len(inside) > _MOST_STATEMENTS or not all(map(harmless, inside)):
+        if len(inside) > _MOST_FOR_A_TEST or not all(map(harmless, inside)):
+            return None
+        if len(inside) > _MOST_STATEMENTS and not all(map(_is_logic, inside)):
             return None
         then, orelse = ({s.target: s.value for s in side if s.target in mutable} for side in (node.then, node.orelse))  # type: ignore[union-attr]
         if then.keys() != orelse.keys() or any(
@@ -47,3 +50,9 @@ def make_selects(function: Function) -> Function:
         return [*(statement for statement in inside if statement.target not in then), *choices]  # type: ignore[union-attr]
 
     return function.with_body(rewrite_nests(function.body, change))
+
+
+def _is_logic(statement: Any) -> bool:
+    applied = ops.applied(statement)
+    whole = statement.target.type is INT and (applied is None or applied.op in (ops.ADD, ops.SUB, ops.EXTENT))
+    return whole or statement.target.type is BOOL

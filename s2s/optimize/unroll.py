@@ -40,17 +40,17 @@ def unroll_for_scalars(function: Function) -> Function:
     if not born or function.boundscheck:
         return function
     integers, chosen = Integers(function.body), set[Var]()
-    limit = _size(function.body, chosen) + _MOST_ADDED
+    limit = size_unrolled(function.body, chosen) + _MOST_ADDED
     for array in born:
         if None not in indices[array]:
             counters = {var for atom in indices[array] for term in integers.polynomial(atom) for var in term}
-            short = all(var in integers.loops and _counts(integers.loops[var]) for var in counters)
-            if short and not counters <= chosen and _size(function.body, chosen | counters) <= limit:
+            short = all(var in integers.loops and counts_of(integers.loops[var]) for var in counters)
+            if short and not counters <= chosen and size_unrolled(function.body, chosen | counters) <= limit:
                 chosen |= counters
-    return replace(function, body=tuple(_unrolled(function.body, chosen))) if chosen else function
+    return replace(function, body=tuple(unrolled(function.body, chosen))) if chosen else function
 
 
-def _counts(loop: For) -> range | None:
+def counts_of(loop: For) -> range | None:
     bounds = loop.start, loop.stop, loop.step
     if (
         loop.proceed is not None
@@ -63,20 +63,20 @@ def _counts(loop: For) -> range | None:
     return counts[:: -1 if loop.backwards else 1] if len(counts) <= _MOST_TRIPS else None
 
 
-def _size(block: Block, chosen: set[Var]) -> int:
+def size_unrolled(block: Block, chosen: set[Var]) -> int:
     def copies(statement: Stmt) -> int:
-        return len(_counts(statement) or ()) if isinstance(statement, For) and statement.index in chosen else 1
+        return len(counts_of(statement) or ()) if isinstance(statement, For) and statement.index in chosen else 1
 
-    return sum(1 + copies(s) * sum(_size(inner, chosen) for inner in blocks(s)) for s in block)
+    return sum(1 + copies(s) * sum(size_unrolled(inner, chosen) for inner in blocks(s)) for s in block)
 
 
-def _unrolled(block: Block, chosen: set[Var]) -> list[Stmt]:
+def unrolled(block: Block, chosen: set[Var]) -> list[Stmt]:
     """The copies share their variables, until the function is next put in normal form."""
     out: list[Stmt] = []
     for statement in block:
-        statement = map_blocks(statement, lambda inner: _unrolled(inner, chosen))
+        statement = map_blocks(statement, lambda inner: unrolled(inner, chosen))
         if isinstance(statement, For) and statement.index in chosen:
-            for k in _counts(statement) or ():
+            for k in counts_of(statement) or ():
                 out += [Assign(statement.index, integer(k), statement.at), *statement.body]
         else:
             out.append(statement)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from hypothesis import strategies as st
 
-from tests.hunt import kernels, launches, meshes, nests, programs, sweeps, wholes, wrappers
+from tests.hunt import edges, kernels, launches, meshes, nests, programs, sweeps, wholes, wrappers
 
 
 def _unjitted(write):
@@ -21,6 +21,7 @@ GRAMMARS = {
     "nest": (nests.program, nests.SIZE),
     "mesh": (meshes.program, meshes.SIZE),
     "sweep": (sweeps.program, sweeps.SIZE),
+    "edge": (edges.program, edges.SIZE),
     "whole": (wholes.program, wholes.SIZE),
     "host": (_unjitted(programs.program), programs.N),
     "host mesh": (_unjitted(meshes.program), 5),
@@ -39,6 +40,7 @@ WAYS = {
     "nest": (*JITTED * 2, "hvp"),
     "mesh": (*JITTED * 2, *SECOND_ORDER[:2]),
     "sweep": (*JITTED, *["tuned"] * 6, "hvp"),
+    "edge": (*JITTED, *["tuned", "usual"] * 4, "hvp"),
     "whole": (*JITTED * 2, *SECOND_ORDER[:2]),
     "host": (*FIRST_ORDER * 3, *SECOND_ORDER),
     "host mesh": (*FIRST_ORDER * 3, "strided", *SECOND_ORDER[:3]),

@@ -31,6 +31,7 @@ COUNTS = {
     "nest": 15,
     "mesh": 15,
     "sweep": 15,
+    "edge": 15,
     "whole": 15,
     "host": 15,
     "host mesh": 5,

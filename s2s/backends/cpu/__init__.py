@@ -11,8 +11,10 @@ from s2s.backends.cpu.buffers import reuse_buffers
 from s2s.backends.cpu.chunks import outline_parallel_loops
 from s2s.backends.cpu.elementary import Elementary
 from s2s.backends.cpu.hints import help_vectoriser
+from s2s.backends.cpu.interiors import split_interiors
 from s2s.backends.cpu.lanes import Lanes
 from s2s.backends.cpu.scatters import delay_scatters
+from s2s.backends.cpu.short_loops import unroll_short_loops
 from s2s.backends.cpu.slabs import save_in_slabs
 from s2s.backends.cpu.splitting import split_at_bounds
 from s2s.backends.cpu.sums import Sums
@@ -54,6 +56,7 @@ def schedule(
 
     effects = Effects(program)
     if vectors != "never":
+        program = _each(program, lambda function: _straightened(function, effects))
         program = _simplified(program, _each(program, split_at_bounds), effects)
     decisions = Decisions(program)
     program = _simplified(program, _each(program, skip_idle_loops), effects)
@@ -82,6 +85,17 @@ def _each(program: Program, change: Callable[[Function], Function]) -> dict[Symb
 
 def _simplified(before: Program, after: Program, effects: Effects) -> dict[Symbol, Function]:
     return {symbol: f if f is before[symbol] else simplify_function(f, effects) for symbol, f in after.items()}
+
+
+def _straightened(function: Function, effects: Effects) -> Function:
+    """Takes boundaries and short loops out of the hot loops."""
+
+    def settle(split: Function) -> Function:
+        split = split if split is function else simplify_function(split, effects)
+        unrolled = unroll_short_loops(split)
+        return split if unrolled is split else simplify_function(unrolled, effects)
+
+    return split_interiors(function, effects, settle)
 
 
 def _fused(function: Function, effects: Effects) -> Function:

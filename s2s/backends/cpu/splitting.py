@@ -33,6 +33,8 @@ def split_at_bounds(function: Function) -> Function:
     def change(loop: Any) -> list[Stmt] | None:
         if not isinstance(loop, For) or loop.step != ONE or loop.backwards or loop.proceed is not None:
             return None
+        if loop.label is LEFT_OVER:
+            return None
         inside, tested = assignments([loop]), {s.test for s in loop.body if isinstance(s, If)}
         tests = [s for s in loop.body if isinstance(s, Assign) and s.target in tested and ops.is_op(s.value, ops.LT)]
         bounds = {s: s.value.args[1] for s in tests if s.value.args[0] is loop.index and s.at.note == LENGTHS_DIFFER}
