@@ -13,13 +13,14 @@ so that the two sweeps fuse into one loop:
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from s2s.differentiate import copies
 from s2s.differentiate.recover import Recovery, bytes_of, slice_for, without_check
 from s2s.differentiate.replay import Ghost
+from s2s.differentiate.seeds import Seeds, early_seeds, sums_of
 from s2s.differentiate.statements import Weaver, Woven
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, number
@@ -28,6 +29,7 @@ from s2s.ir.types import INT, is_array, is_float
 from s2s.ir.walk import COMPOUND, blocks, free_variables, reads, targets, walk
 
 Haunt = Callable[[Iterable[Stmt]], Block]
+_MOST_TERMS = 16  # each looks through all that follows it
 
 
 class Sweeps:
@@ -61,24 +63,43 @@ class Sweeps:
         start = [*self._declare(block), *seeds]
         last = max((k for k, s in enumerate(block) if isinstance(s, COMPOUND) and parts[k].reverse), default=None)
         ahead = None if last is None or self.save_all else self._ahead_of(block[last:], parts[last + 1 :], start)
+        early = {} if self.save_all else self._early(block, parts, start, None if ahead is None else last)
+        head = self._declare(block) if early else []
+        start = start[len(head) :]
+        parts = [Woven(part.forward) if k in early else part for k, part in enumerate(parts)]
+
+        def forward(stop: int) -> Iterator[Stmt]:
+            for k in range(stop):
+                if k in early:
+                    yield from (*haunt(early[k][0]), *early[k][1], self._fused(block[k], haunt, in_loop))
+                    yield from _zeroed(sums_of(block[k], self.facts))  # type: ignore[arg-type]
+                else:
+                    yield from haunt(parts[k].forward)
+
         if last is None or ahead is None:
-            return [*haunt(_forward(parts)), *start, *_reverse(parts)]
-        node: Any = block[last]
-        inner = [
-            (Joint(tuple(self.joint(b, (), haunt, in_loop or not isinstance(node, If))), node.at),)
-            for b in blocks(node)
-        ]
-        fused = If(node.test, inner[0], inner[1], node.at) if isinstance(node, If) else replace(node, body=inner[0])
-        before, after = parts[:last], parts[last + 1 :]
+            return [*head, *forward(len(block)), *start, *_reverse(parts)]
+        fused, after = self._fused(block[last], haunt, in_loop), parts[last + 1 :]
         return [
-            *haunt(_forward(before)),
+            *head,
+            *forward(last),
             *haunt(ahead),
             *start,
             *_reverse(after),
             fused,
             *haunt(_forward(after)),
-            *_reverse(before),
+            *_reverse(parts[:last]),
         ]
+
+    def _early(self, block: Block, parts: Sequence[Woven], start: list[Stmt], stop: int | None) -> dict[int, Seeds]:
+        """By position, the loops before `stop` that can fuse with their reverses where they stand."""
+        loops = [k for k, s in enumerate(block[:stop]) if isinstance(s, (For, While)) and parts[k].reverse]
+        found = {k: early_seeds(block[k:], parts[k + 1 :], start, self.recovery) for k in loops[-_MOST_TERMS:]}
+        return {k: seeds for k, seeds in found.items() if seeds is not None}
+
+    def _fused(self, node: Any, haunt: Haunt, in_loop: bool) -> Stmt:
+        in_loop = in_loop or not isinstance(node, If)
+        inner = [(Joint(tuple(self.joint(block, (), haunt, in_loop)), node.at),) for block in blocks(node)]
+        return If(node.test, inner[0], inner[1], node.at) if isinstance(node, If) else replace(node, body=inner[0])
 
     def _ahead_of(self, tail: Block, after: Sequence[Woven], start: list[Stmt]) -> list[Stmt] | None:
         """What must run early for the reverse of `tail[1:]` to come before `tail[0]`. None if it cannot."""
@@ -106,7 +127,7 @@ class Sweeps:
     def _declare(self, block: Block) -> list[Stmt]:
         facts = self.facts
         own = [var for var in self._homes[id(block)] if is_float(var.type) and facts.active(var)] if block else []
-        return [Assign(facts.d(var), number(0, var.type), Site(None, derived=True)) for var in own]
+        return _zeroed(map(facts.d, own))
 
     def _split(self, statement: Stmt, in_cache: bool = False) -> Woven:
         key = statement, in_cache and isinstance(statement, For)
@@ -179,6 +200,10 @@ class Sweeps:
                 forward.append(save)
                 restores.insert(0, restore)
         return Woven(tuple(forward), (*restores, Joint(found[0], loop.at)))
+
+
+def _zeroed(adjoints: Iterable[Var]) -> list[Stmt]:
+    return [Assign(var, number(0, var.type), Site(None, derived=True)) for var in adjoints]
 
 
 def _forward(parts: Sequence[Woven]) -> list[Stmt]:
