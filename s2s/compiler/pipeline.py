@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from s2s import cuda_adapter
+from s2s.analysis.aliases import references
 from s2s.analysis.decisions import Decisions
 from s2s.analysis.overlaps import Overlaps
 from s2s.backends.cpu import Vectors, schedule
@@ -28,6 +29,7 @@ from s2s.numba_internals import COMPILER_LOCK, load_registries
 from s2s.optimize.checks import remove_needless_checks
 from s2s.optimize.divisions import share_reciprocals
 from s2s.optimize.inline import inline
+from s2s.optimize.localise import localise_arrays
 from s2s.optimize.outline import outline_swapping_loops
 from s2s.optimize.signatures import prune_signatures
 from s2s.optimize.simplify import resimplify, simplify
@@ -106,7 +108,7 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
     mode.watch("lowered", program, [found.symbol])
     program = simplify(program)
     if mode.tuned and len(program) > 1:
-        program = resimplify(inline(program, found.symbol))
+        program = _inlined(program, found.symbol)
     program = {s: remove_size_checks(f, mode.tuned and s is found.symbol) for s, f in program.items()}
     if mode.tuned:
         program = _simplified_if_changed(program, gather_launched_sums(program))
@@ -121,13 +123,21 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
     )
 
 
+def _inlined(program: dict[Symbol, Function], root: Symbol) -> dict[Symbol, Function]:
+    """Views that a callee returns may be of anything. Once it is inlined, the calls that take them can be as well."""
+    gave_views = any(references(function.results) for symbol, function in program.items() if symbol is not root)
+    program = resimplify(inline(program, root))
+    if gave_views and len(program) > 1 and (again := inline(program, root)).keys() != program.keys():
+        return resimplify(again)
+    return program
+
+
 def for_adjoint(primal: Primal, mode: Mode, overlaps: Overlaps = (), overwritten: Collection[int] = ()) -> Program:
     """The program to differentiate, for calls with these `overlaps` and `overwritten` arguments, as in a `Request`."""
     if not mode.tuned:
         return primal.program
-    return _simplified_if_changed(
-        primal.program, copy_what_is_reread(primal.program, primal.root, overlaps, overwritten)
-    )
+    program = localise_arrays(primal.program, primal.root, overlaps, overwritten)
+    return _simplified_if_changed(program, copy_what_is_reread(program, primal.root, overlaps, overwritten))
 
 
 def _simplified_if_changed(before: dict[Symbol, Function], after: Program) -> dict[Symbol, Function]:

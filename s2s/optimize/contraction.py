@@ -117,13 +117,15 @@ class _Rewriter:
             index = index[:axis] + index[axis + 1 :]
         else:
             return b.add(statement)
-        if not isinstance(statement, Store):
-            b.assign(statement.target, Apply(ops.LOAD, (place, *index)) if index else place)
-        elif index:
-            b.add(replace(statement, array=place, index=index))
-        else:
-            b.assign(
-                place,
-                b.cast(b.scalar(ops.ADD, place, statement.value) if statement.add else statement.value, place.type),
-            )
-        return None
+        return access_part(b, statement, place, index)
+
+
+def access_part(b: Builder, statement: Any, part: Var, index: tuple[Any, ...]) -> None:
+    """A load or a store, on a smaller array or, with no index, on a variable."""
+    if not isinstance(statement, Store):
+        b.assign(statement.target, Apply(ops.LOAD, (part, *index)) if index else part)
+    elif index:
+        b.add(replace(statement, array=part, index=index))
+    else:
+        value = b.scalar(ops.ADD, part, statement.value) if statement.add else statement.value
+        b.assign(part, b.cast(value, part.type))
