@@ -124,6 +124,8 @@ def release(shadow: np.ndarray, key: Any) -> Any:
     """Take the adjoint out of `shadow[key]`. Of the stores to one element, only the last gets it."""
     g = np.asarray(shadow[key]).copy() if shadow.dtype.names else shadow[key].copy()
     shadow[key] = 0
+    if type(key) is slice:
+        return g
     parts = key if isinstance(key, tuple) else (key,)
     if g.size > 1 and any(isinstance(part, np.ndarray) and part.dtype.kind != "b" for part in parts):
         order, last = np.arange(g.size).reshape(g.shape), np.empty(shadow.shape, np.intp)

@@ -204,11 +204,12 @@ def getitem(level: Level, container: Any, key: Any) -> Any:
     if isinstance(container, np.inexact):
         return getitem(level, level.call(np.array, container), key)
     result = level.lower(operator.getitem, container, key)
-    if not is_float(result):
+    if (type(key) is slice and type(container) is np.ndarray) or not is_float(result):
         return result
     array, key = (container, key) if type(container) is np.ndarray else _addressed(container, key)
-    if isinstance(result, np.ndarray) and (result.base is array or level.memory.is_active(result) or not result.size):
-        return result
+    if isinstance(result, np.ndarray):
+        if result.base is array or not result.size or (result.base is not None and level.memory.is_active(result)):
+            return result
     shadow = level.memory.shadow(array)
     if shadow is not None:
         level.gathered(result, shadow, frozen_key(key))
@@ -216,6 +217,8 @@ def getitem(level: Level, container: Any, key: Any) -> Any:
 
 
 def setitem(level: Level, container: Any, key: Any, value: Any) -> None:
+    if type(key) is slice and _are_plain_and_apart(container, value) and (source := level.find(value)) is not None:
+        return _store(level, container, key, value, source)
     if not touches(level, (container, value)):
         return level.lower(operator.setitem, container, key, value)
     array, place = _addressed(container, key)
@@ -243,6 +246,15 @@ def setitem(level: Level, container: Any, key: Any, value: Any) -> None:
             source = level.find(value)
     if source is not None and bool(array.dtype.names) != bool(np.asarray(value).dtype.names):
         raise level.refuse(Error("an active array is stored into whole records", "Store it field by field."))
+    _store(level, array, place, value, source)
+
+
+def _are_plain_and_apart(a: Any, b: Any) -> bool:
+    plain = type(a) is np.ndarray and type(b) is np.ndarray and a.dtype.kind == b.dtype.kind == "f"
+    return plain and not np.may_share_memory(a, b)
+
+
+def _store(level: Level, array: np.ndarray, place: Any, value: Any, source: Any) -> None:
     level.memory.shadow(array)  # a watch must see the array before it changes
     level.lower(operator.setitem, array, place, value)
     if array.size:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
@@ -20,14 +21,17 @@ if TYPE_CHECKING:
     from s2s.host.level import Level
 
 JITCLASS_MEMBERS: list[Any] = []  # the one handler of the fields and properties of a jitclass instance
+_IMMUTABLE = 1 << 8  # among the flags of a class
 _RAW = frozenset({"data", "ctypes", "__array_interface__", "__array_struct__"})
 _RAW_ON_DEVICE = frozenset({"data", "__cuda_array_interface__", "gpu_data", "device_ctypes_pointer"})
 
 
 def load(level: Level, owner: Any, name: str) -> Any:
-    kind = type(owner)
+    kind: Any = type(owner)
     if kind is np.ndarray or isinstance(owner, SCALARS) or (name in _RAW_ON_DEVICE and LIBRARY[kind]):
         return _of_number(level, owner, name)
+    if kind.__flags__ & _IMMUTABLE and _runs_no_python(kind, name):
+        return getattr(owner, name)
     if isinstance(owner, JITCLASS_INSTANCE):
         return JITCLASS_MEMBERS[0](level, owner, name)
     if kind in weakref.ProxyTypes and (target := behind(owner)) is not None:
@@ -40,6 +44,17 @@ def load(level: Level, owner: Any, name: str) -> Any:
         if fallback is None:
             raise
     return level.call(fallback, owner, name)
+
+
+@functools.lru_cache(maxsize=1024)
+def _runs_no_python(kind: Any, name: str) -> bool:
+    """For a class that cannot change, such as `list` or one of an extension."""
+    if issubclass(kind, (super, np.ndarray, JITCLASS_INSTANCE, *weakref.ProxyTypes)):
+        return False
+    descriptor = lookup(kind, name)
+    hooks = lookup(kind, "__getattribute__"), lookup(type(descriptor), "__get__")
+    native = FunctionType not in map(type, hooks) and lookup(kind, "__getattr__") is None
+    return native and not isinstance(descriptor, property) and all(base.__flags__ & _IMMUTABLE for base in kind.__mro__)
 
 
 def load_plainly(level: Level, owner: Any, name: str) -> Any:

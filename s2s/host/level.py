@@ -73,6 +73,7 @@ class Level:
         self.exported = ""  # a call that has written active data to a file or to text
         self.doubt: Error | None = None  # a refusal that stands only if the function goes on to return
         self.familiar: dict[Any, Any] = {}  # by jitted function, what makes its next call quicker
+        self.untranslated: set[Any] = set()  # plain functions, with their arguments' classes, that must be recorded
         self.peers = ALONE
         self.refusal: Error | None = None  # kept, so that the user's `except` cannot turn it into a silent zero
 

@@ -126,6 +126,8 @@ def shown(level: Level, text: str, values: tuple[Any, ...]) -> str:
 
 def in_place(level: Level, op: Operator, a: Any, b: Any) -> Any:
     kind, name = type(a), f"__i{op.name}__"
+    if kind is list and type(b) is list:
+        return op.in_place(a, b)
     if kind is np.ndarray or (kind not in _USUAL and _is_native(a, (np.ndarray,), name)):
         if not touches(level, (a, b)) or (not is_float(a) and a.dtype.kind != "O"):
             return level.lower(op.in_place, a, b)

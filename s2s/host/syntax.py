@@ -217,7 +217,7 @@ class Hooks:
         if type(pattern) is not tuple:
             return value
         items = self.iterate(value)
-        if not any(type(part) is tuple for part in pattern):
+        if tuple not in map(type, pattern):
             return items
         items, patterns = list(items), list(pattern)
         if ... in patterns:

@@ -45,8 +45,10 @@ SHORTCUTS.append(_shortcut)
 
 def attempt(level: Level, function: FunctionType, args: Args) -> tuple[Any] | None:
     """The result of the call, if its compiled form can stand for it."""
-    translation = translation_of(function, args)
+    sort = function.__code__, *map(type, args)
+    translation = None if sort in level.untranslated else translation_of(function, args)
     if translation is None:
+        level.untranslated.add(sort)
         return None
     levels, constants = _chain(level), tuple(translation.outsiders.values())
     if constants and any(each.follows_calls or touches(each, constants) for each in levels):

@@ -33,7 +33,8 @@ class Items(NamedTuple):
         return [self.part(k * (self.size // count), self.size // count) for k in range(count)]
 
     def read(self, level: Level) -> np.ndarray:
-        return level.hooks.getitem(self.flat, self.key)
+        whole = isinstance(self.key, slice) and self.size == self.flat.size
+        return self.flat if whole else level.hooks.getitem(self.flat, self.key)
 
     def write(self, level: Level, data: Any) -> None:
         """Store what has arrived, which may be shorter."""
@@ -45,7 +46,7 @@ class Items(NamedTuple):
             )
         if data.size > self.size:
             raise MPI.Exception(MPI.ERR_TRUNCATE)
-        level.hooks.setitem(self.flat, self.part(0, data.size).key, data)
+        level.hooks.setitem(self.flat, self.key if data.size == self.size else self.part(0, data.size).key, data)
 
 
 def _parts(spec: Any) -> tuple[Any, int | None, int, MPI.Datatype | None]:
@@ -68,6 +69,8 @@ def as_array(level: Level, spec: Any) -> Any:
 
 def items(spec: Any, blocks: int = 1) -> Items:
     """With `blocks`, a count is that of one block, as for the root of `Gather`."""
+    if type(spec) is np.ndarray and spec.ndim == 1 and spec.flags.c_contiguous:
+        return Items(spec, slice(0, spec.size), spec.size)
     array, count, start, kind = _parts(spec)
     if not isinstance(array, np.ndarray):
         raise Error(

@@ -28,7 +28,7 @@ _talking = threading.RLock()  # notes are not told apart by thread
 
 def stack(level: Level | None) -> list[Level]:
     """A level and all below it, innermost first."""
-    return [] if level is None else [level, *stack(level.below)]
+    return [] if level is None else [level] if level.below is None else [level, *stack(level.below)]
 
 
 def ranks_of(level: Level) -> Ranks:
@@ -69,7 +69,7 @@ class Ranks(Peers):
         return frozenset(rank for _, members in self.comms.values() for rank in members)
 
     def meet(self, rank: int, active: bool) -> None:
-        if rank != MPI.COMM_WORLD.rank:
+        if rank not in self.partners and rank != MPI.COMM_WORLD.rank:
             self.neighbours.add(rank)
             if active:
                 self.partners.add(rank)
