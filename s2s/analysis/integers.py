@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
+from functools import cached_property
 from typing import Any
 
 from s2s.ir import kernels, ops
 from s2s.ir.nodes import Apply, Block, Const, For, Var
 from s2s.ir.types import BOOL, INT, is_integer
-from s2s.ir.walk import definitions, walk
+from s2s.ir.walk import assignments, definitions, walk
 
 Polynomial = dict[frozenset[Var], int]
 """The coefficient of each product of distinct variables."""
@@ -16,11 +18,12 @@ Polynomial = dict[frozenset[Var], int]
 CONSTANT: frozenset[Var] = frozenset()
 _NEVER_NEGATIVE = (ops.EXTENT, ops.TRIPS, ops.CHUNK_START, ops.COMMON_EXTENT, ops.THREAD_ID, ops.THREAD_COUNT)
 _MOST_TERMS = 8
+_MOST_REPLACED = 4  # variables, by their limits, in the search for one bound
 
 
 class Integers:
     def __init__(self, body: Block) -> None:
-        self.defined = definitions(body)
+        self.body, self.defined = body, definitions(body)
         self.loops = {statement.index: statement for statement in walk(body) if isinstance(statement, For)}
         self._polynomials: dict[Var, Polynomial] = {}
         self._least: dict[Var, int | None] = {}
@@ -41,7 +44,12 @@ class Integers:
         if isinstance(atom, Const):
             return int(atom.value)
         if atom not in self._least:
-            self._least[atom] = self._bound(atom)
+            bound = self._bound(atom)
+            if (bound is None or bound < 0) and ops.is_op(self.defined.get(atom), ops.ADD, ops.SUB, ops.MUL):
+                terms = self.polynomial(atom)
+                other = None if frozenset([atom]) in terms else self._lowest(terms, _MOST_REPLACED)
+                bound = max({bound, other} - {None}, default=None)  # type: ignore[type-var]
+            self._least[atom] = bound
         return self._least[atom]
 
     def never_negative(self, atom: Any) -> bool:
@@ -63,6 +71,49 @@ class Integers:
             total.update(left)
             total.update(right) if value.op == ops.ADD else total.subtract(right)
         return {term: coefficient for term, coefficient in total.items() if coefficient}
+
+    def _lowest(self, terms: Polynomial, depth: int) -> int | None:
+        """Puts limits in place of variables, the latest first, so that terms cancel: `i - k` where `k < i`."""
+        found = self._term_by_term(terms)
+        if found is not None or not depth:
+            return found
+        single = [(var, k) for term, k in terms.items() if len(term) == 1 for var in term]
+        limited = [(var, k, limits) for var, k in single if (limits := self._limits(var, below=k > 0))]
+        if not limited:
+            return None
+        var, k, limits = max(limited, key=lambda choice: self.order[choice[0]])
+        for atom, offset in limits:
+            total = Counter(terms)
+            total.update({term: k * coefficient for term, coefficient in self.polynomial(atom).items()})
+            total.update({CONSTANT: k * offset, frozenset([var]): -k})
+            if (found := self._lowest({term: c for term, c in total.items() if c}, depth - 1)) is not None:
+                return found
+        return None
+
+    def _term_by_term(self, terms: Polynomial) -> int | None:
+        total = 0
+        for term, k in terms.items():
+            bounds: list[Any] = [self.least(var) for var in term]
+            if term and (k < 0 or None in bounds or (len(term) > 1 and min(bounds) < 0)):
+                return None
+            total += k * math.prod(bounds)
+        return total
+
+    def _limits(self, var: Var, below: bool) -> list[tuple[Any, int]]:
+        """Atoms, each with a number to add, that the variable is never below, or else never above."""
+        loop, value = self.loops.get(var), self.defined.get(var)
+        limits = []
+        if loop is not None and isinstance(loop.step, Const):
+            rises = loop.step.value > 0
+            limits = [(loop.start, 0) if rises == below else (loop.stop, -1 if rises else 1)]
+        elif isinstance(value, Apply) and value.op is (ops.MAX if below else ops.MIN):
+            limits = [(arg, 0) for arg in value.args]
+        return limits if var.type is INT and all(getattr(atom, "type", None) is INT for atom, _ in limits) else []
+
+    @cached_property
+    def order(self) -> dict[Var, int]:
+        """The place of each variable among those that the body assigns."""
+        return {var: k for k, var in enumerate(assignments(self.body))}
 
     def _bound(self, var: Var) -> int | None:
         if var.type is BOOL or (is_integer(var.type) and not var.type.signed):

@@ -21,6 +21,10 @@ def program(rng):
             "j - i",
             "i - j",
             "min(n - 1, n - 1 - j)",
+            "n - 2 - j",
+            "j + shift",
+            "j + shift - 1",
+            "shift - j",
             f"({near}) % n",
             f"({near} + n) % n",
             f"({near}) % {pick('(n - 1)', '(i + 1)', '-n')}",
@@ -59,6 +63,7 @@ def program(rng):
     read = rng.sample(["x[{}]", "y[{}]", "m[i, {}]", "m[i - 1, {}]", "m[(i + 1) % n, {}]"], pick(1, 2, 3))
     bounds = pick(*["n"] * 5, "1, n", "n - 1", "i, n", "-1, n", "i - 1, n - 2", "np.int32(i - 1), np.int32(n)")
     loop = [f"for j in range({bounds}):", *indented([line for _ in range(pick(1, 1, 2, 3)) for line in piece()])]
-    lines = ["n, total, out = m.shape[0], 0.0, np.zeros(m.shape)", "for i in range(min(n - 1, 3)):", *indented(loop)]
+    lines = ["n, total, out = m.shape[0], 0.0, np.zeros(m.shape)", "for i in range(min(n - 1, 3)):"]
+    lines += indented(["shift = -(i % 2)", *loop])
     lines.append("return total + np.sum(np.sin(out[:3] + m[:3])) + np.sum(np.sin(x) * y)")
     return "\n".join([HEADER, "@njit", "def loss(x, y, m, a):", *indented(lines), ""])

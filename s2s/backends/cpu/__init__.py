@@ -15,12 +15,14 @@ from s2s.backends.cpu.interiors import split_interiors
 from s2s.backends.cpu.lanes import Lanes
 from s2s.backends.cpu.scatters import delay_scatters
 from s2s.backends.cpu.short_loops import unroll_short_loops
+from s2s.backends.cpu.signs import signs_for_lanes, signs_for_scalars
 from s2s.backends.cpu.slabs import save_in_slabs
 from s2s.backends.cpu.splitting import split_at_bounds
 from s2s.backends.cpu.sums import Sums
 from s2s.ir.nodes import For, Function, Program, Symbol
 from s2s.ir.walk import reachable, walk
 from s2s.optimize.contraction import contract_arrays
+from s2s.optimize.counters import widen_counters
 from s2s.optimize.fusion import fuse_loops
 from s2s.optimize.invariants import hoist_loads
 from s2s.optimize.margins import zero_only_margins
@@ -58,6 +60,7 @@ def schedule(
     if vectors != "never":
         program = _each(program, lambda function: _straightened(function, effects))
         program = _simplified(program, _each(program, split_at_bounds), effects)
+        program = _simplified(program, _each(program, lambda function: signs_for_lanes(function, effects)), effects)
     decisions = Decisions(program)
     program = _simplified(program, _each(program, skip_idle_loops), effects)
     program = normalized(_each(program, lambda function: delay_scatters(function, effects, stencils=False)))
@@ -67,8 +70,9 @@ def schedule(
     for found in (found for choice in lanes.values() for found in choice.chosen.values()):
         elementary.will_be_vectors(filter(found.varies, walk(found.loop.body)))
     program = _each(program, elementary.inline)
-    widened = {symbol: choice.apply(program[symbol], effects) for symbol, choice in lanes.items() if choice.chosen}
-    program = {**program, **{symbol: simplify_function(function, effects) for symbol, function in widened.items()}}
+    signed = {symbol: signs_for_scalars(program[symbol], choice.chosen) for symbol, choice in lanes.items()}
+    widened = {symbol: choice.apply(signed[symbol], effects) for symbol, choice in lanes.items() if choice.chosen}
+    program = _simplified(program, program | signed | widened, effects)
     program = normalized(_each(program, lambda function: delay_scatters(function, effects, stencils=True)))
     program = _simplified(program, _each(program, lambda function: skip_zero_adjoints(function, effects)), effects)
     program = normalized(_each(program, lambda function: hoist_loads(reuse_buffers(function, effects), effects)))
@@ -95,7 +99,7 @@ def _straightened(function: Function, effects: Effects) -> Function:
         unrolled = unroll_short_loops(split)
         return split if unrolled is split else simplify_function(unrolled, effects)
 
-    return split_interiors(function, effects, settle)
+    return split_interiors(widen_counters(function), effects, settle)
 
 
 def _fused(function: Function, effects: Effects) -> Function:
