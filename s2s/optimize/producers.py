@@ -21,13 +21,14 @@ from s2s.analysis.accumulators import carried
 from s2s.analysis.lasting import Lasting
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, number, type_constant
-from s2s.ir.nodes import Apply, Assign, Block, Call, For, Function, If, Stmt, Var
+from s2s.ir.nodes import Apply, Assign, Block, Call, For, Function, If, Stmt, Var, While
 from s2s.ir.types import INT, array_type, is_float
 from s2s.ir.walk import map_blocks, outer_cells, reads, rename, rewrite, walk
 from s2s.optimize.contraction import access_part, element_of
 from s2s.optimize.work_arrays import size_checks
 
 _LARGEST = 500  # statements in the two loops
+_LIGHT = (ops.LOAD, ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.CAST, ops.SELECT)
 _SHAPE_CHECKS = (ops.COMMON_EXTENT, ops.CHECK_EXTENT, ops.CHECK_SIZE)
 
 
@@ -67,6 +68,8 @@ def _plan(producer: Any, reader: Any, arrays: list[Assign], facts: Lasting) -> _
             return None
         if loop.backwards or loop.index.type is not INT or loop.stop.type is not INT:
             return None
+    if _is_light_and_uneven(producer):
+        return None
     names, polynomial = {allocation.target for allocation in arrays}, facts.integers.polynomial
     if len(producer.nested) + len(reader.nested) > _LARGEST or outer_cells(producer.body, facts.counts):
         return None
@@ -77,6 +80,15 @@ def _plan(producer: Any, reader: Any, arrays: list[Assign], facts: Lasting) -> _
         return None
     move = _Move(producer, reader, tuple(arrays), rows.pop())
     return move if _stays_in_range(move, facts) and _may_share_a_loop(move, facts) else None
+
+
+def _is_light_and_uneven(producer: For) -> bool:
+    """Such inner loops have little to compute again, and run faster where no reverse waits for each to end."""
+    inside = set(producer.assigned)
+    loops = (s for s in producer.nested if isinstance(s, (For, While)))
+    uneven = [loop for loop in loops if not inside.isdisjoint(reads(loop))]
+    steps = (s for loop in uneven for s in loop.nested if isinstance(s, Assign) and is_float(s.target.type))
+    return bool(uneven) and all(not isinstance(s.value, Apply) or s.value.op in _LIGHT for s in steps)
 
 
 def _rows(loop: For, arrays: set[Var]) -> set[Any]:
