@@ -125,6 +125,11 @@ class Facts:
         return lines
 
     @cached_property
+    def first_values(self) -> dict[Var, Any]:
+        """For each cell of a loop, what it holds when the loop starts."""
+        return {s.target: s.value for s in self.function.nested[::-1] if type(s) is Assign and s.target in self.cells}
+
+    @cached_property
     def may_be_new(self) -> set[Var]:
         return set(self.aliases.may_be_new())
 

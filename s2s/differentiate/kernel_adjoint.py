@@ -112,6 +112,9 @@ class _Sweeps(Sweeps):
         save, restore = snapshot(self.kernel, needed, statement.at)
         return Woven((*save, *woven.forward), (*restore, *woven.reverse))
 
+    def _restarted(self, loop: Loop, without: Woven) -> None:
+        """A thread's loop may hold barriers and tiles, which a second run of it knows nothing of."""
+
     def _replayed(self, loop: Loop, *args: Any) -> Woven | None:
         takes = any(ops.is_op(ops.applied(statement), ops.TAKE) for statement in walk(loop.body))
         found = None if takes or has_barrier(loop.body) else super()._replayed(loop, *args)

@@ -7,7 +7,7 @@ nested block does, the loop is not replayed.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import Any
 
 from s2s.analysis.aliases import references
@@ -23,9 +23,10 @@ from s2s.runtime import TAPE
 
 
 class Ghost:
-    def __init__(self, loop: Loop, weaver: Weaver) -> None:
+    def __init__(self, loop: Loop, weaver: Weaver, restarted: Collection[Var] = ()) -> None:
+        """The `restarted` cells are the ghost's own, where it runs the whole loop again from its start."""
         self.loop, self.weaver, self.facts = loop, weaver, weaver.facts
-        self.outer_cells = set(outer_cells(loop.body, self.facts.counts))
+        self.outer_cells = set(outer_cells(loop.body, self.facts.counts)).difference(restarted)
         self.direct = set(loop.body)
         self.given: dict[Var, Stmt] = {}  # values that the forward sweep must hand over, if they are needed
         self.unrepeatable: set[Stmt] = set()

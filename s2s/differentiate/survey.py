@@ -57,7 +57,8 @@ def survey(adjoints: Adjoints) -> Survey:
     labels = {s.label for function in adjoints.functions.values() for s in walk(function.body) if isinstance(s, For)}
     for sweeps in adjoints.sweeps:
         for loop, woven in sweeps.loops():
-            back: Any = woven.reverse[-1]
+            if not isinstance(back := woven.reverse[-1], For):  # it runs again from its start, and saves nothing
+                continue
             if back.backwards:
                 found.ordered.add(loop)
             if any(isinstance(s, Save) for s in walk(woven.forward)) and (back.backwards or back.label in labels):

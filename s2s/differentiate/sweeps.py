@@ -25,10 +25,11 @@ from s2s.differentiate.statements import Weaver, Woven
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, number
 from s2s.ir.nodes import Apply, Assign, Block, Call, For, If, Joint, Loop, Save, Site, Stmt, Var, While
-from s2s.ir.types import INT, is_array, is_float
-from s2s.ir.walk import COMPOUND, blocks, free_variables, reads, targets, walk
+from s2s.ir.types import INT, is_array, is_float, is_number
+from s2s.ir.walk import COMPOUND, blocks, free_variables, outer_cells, reads, rename, targets, walk
 
 Haunt = Callable[[Iterable[Stmt]], Block]
+_MOST_STEPS = 6  # operations that cost about as much as a value on a tape
 _MOST_TERMS = 16  # each looks through all that follows it
 
 
@@ -156,6 +157,8 @@ class Sweeps:
         worth_trying = not self.save_all and loop not in self.unreplayed and (nested or (plan.saved and not in_cache))
         replayed = self._replayed(loop, None if nested else plan.bytes) if worth_trying else None
         body = replayed or self.recovery.apply(body, plan)
+        if not self.save_all and loop not in self.unreplayed and (restarted := self._restarted(loop, body)):
+            return restarted
 
         b, r, label = Builder(loop.at), Builder(Site(loop.at.span, derived=True)), object()
         if loop.proceed is None:
@@ -187,6 +190,22 @@ class Sweeps:
         self._done = done
         return copies.with_copies(loop, without, woven, loads, self.facts)
 
+    def _restarted(self, loop: Loop, without: Woven) -> Woven | None:
+        """Where inactive scalars are all that order the iterations, the reverse can step them on again, unsaved."""
+        facts = self.facts
+        cells = [cell for cell in outer_cells(loop.body, facts.counts) if cell not in facts.activity]
+        if not cells or not all(is_number(cell.type) for cell in cells) or getattr(loop, "parallel", False):
+            return None
+        if not any(isinstance(statement, Save) for statement in without.forward) or not facts.independent(loop):
+            return None
+        ghost, at = Ghost(loop, self.weaver, cells), Site(loop.at.span, derived=True)
+        found = ghost.finish((replace(self._fused(loop, ghost, True), at=at),)) if ghost.possible() else None
+        if found is None or found[1] or _arithmetic(found[0]) > _arithmetic(without.reverse) + _MOST_STEPS:
+            return None
+        own = {cell: cell.fresh() for cell in cells}
+        start = (Assign(own[cell], facts.first_values[cell], at) for cell in cells)
+        return Woven((loop,), (*start, *rename(found[0], own)))
+
     def _replayed(self, loop: Loop, limit: int | None) -> Woven | None:
         ghost = Ghost(loop, self.weaver)
         found = ghost.finish(tuple(self.joint(loop.body, (), ghost, in_loop=True))) if ghost.possible() else None
@@ -200,6 +219,10 @@ class Sweeps:
                 forward.append(save)
                 restores.insert(0, restore)
         return Woven(tuple(forward), (*restores, Joint(found[0], loop.at)))
+
+
+def _arithmetic(block: Block) -> int:
+    return sum(isinstance(s, Assign) and isinstance(s.value, Apply) and is_float(s.target.type) for s in walk(block))
 
 
 def _zeroed(adjoints: Iterable[Var]) -> list[Stmt]:

@@ -7,6 +7,7 @@ import pytest
 
 import s2s
 from tests.support.modules import jitted
+from tests.support.slopes import slopes
 
 FILLS = {
     "history": """
@@ -114,3 +115,35 @@ def test_a_stencil_saves_one_copy_of_its_array(interpreted, name):
     source = s2s.source(f, a, tuned=True)
     assert "_copy" in source and "saved_value" not in source
     assert_right(f, a)
+
+
+MARCH = """
+    def f(x, length):
+        total = 0.0
+        for ray in range(3):
+            t, cell, depth = 0.1 * ray, ray, 0.0
+            while t < length:
+                depth += x[cell % x.size] ** 2 * t
+                t += {step}
+                cell += 2
+                {then}
+            total += math.sin(depth) * t
+        return total
+"""
+
+
+@pytest.mark.parametrize(
+    ("step", "then", "saves"),
+    [
+        ("0.3", "", False),
+        ("0.3", "if cell > 5: break", False),
+        ("0.3 + 0.1 * (x[cell % x.size] > 0.5)", "", False),
+        ("0.3 * x[0]", "", True),
+        ("0.3", "if depth > 0.2: break", True),
+    ],
+)
+def test_a_march_by_inactive_steps_starts_again_and_saves_nothing(step, then, saves):
+    f, x = jitted(MARCH.format(step=step, then=then)), np.array([0.9, 0.4, 0.7])
+    assert ("push(" in s2s.source(f, x, 1.0)) is saves
+    for length in (0.0, 0.15, 1.43):
+        np.testing.assert_allclose(s2s.grad(f)(x, length), slopes(lambda x, n=length: f(x, n), x), rtol=1e-6, atol=1e-9)
