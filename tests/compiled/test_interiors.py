@@ -87,3 +87,15 @@ def test_boundaries_in_two_dimensions_with_components(outer):
     f = jitted(text, "parallel=True" if outer == "prange" else "")
     for shape in ((0, 3), (1, 1), (1, 20), (3, 0), (2, 9), (2, 10), (5, 27)):
         assert_right(f, wave(*shape, 2))
+
+
+def test_the_copies_of_a_sum_are_not_taken_for_replays():
+    f = jitted("""
+        def f(x):
+            n, total = x.size, 0.0
+            for i in range(n):
+                total += np.exp(x[i]) if x[(i + 1) % n] + x[i] > 0.1 else x[i]
+            return total
+    """)
+    assert "lane_sum(" in s2s.source(f, np.ones(3), tuned=True)
+    assert_right(f, wave(27))

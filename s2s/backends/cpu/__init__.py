@@ -56,7 +56,7 @@ def schedule(
     outlined = reachable(outline_parallel_loops(program), roots)
     program = simplify(outlined) if outlined.keys() != program.keys() else outlined
 
-    effects = Effects(program)
+    effects, unsplit = Effects(program), program
     if vectors != "never":
         program = _each(program, lambda function: _straightened(function, effects))
         program = _simplified(program, _each(program, split_at_bounds), effects)
@@ -64,7 +64,7 @@ def schedule(
     decisions = Decisions(program)
     program = _simplified(program, _each(program, skip_idle_loops), effects)
     program = normalized(_each(program, lambda function: delay_scatters(function, effects, stencils=False)))
-    elementary, sums = Elementary(decisions), Sums(program, decisions)
+    elementary, sums = Elementary(decisions), Sums(program, decisions, unsplit)
     eager = vectors == "wherever possible"
     lanes = {s: Lanes(f, effects, elementary, sums, eager) for s, f in program.items() if vectors != "never"}
     for found in (found for choice in lanes.values() for found in choice.chosen.values()):

@@ -11,18 +11,24 @@ from numba import types
 
 from s2s.analysis.accumulators import carried
 from s2s.analysis.decisions import Decisions
+from s2s.errors import Span
 from s2s.ir.nodes import Assign, For, Function, Program
 from s2s.ir.walk import assignments, walk
 
 
 class Sums:
-    def __init__(self, program: Program, decisions: Decisions) -> None:
+    def __init__(self, program: Program, decisions: Decisions, unsplit: Program | None = None) -> None:
+        """`unsplit` is the program before its loops were split or unrolled. Those copies are not replays."""
         self.decisions = decisions
-        steps = {step for function in program.values() for step in sum_steps(function, innermost=False)}
-        self._copies = Counter(step.at.span for step in steps if not step.at.derived)
+        self._copies = {**_copies(program), **_copies(unsplit or {})}
 
     def may_reorder(self, step: Assign) -> bool:
-        return step.at.derived or self._copies[step.at.span] < 2 or not self.decisions.compared(step)
+        return step.at.derived or self._copies.get(step.at.span, 0) < 2 or not self.decisions.compared(step)
+
+
+def _copies(program: Program) -> Counter[Span | None]:
+    steps = {step for function in program.values() for step in sum_steps(function, innermost=False)}
+    return Counter(step.at.span for step in steps if not step.at.derived)
 
 
 def sum_steps(function: Function, innermost: bool) -> list[Assign]:
