@@ -26,6 +26,7 @@ from s2s.ir.verifier import verify
 from s2s.ir.walk import reachable
 from s2s.limits import room_to_compile
 from s2s.numba_internals import COMPILER_LOCK, load_registries
+from s2s.optimize.broadcasts import fix_small_extents
 from s2s.optimize.checks import remove_needless_checks
 from s2s.optimize.divisions import share_reciprocals
 from s2s.optimize.inline import inline
@@ -34,6 +35,7 @@ from s2s.optimize.outline import outline_swapping_loops
 from s2s.optimize.signatures import prune_signatures
 from s2s.optimize.simplify import resimplify, simplify
 from s2s.optimize.sizes import remove_size_checks
+from s2s.optimize.small_states import carry_as_scalars
 from s2s.optimize.snapshots import copy_what_is_reread
 from s2s.optimize.subtotals import add_subtotals
 from s2s.optimize.sums import gather_launched_sums
@@ -114,6 +116,8 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
         program = _simplified_if_changed(program, gather_launched_sums(program))
         program = _simplified_if_changed(program, remove_temporaries(program))
         program = _simplified_if_changed(program, {symbol: dissolve_views(f) for symbol, f in program.items()})
+        for step in (fix_small_extents, carry_as_scalars) if unit.dialect is None else ():
+            program = _simplified_if_changed(program, {symbol: step(f) for symbol, f in program.items()})
         program = _simplified_if_changed(program, outline_swapping_loops(program))
     program = reachable(program, [found.symbol])
     settled = settle_parallel_loops({symbol: remove_needless_checks(f) for symbol, f in program.items()})

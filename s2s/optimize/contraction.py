@@ -10,6 +10,7 @@ An array that is only indexed by constants becomes scalars.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +25,7 @@ _MOST_SCALARS = 36
 Path = tuple[Stmt, ...]
 
 
-def contract_arrays(function: Function) -> Function:
+def contract_arrays(function: Function, only: Container[Var] | None = None) -> Function:
     if function.boundscheck:
         return function
     born: dict[Var, tuple[Assign, Path]] = {}
@@ -33,7 +34,8 @@ def contract_arrays(function: Function) -> Function:
     def survey(block: Block, path: Path) -> None:
         for statement in block:
             if isinstance(statement, Assign) and ops.is_op(statement.value, ops.EMPTY, ops.ZEROS):
-                born[statement.target] = statement, path
+                if only is None or statement.target in only:
+                    born[statement.target] = statement, path
             array, index = element_of(statement)
             for var in reads(statement):
                 if var in born:

@@ -16,9 +16,10 @@ from s2s.ir.nodes import For, Function, Symbol, While
 from s2s.ir.types import is_numeric_array
 from s2s.optimize.producers import move_producers
 from s2s.optimize.simplify import is_long, simplify_function
+from s2s.optimize.small_arrays import scalarise_small_arrays
 from s2s.optimize.work_arrays import privatise_work_arrays
 
-_MOST_ROUNDS = 6
+_MOST_ROUNDS = 8
 
 
 def localise_arrays(
@@ -35,7 +36,7 @@ def localise_arrays(
             if symbol in pending:
                 later = [p for k, p in enumerate(function.params) if symbol is root and k in overwritten]
                 facts = Lasting(aliases, effects, [param for param in later if is_numeric_array(param.type)])
-                for step in (privatise_work_arrays, move_producers):
+                for step in (scalarise_small_arrays, privatise_work_arrays, move_producers):
                     if (found := step(facts)) is not function:
                         changed[symbol] = simplify_function(found, effects)
                         break
