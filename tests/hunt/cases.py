@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from hypothesis import strategies as st
 
-from tests.hunt import edges, kernels, launches, meshes, nests, programs, sweeps, wholes, wrappers
+from tests.hunt import edges, kernels, launches, losses, meshes, nests, programs, sweeps, wholes, wrappers
 
 
 def _unjitted(write):
@@ -22,6 +22,7 @@ GRAMMARS = {
     "mesh": (meshes.program, meshes.SIZE),
     "sweep": (sweeps.program, sweeps.SIZE),
     "edge": (edges.program, edges.SIZE),
+    "loss": (losses.program, losses.SIZE),
     "whole": (wholes.program, wholes.SIZE),
     "host": (_unjitted(programs.program), programs.N),
     "host mesh": (_unjitted(meshes.program), 5),
@@ -41,6 +42,7 @@ WAYS = {
     "mesh": (*JITTED * 2, *SECOND_ORDER[:2]),
     "sweep": (*JITTED, *["tuned"] * 6, "hvp"),
     "edge": (*JITTED, *["tuned", "usual"] * 4, "hvp"),
+    "loss": (*JITTED, *["tuned", "usual"] * 4, *SECOND_ORDER[:2]),
     "whole": (*JITTED * 2, *SECOND_ORDER[:2]),
     "host": (*FIRST_ORDER * 3, *SECOND_ORDER),
     "host mesh": (*FIRST_ORDER * 3, "strided", *SECOND_ORDER[:3]),
