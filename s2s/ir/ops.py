@@ -99,6 +99,7 @@ ON_TAPES = (NEW_TAPE, PUSH, POP, REWIND, NEW_LANES, OPEN_LANE, LANE)
 PUSH_SLAB = Op(Form.CALL, runtime.push_slab, reads=True, writes=True)  # (tape, Const(type), count)
 POP_SLAB = Op(Form.CALL, runtime.pop_slab, reads=True, writes=True)
 CARVE = Op(Form.CALL, runtime.carve, reads=True, writes=True)  # (tape, Const(dtype), *extents)
+COPY_INTO = Op(Form.CALL, runtime.copy_into, reads=True, writes=True)  # (new, old): contiguous, and alike
 RESET = Op(Form.CALL, runtime.reset, writes=True)
 HOLD = Op(Form.CALL, runtime.hold, reads=True, external=True)  # (tape, *arrays that lie on it)
 

@@ -9,7 +9,7 @@ from s2s.runtime.indices import remainder
 from s2s.runtime.linear_algebra import scaled_dot, solved
 from s2s.runtime.loops import described_loop, reverse_loop, run_loop, under_ceiling
 from s2s.runtime.nans import has_nan
-from s2s.runtime.pool import carve, clear, scratch, scratch_zeros
+from s2s.runtime.pool import carve, clear, copy_into, scratch, scratch_zeros
 from s2s.runtime.shapes import check_extent, common_extent, convert, overlap, placeholder, repeats_elements, same_view
 from s2s.runtime.shelves import address, fetch, new_container, shelve, touch
 from s2s.runtime.special import polygamma
@@ -39,6 +39,7 @@ __all__ = [
     "common_extent",
     "contiguous",
     "convert",
+    "copy_into",
     "cos",
     "described_loop",
     "detach",

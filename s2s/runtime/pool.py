@@ -19,7 +19,6 @@ from s2s.runtime.tape_type import TAPE
 
 _TOO_BIG = "array is too big; `arr.size * arr.dtype.itemsize` is larger than the maximum possible size."
 _LARGEST_CARVED = allocator.SMALLEST_BLOCK - 1  # bytes: the pool serves larger arrays
-_LINE = 64
 
 
 def scratch(shape: Any, dtype: Any) -> Any:
@@ -40,6 +39,11 @@ def carve(arena: Any, dtype: Any, *shape: int) -> Any:
 def clear(array: Any) -> None:
     """Set a contiguous array to zero."""
     array.fill(0)
+
+
+def copy_into(new: Any, old: Any) -> None:
+    """For two contiguous arrays of the same type and shape, which do not overlap."""
+    new[...] = old
 
 
 def _numpy_dtype(dtype: Any) -> Any:
@@ -115,7 +119,9 @@ def _carve(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequ
     with builder.if_else(builder.icmp_unsigned("<=", size, WORD(_LARGEST_CARVED)), likely=True) as (small, large):
         with small:
             header = storage.header_of(context, builder, args[0])
-            slack = builder.select(builder.icmp_unsigned("<", size, WORD(_LINE)), WORD(15), WORD(_LINE - 1))
+            slack = builder.select(
+                builder.icmp_unsigned("<", size, WORD(storage.LINE)), WORD(15), WORD(storage.LINE - 1)
+            )
             room = storage.extend(context, builder, header, builder.add(size, slack))
             start = storage.offset(builder, room, builder.and_(builder.neg(builder.ptrtoint(room, WORD)), slack))
             header["top"], array.data = storage.offset(builder, start, size), builder.bitcast(start, array.data.type)
@@ -128,3 +134,9 @@ def _carve(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequ
 def _clear(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
     array = context.make_array(signature.args[0])(context, builder, args[0])
     cgutils.memset(builder, array.data, builder.mul(array.nitems, array.itemsize), 0)
+
+
+@lowers(copy_into, lambda typing, new, old: types.none(new, old) if getattr(new, "layout", "A") in "CF" else None)
+def _copy_into(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
+    new, old = (context.make_array(kind)(context, builder, arg) for kind, arg in zip(signature.args, args, strict=True))
+    cgutils.raw_memcpy(builder, new.data, old.data, new.nitems, new.itemsize)

@@ -25,6 +25,7 @@ from s2s.runtime.lowering import BYTES, WORD, is_integer, lowers, named_type, on
 from s2s.runtime.tape_type import TAPE
 
 _NO_LANE = "the tape has no such lane"
+_LONG_SLAB = 1 << 10  # bytes, from which a slab starts at a line of the cache
 _TAPE_WEIGHT = 128  # a tape's own size leaves out its lanes and its later segments
 
 
@@ -206,9 +207,11 @@ def _type_slab(typing: Any, tape: types.Type, kind: types.Type, count: types.Typ
 def _slab(context: Any, builder: ir.IRBuilder, kind: types.Array, count: ir.Value, place: Any) -> ir.Value:
     """An array that owns nothing, at the address that `place(bytes)` gives. It has room to be aligned."""
     item = context.get_abi_sizeof(context.get_data_type(kind.dtype))
-    start = builder.ptrtoint(place(builder.mul(builder.add(count, WORD(1)), WORD(item))), WORD)
+    size = builder.mul(count, WORD(item))
+    step = builder.select(builder.icmp_unsigned("<", size, WORD(_LONG_SLAB)), WORD(item), WORD(storage.LINE))
+    start = builder.ptrtoint(place(builder.add(size, step)), WORD)
     array = context.make_array(kind)(context, builder)
-    array.data = builder.inttoptr(builder.and_(builder.add(start, WORD(item - 1)), WORD(-item)), array.data.type)
+    array.data = builder.inttoptr(builder.and_(builder.add(start, step), builder.neg(step)), array.data.type)
     array.nitems, array.itemsize = count, WORD(item)
     array.shape, array.strides = (cgutils.pack_array(builder, [value]) for value in (count, WORD(item)))
     return array._getvalue()

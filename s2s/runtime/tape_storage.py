@@ -15,6 +15,7 @@ from numba.core import cgutils
 from s2s.runtime import allocator, guard, native
 from s2s.runtime.lowering import BYTES, VOID, WORD, Fields, call_symbol, define, loop_while, raise_if
 
+LINE = 64  # of the cache, in bytes
 FIRST_CAPACITY = 256
 SMALLEST_SEGMENT = 1 << 11
 LARGEST_SEGMENT = 1 << 23

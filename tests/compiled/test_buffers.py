@@ -86,3 +86,21 @@ def test_arrays_that_steps_save_lie_side_by_side():
     assert "carve(" in s2s.source(f, x, 1, tuned=True)
     for steps in (0, 1, 2, 300):
         check(f, x, steps)
+
+
+def test_the_copies_that_steps_save_are_rows_of_one_array():
+    f = jitted("""
+        def f(x, steps):
+            u, new = x.copy(), np.empty(x.size)
+            for _ in range(steps):
+                for j in range(u.size):
+                    new[j] = 0.0
+                    for i in range(u.size):
+                        new[j] += math.sin(u[i] * u[j] + j)
+                for j in range(u.size):
+                    u[j] = 0.1 * new[j]
+            return np.sum(u * u)
+    """)
+    assert "tape" not in s2s.source(f, np.ones(2), 1, tuned=True)
+    for size, steps in ((0, 2), (1, 1), (5, 0), (5, 2), (11, 3)):
+        check(f, np.linspace(0.1, 0.7, size), steps)

@@ -14,6 +14,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from s2s.backends.cpu.rows import save_in_rows
+from s2s.backends.cpu.stretches import replay_in_stretches
 from s2s.ir import ops
 from s2s.ir.builder import ONE, Builder
 from s2s.ir.nodes import Apply, Assign, Call, For, Program, Stmt, Symbol, Var, While
@@ -30,6 +32,7 @@ def save_in_slabs(program: Program, roots: Sequence[Symbol], closed: bool = Fals
         atom.type == TAPE for root in roots for atom in (*program[root].params, *program[root].results)
     ):
         return program
+    program = replay_in_stretches({symbol: save_in_rows(function) for symbol, function in program.items()})
     by_label: dict[object, list[Any]] = defaultdict(list)
     for function in program.values():
         for loop in walk(function.body):
