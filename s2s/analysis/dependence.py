@@ -17,6 +17,7 @@ from s2s import runtime
 from s2s.analysis.aliases import references
 from s2s.analysis.effects import Effects
 from s2s.analysis.integers import CONSTANT, Integers
+from s2s.analysis.rotations import is_rotation, ring_reach
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO
 from s2s.ir.nodes import Apply, Call, For, Form, Loop, Stmt, Store, Var
@@ -92,14 +93,24 @@ class Footprint:
             groups = [part for group in groups for part in self._rows(group, axis)]
         return groups
 
-    def reach(self, accesses: Iterable[Access]) -> int | None:
-        """How far apart two iterations can be and still touch one element. 0 means owned, None unknown."""
+    def reach(self, accesses: Iterable[Access], ring: bool = False) -> int | None:
+        """How far apart two iterations can be and still touch one element. 0 means owned, None unknown.
+
+        In a `ring`, the first iteration follows the last.
+        """
         accesses = list(accesses)
         if len({access.root for access in accesses}) != 1 or accesses[0].root in self.inside:
             return None
         if _may_repeat_elements(accesses[0].root, self.integers.defined):
             return None
-        found = [self._reach(accesses, axis) for axis in range(len(accesses[0].index))]
+        index = accesses[0].index
+        if isinstance(self.loop, For) and not self.twins and all(access.index == index for access in accesses):
+            if is_rotation(index, self.loop, self.inside, self.integers):
+                return 0
+        found = [self._reach(accesses, axis) for axis in range(len(index))]
+        if ring and isinstance(self.loop, For):
+            axes = zip(*(access.index for access in accesses), strict=True)
+            found += [ring_reach(atoms, self.loop, self.integers) for atoms in axes]
         return min((reach for reach in found if reach is not None), default=None)
 
     def _rows(self, accesses: list[Access], axis: int) -> Iterable[list[Access]]:

@@ -18,7 +18,7 @@ from s2s.ir.builder import FALSE, NOTHING, ONE, TRUE, ZERO, integer, number, sca
 from s2s.ir.folding import fold
 from s2s.ir.nodes import Apply, Assign, Block, Const, Form, Function, If, Stmt, Var
 from s2s.ir.ops import is_literal, is_op
-from s2s.ir.types import BOOL, INT, is_complex, is_float, is_number, is_reference
+from s2s.ir.types import BOOL, INT, is_complex, is_float, is_integer, is_number, is_reference
 from s2s.ir.walk import cells, map_blocks, substitute_operands
 
 
@@ -190,6 +190,8 @@ def _arithmetic(function: Any, args: Any, kind: Any, loose: bool, defined: dict[
         return (TRUE if function is operator.eq else FALSE) if a is b and a.type is INT else None
     if function is operator.pow:
         return a if is_literal(b, 1) else None
+    if kind is a.type is INT and isinstance(b, Const) and is_integer(b.type) and b.type.bitwidth < INT.bitwidth:
+        return Apply(ops.pure(function), (a, integer(int(b.value))))
     if function is operator.mul:
         for x, y in (args, args[::-1]):
             if isinstance(y, Const) and not y.name and (loose or not is_complex(kind)):

@@ -13,7 +13,7 @@ def program(rng):
         return rng.choice(options)
 
     def index(window):
-        near = pick("j", "j + 1", "j - 1", "j + 2", "j - 3", "j + i", *["j + k", "j - k"] * 2 * window)
+        near = pick("j", "j + 1", "j - 1", "j + 2", "j - 3", "j + i", *["j + k", "j - k", "j + C[k % 3]"] * 2 * window)
         return pick(
             "j",
             "j",
@@ -47,7 +47,7 @@ def program(rng):
         return pick(one, one, f"not {one}", f"{one} and j < n - 1", f"{one} or j == 0 or i == n - 1")
 
     def statement(window):
-        target = pick("out[i, j]", "out[i, j]", "out[i, j]", element(["out[i, {}]", *read], window))
+        target = pick("out[i, j]", "out[i, j]", "out[i, j]", element(["out[i, {}]", *read * (not parallel)], window))
         form = pick("{0} = {1}", "{0} += 0.3 * {1}", "total += 0.1 * {1}")
         lines = [form.format(target, value(window))]
         if rng.random() < 0.35:
@@ -60,10 +60,14 @@ def program(rng):
             return statement(window=False)
         return [f"for k in range({pick('2', '-1, 2', '-2, 3', 'i', 'n // 7')}):", *indented(statement(window=True))]
 
-    read = rng.sample(["x[{}]", "y[{}]", "m[i, {}]", "m[i - 1, {}]", "m[(i + 1) % n, {}]"], pick(1, 2, 3))
+    parallel = rng.random() < 0.3
+    rows = ["i", "i - 1", "(i + 1) % n", "(i + n - 2) % n", "(i + 1) % (n - 1)", "min(i + 1, n - 1)", "max(i - 1, 0)"]
+    read = rng.sample(["x[{}]", "y[{}]", *(f"m[{row}, {{}}]" for row in rows)], pick(1, 2, 3))
     bounds = pick(*["n"] * 5, "1, n", "n - 1", "i, n", "-1, n", "i - 1, n - 2", "np.int32(i - 1), np.int32(n)")
     loop = [f"for j in range({bounds}):", *indented([line for _ in range(pick(1, 1, 2, 3)) for line in piece()])]
-    lines = ["n, total, out = m.shape[0], 0.0, np.zeros(m.shape)", "for i in range(min(n - 1, 3)):"]
-    lines += indented(["shift = -(i % 2)", *loop])
-    lines.append("return total + np.sum(np.sin(out[:3] + m[:3])) + np.sum(np.sin(x) * y)")
-    return "\n".join([HEADER, "@njit", "def loss(x, y, m, a):", *indented(lines), ""])
+    outer = pick("prange(n)", "prange(n - 1)") if parallel else "range(min(n - 1, 3))"
+    lines = ["n, total, out = m.shape[0], 0.0, np.zeros(m.shape)", f"for row in {outer}:"]
+    lines += indented(["i = np.int64(row)", "shift = -(i % 2)", *loop])
+    lines.append("return total + np.sum(np.sin(out + m)) + np.sum(np.sin(x) * y)")
+    decorator = "@njit(parallel=True)" if parallel else "@njit"
+    return "\n".join([HEADER, "C = np.array([1, 0, -2])", decorator, "def loss(x, y, m, a):", *indented(lines), ""])

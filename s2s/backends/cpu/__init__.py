@@ -28,6 +28,7 @@ from s2s.optimize.invariants import hoist_loads
 from s2s.optimize.margins import zero_only_margins
 from s2s.optimize.simplify import is_long, normalized, simplify, simplify_function, tidy
 from s2s.optimize.skips import skip_idle_loops, skip_zero_adjoints
+from s2s.optimize.tables import unroll_over_tables
 from s2s.optimize.unroll import unroll_for_scalars
 from s2s.optimize.views import dissolve_views
 from s2s.optimize.zeroing import spell_out_zeros
@@ -99,7 +100,9 @@ def _straightened(function: Function, effects: Effects) -> Function:
         unrolled = unroll_short_loops(split)
         return split if unrolled is split else simplify_function(unrolled, effects)
 
-    return split_interiors(widen_counters(function), effects, settle)
+    if (direct := unroll_over_tables(widen_counters(function))) is not function:
+        function = simplify_function(direct, effects)
+    return split_interiors(function, effects, settle)
 
 
 def _fused(function: Function, effects: Effects) -> Function:

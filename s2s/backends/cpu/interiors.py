@@ -23,13 +23,14 @@ from s2s.backends.cpu.lanes.plans import plan
 from s2s.backends.cpu.splitting import LEFT_OVER, WHOLE_VECTORS
 from s2s.ir import ops
 from s2s.ir.builder import FALSE, ONE, TRUE, ZERO, Builder, integer
-from s2s.ir.nodes import Assign, Atom, Call, For, Function, If, Stmt, Var, While
+from s2s.ir.nodes import Assign, Atom, Call, Const, For, Function, If, Stmt, Store, Var, While
 from s2s.ir.types import INT
 from s2s.ir.walk import rename, rewrite, rewrite_nests
 from s2s.optimize.fusion import LENGTHS_DIFFER
 from s2s.runtime.vector_type import LANES
 
 _LARGEST = 500  # statements in a loop that is copied
+_LARGEST_STRIDED = 150  # where its vectors are not adjacent elements, which gain less and take longer to compile
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,18 @@ def _is_plain(loop: For) -> bool:
 
 def _gains(interior: Interior) -> bool:
     loop = interior.loop
+    if len(loop.nested) > _LARGEST_STRIDED and any(map(_is_strided, loop.nested)):
+        return False
     fused = sum(s.at.note == LENGTHS_DIFFER and getattr(s, "target", None) in interior.values for s in loop.nested)
     if sum(loop.index in condition for condition in interior.conditions) <= fused:
         return False
     return interior.slides or _has_only_short_loops(loop)
+
+
+def _is_strided(statement: Stmt) -> bool:
+    if not isinstance(statement, Store) or len(statement.index) < 2:
+        return False
+    return isinstance(statement.index[0 if statement.array.type.layout == "F" else -1], Const)
 
 
 def _has_only_short_loops(loop: For) -> bool:

@@ -1,7 +1,8 @@
 """Replaces the atomic updates of a parallel loop by something cheaper, where that is provably right.
 
     owned      no other iteration touches the element: a plain write
-    stencil    only near iterations do: a plain write, with even blocks of iterations run before odd ones
+    stencil    only near iterations do: a plain write, with even blocks of iterations run before odd ones.
+               The number of blocks is even, so the stencil may be periodic.
     private    the loop only adds to the array: each thread adds to a copy, and the copies are summed
 
 Each is decided for one name. Names that may share memory are checked at run time, and if they do, one thread runs.
@@ -52,7 +53,7 @@ class Relaxer:
                 continue
             for root in roots:
                 own = [access for access in accesses if access.root is root]
-                near = footprint.reach(own)
+                near = footprint.reach(own, ring=True)
                 if near == 0 or (near is not None and near <= _WIDEST_STENCIL and loop.step == ONE):
                     reach = max(reach, near)
                 elif all(self._only_adds(access) for access in own):

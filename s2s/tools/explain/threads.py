@@ -43,7 +43,7 @@ def parallel_writes(program: Program) -> Iterator[Note]:
                 writes = [access for access in accesses if access.writes and access.statement.at.derived]
                 if not writes or root in footprint.inside:
                     continue
-                near = footprint.reach(accesses)
+                near = footprint.reach(accesses, ring=True)
                 if any(access.var in strategy.atomic for access in writes):
                     how = ATOMIC
                 elif root in strategy.private:
