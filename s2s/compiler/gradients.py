@@ -32,7 +32,7 @@ class Gradient:
     written: frozenset[int]  # the parameters of the IR function that a call may overwrite
     adjoints: Adjoints
     program: dict[Symbol, Function]  # what the module was made from, with its entry last
-    unguarded: bool  # the entry gives a third item, which is true if the guarded form must run in its place
+    unguarded: bool  # the entry gives more items, and if one is true the guarded form must run in its place
 
 
 def is_real_scalar(result: Value) -> bool:
@@ -78,9 +78,10 @@ def gradient_module(
     adjoints = adjoints or Adjoints(for_adjoint(primal, mode), mode.save_all)
     request = Request(primal.root, frozenset([*wanted, len(function.params) + optional]))
     entry = Symbol(f"value_and_grad_{primal.root.name}")
-    adjoints.functions[entry] = adjoints.gradient(request, wanted)
     attempt = attempt and may_run_twice(primal.program, primal.root, adjoints.effects)
-    program = finish(adjoints.functions, [entry], adjoints.differentiated, mode, gradients=len(wanted) * attempt)
+    adjoints.functions[entry] = adjoints.gradient(request, wanted, attempt)
+    added = len(adjoints.functions[entry].results) - len(function.results)
+    program = finish(adjoints.functions, [entry], adjoints.differentiated, mode, gradients=added * attempt)
     count = len(function.results) + len(wanted)
 
     def results(b: Builder, atoms: Sequence[Atom]) -> list[Atom]:

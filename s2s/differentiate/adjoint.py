@@ -46,10 +46,11 @@ class Adjoints:
         """The positions of a function that may come to depend on the `inputs`, or share memory with one that does."""
         return activity.reached(self.flows[symbol], inputs, (*overlaps, *self.effects.sharing[symbol].groups))
 
-    def gradient(self, request: Request, wanted: Collection[int]) -> Function:
+    def gradient(self, request: Request, wanted: Collection[int], attempt: bool = False) -> Function:
         """A function of the same parameters that gives the results, then the gradient in each `wanted` parameter.
 
-        The request's one active result is the real scalar to differentiate.
+        The request's one active result is the real scalar to differentiate. An `attempt` may give a flag as well,
+        which is true if the gradient must be computed again without one.
         """
         refuse_bisection(self.effects, self.flows, request.function, wanted, request.active - {*wanted})
         sweeps = self._sweeps(request)
@@ -63,9 +64,11 @@ class Adjoints:
                     start.assign(facts.d(param), number(0, param.type))
         for result in facts.at(k for k in request.active if k >= len(function.params)):
             sweeps.weaver.add_to(seeds, result, number(1, result.type))
+        sweeps.may_rescale = attempt
         body = place(sweeps.joint(function.body, seeds.statements))[0]
         gradients = (facts.d(function.params[k]) for k in sorted(wanted))
-        return replace(function, body=(*start.statements, *body), results=(*function.results, *gradients), overlaps=())
+        results = (*function.results, *gradients, *filter(None, [sweeps.rejected]))
+        return replace(function, body=(*start.statements, *body), results=results, overlaps=())
 
     def pair(self, request: Request) -> Pair:
         if request.function in self._recursive:  # so that the calls within it ask for one version, not several

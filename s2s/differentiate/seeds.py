@@ -18,7 +18,7 @@ from s2s.differentiate.recover import Recovery, slice_for, without_check
 from s2s.differentiate.statements import Woven
 from s2s.ir import ops
 from s2s.ir.nodes import Assign, Block, For, Loop, Nest, Site, Stmt, Var, While
-from s2s.ir.walk import assignments, free_variables, reads, rename, targets, walk
+from s2s.ir.walk import assignments, free_variables, outer_cells, reads, rename, targets, walk
 
 Seeds = tuple[list[Stmt], list[Stmt]]
 
@@ -29,10 +29,13 @@ def sums_of(loop: Loop, facts: Facts) -> list[Var]:
     return [facts.d(cell) for cell, kind in cells if kind and kind.is_sum and facts.active(cell)]
 
 
-def early_seeds(tail: Block, after: Sequence[Woven], start: Sequence[Stmt], recovery: Recovery) -> Seeds | None:
+def early_seeds(
+    tail: Block, after: Sequence[Woven], start: Sequence[Stmt], recovery: Recovery, finished: bool = False
+) -> Seeds | None:
     """The forward code and the reverse code that give the adjoints of the sums of `tail[0]`, to run just before it.
 
-    `after` is the rest of the tail, woven, and `start` is what precedes its reverse.
+    `after` is the rest of the tail, woven, and `start` is what precedes its reverse. With `finished`, the code is
+    to run just after the loop, and may use the sums.
     """
     facts, loop = recovery.facts, tail[0]
     if not isinstance(loop, (For, While)) or not _only_adds(loop, tail[1:], facts) or not facts.independent(loop):
@@ -46,7 +49,9 @@ def early_seeds(tail: Block, after: Sequence[Woven], start: Sequence[Stmt], reco
     given = [Assign(copies[var], var, at) for var in free_variables(reverse) if var in copies]
     reverse = [*given, *rename(reverse, copies), *(Assign(var, copies[var], at) for var in sums)]
     forward = slice_for(free_variables(reverse), [statement for part in after for statement in part.forward])
-    if not all(recovery.repeatable(statement) and _may_precede(statement, tail, facts) for statement in forward):
+    known = outer_cells(loop.body, facts.counts) if finished else ()
+    others = (s for s in forward if not (isinstance(s, Assign) and s.value in known))
+    if not all(recovery.repeatable(statement) and _may_precede(statement, tail, facts) for statement in others):
         return None
     return list(map(without_check, forward)), reverse
 

@@ -13,19 +13,21 @@ so that the two sweeps fuse into one loop:
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from s2s.differentiate import copies
 from s2s.differentiate.recover import Recovery, bytes_of, slice_for, without_check
 from s2s.differentiate.replay import Ghost
-from s2s.differentiate.seeds import Seeds, early_seeds, sums_of
+from s2s.differentiate.rescaling import rescaled, worth_rescaling
+from s2s.differentiate.seeds import early_seeds, sums_of
 from s2s.differentiate.statements import Weaver, Woven
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, number
 from s2s.ir.nodes import Apply, Assign, Block, Call, For, If, Joint, Loop, Save, Site, Stmt, Var, While
-from s2s.ir.types import INT, is_array, is_float, is_number
+from s2s.ir.types import BOOL, INT, is_array, is_float, is_number
 from s2s.ir.walk import COMPOUND, blocks, free_variables, outer_cells, reads, rename, targets, walk
 
 Haunt = Callable[[Iterable[Stmt]], Block]
@@ -40,6 +42,8 @@ class Sweeps:
         self.unreplayed, self.may_copy = unreplayed, may_copy and not save_all
         self.weaver, self.facts, self.save_all = weaver, weaver.facts, save_all
         self.recovery = Recovery(weaver, save_all)
+        self.may_rescale = False  # only for a whole gradient, whose caller heeds the flag
+        self.rejected: Var | None = None  # the flag of `rescaling`, once a sum is rescaled
         self._done: dict[tuple[Stmt, bool], Woven] = {}
         self._homes = _homes(self.facts.function.body)
 
@@ -64,25 +68,18 @@ class Sweeps:
         start = [*self._declare(block), *seeds]
         last = max((k for k, s in enumerate(block) if isinstance(s, COMPOUND) and parts[k].reverse), default=None)
         ahead = None if last is None or self.save_all else self._ahead_of(block[last:], parts[last + 1 :], start)
-        early = {} if self.save_all else self._early(block, parts, start, None if ahead is None else last)
+        end = None if ahead is None else last
+        early = {} if self.save_all else self._early(block, parts, start, end, haunt, in_loop)
         head = self._declare(block) if early else []
         start = start[len(head) :]
+        forward = [early[k] if k in early else haunt(part.forward) for k, part in enumerate(parts[:end])]
         parts = [Woven(part.forward) if k in early else part for k, part in enumerate(parts)]
-
-        def forward(stop: int) -> Iterator[Stmt]:
-            for k in range(stop):
-                if k in early:
-                    yield from (*haunt(early[k][0]), *early[k][1], self._fused(block[k], haunt, in_loop))
-                    yield from _zeroed(sums_of(block[k], self.facts))  # type: ignore[arg-type]
-                else:
-                    yield from haunt(parts[k].forward)
-
         if last is None or ahead is None:
-            return [*head, *forward(len(block)), *start, *_reverse(parts)]
+            return [*head, *chain(*forward), *start, *_reverse(parts)]
         fused, after = self._fused(block[last], haunt, in_loop), parts[last + 1 :]
         return [
             *head,
-            *forward(last),
+            *chain(*forward),
             *haunt(ahead),
             *start,
             *_reverse(after),
@@ -91,11 +88,25 @@ class Sweeps:
             *_reverse(parts[:last]),
         ]
 
-    def _early(self, block: Block, parts: Sequence[Woven], start: list[Stmt], stop: int | None) -> dict[int, Seeds]:
-        """By position, the loops before `stop` that can fuse with their reverses where they stand."""
-        loops = [k for k, s in enumerate(block[:stop]) if isinstance(s, (For, While)) and parts[k].reverse]
-        found = {k: early_seeds(block[k:], parts[k + 1 :], start, self.recovery) for k in loops[-_MOST_TERMS:]}
-        return {k: seeds for k, seeds in found.items() if seeds is not None}
+    def _early(
+        self, block: Block, parts: Sequence[Woven], start: list[Stmt], end: int | None, haunt: Haunt, in_loop: bool
+    ) -> dict[int, Sequence[Stmt]]:
+        """By position, the loops before `end` that can fuse with their reverses where they stand, and how they do."""
+        facts, found = self.facts, dict[int, Sequence[Stmt]]()
+        loops = [(k, s) for k, s in enumerate(block[:end]) if isinstance(s, (For, While)) and parts[k].reverse]
+        for k, loop in loops[-_MOST_TERMS:]:
+            context = block[k:], parts[k + 1 :], start, self.recovery
+            if seeds := early_seeds(*context):
+                fused = self._fused(loop, haunt, in_loop)
+                found[k] = (*haunt(seeds[0]), *seeds[1], fused, *_zeroed(sums_of(loop, facts)))
+            elif self.may_rescale and block is facts.function.body and not found:
+                if (wholes := worth_rescaling(loop, facts)) and (seeds := early_seeds(*context, finished=True)):
+                    (factor,), self.rejected = sums_of(loop, facts), Var("rejected", BOOL)
+                    one = Assign(factor, number(1, factor.type), Site(loop.at.span, derived=True))
+                    scaling = rescaled(wholes, factor, self.rejected, loop, facts)
+                    fused = self._fused(loop, haunt, in_loop)
+                    found[k] = (one, fused, *seeds[0], *seeds[1], *scaling, *_zeroed([factor]))
+        return found
 
     def _fused(self, node: Any, haunt: Haunt, in_loop: bool) -> Stmt:
         in_loop = in_loop or not isinstance(node, If)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import s2s
+from s2s.differentiate import sweeps
 from tests.support.modules import jitted
-from tests.support.slopes import slopes
+from tests.support.slopes import slope, slopes
 
 TERMS = """
     def f(x, w):
@@ -71,3 +72,59 @@ def test_a_term_of_weight_zero_adds_nothing_at_a_singular_point():
             return weight * np.sum(np.sqrt(x)) + np.sum(x * x)
     """)
     assert s2s.grad(f)(np.array([0.0, 4.0]), 0.0).tolist() == [0.0, 8.0]
+
+
+FIT = """
+    def f(x, shift, data):
+        total, rates = 0.0, x[1:]
+        for i in range(data.size):
+            model = x[0] * shift
+            for k in range(rates.size - 1):
+                model += math.exp(-rates[k] * data[i])
+            total += (model - data[i]) ** 2
+        return {result}
+"""
+
+
+@pytest.fixture
+def rescales(monkeypatch):
+    """The sums that were given an adjoint of one, as gradients were compiled."""
+    found, original = [], sweeps.rescaled
+    monkeypatch.setattr(sweeps, "rescaled", lambda *args: found.append(args) or original(*args))
+    return found
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "math.sqrt(1 + total / 3)",
+        "math.log(1 + total) * x[0] + shift * total",
+        "math.sin(total) + np.sum(x * x) * shift",
+        "max(total - 1e3, 0.0) ** 2",
+        "1e-40 * total * total",
+    ],
+)
+def test_a_function_of_a_sum_scales_the_gradient_afterwards(result, rescales):
+    f, x = jitted(FIT.format(result=result)), np.linspace(0.3, 1.1, 4)
+    for data in (x[:0], x[:1], x):
+        by_x, by_shift = s2s.grad(f, argnums=(0, 1))(x, 0.4, data)
+        np.testing.assert_allclose(by_x, slopes(lambda x, data=data: f(x, 0.4, data), x), rtol=1e-6, atol=1e-50)
+        np.testing.assert_allclose(by_shift, slope(lambda s, data=data: f(x, s, data), 0.4, 1.0), rtol=1e-6, atol=1e-50)
+    assert len(rescales) == 1
+
+
+def test_an_infinite_factor_reaches_only_what_the_sum_reads(rescales):
+    f = jitted(FIT.format(result="math.sqrt(total)"))
+    gradient = s2s.grad(f)(np.array([0.0, 0.0, 5.0]), 1.0, np.ones(1))
+    assert rescales and np.isnan(gradient[:2]).all() and gradient[2] == 0
+
+
+def test_a_factor_of_zero_hides_an_infinite_partial(rescales):
+    f = jitted("""
+        def f(x, rounds):
+            total = 0.0
+            for _ in range(rounds):
+                total += math.sqrt(x[0])
+            return max(total, 1.0) + x[1]
+    """)
+    assert s2s.grad(f)(np.zeros(2), 3).tolist() == [0.0, 1.0] and rescales
