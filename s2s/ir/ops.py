@@ -100,6 +100,9 @@ PUSH_SLAB = Op(Form.CALL, runtime.push_slab, reads=True, writes=True)  # (tape, 
 POP_SLAB = Op(Form.CALL, runtime.pop_slab, reads=True, writes=True)
 CARVE = Op(Form.CALL, runtime.carve, reads=True, writes=True)  # (tape, Const(dtype), *extents)
 COPY_INTO = Op(Form.CALL, runtime.copy_into, reads=True, writes=True)  # (new, old): contiguous, and alike
+PUSH_LANES = Op(Form.CALL, runtime.push_lanes, reads=True, writes=True)  # (mask, tape, top, values)
+READ_LANES = Op(Form.CALL, runtime.read_lanes, reads=True)  # (mask, tape, top, Const(type))
+BEFORE_LANES = Op(Form.CALL, runtime.before_lanes, reads=True)
 RESET = Op(Form.CALL, runtime.reset, writes=True)
 HOLD = Op(Form.CALL, runtime.hold, reads=True, external=True)  # (tape, *arrays that lie on it)
 

@@ -19,7 +19,8 @@ from s2s.runtime.threads import chunk_start, run_chunks, thread_count
 from s2s.runtime.vector_math import cos, exp, log, sin, tanh
 from s2s.runtime.vector_memory import gather, scatter, scatter_add
 from s2s.runtime.vector_operations import each
-from s2s.runtime.vector_type import any_lane, first_lanes, lane_sum, last_lane, ramp, shifted, spread
+from s2s.runtime.vector_tape import before_lanes, push_lanes, read_lanes
+from s2s.runtime.vector_type import any_lane, first_lanes, lane_max, lane_sum, last_lane, ramp, shifted, spread
 from s2s.runtime.views import contiguous, first_cell, stretched, windows
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "atomic_add",
     "atomic_replace",
     "atomic_take",
+    "before_lanes",
     "captured",
     "carve",
     "check_extent",
@@ -55,6 +57,7 @@ __all__ = [
     "has_nan",
     "hold",
     "lane",
+    "lane_max",
     "lane_sum",
     "last_lane",
     "log",
@@ -67,11 +70,13 @@ __all__ = [
     "placeholder",
     "polygamma",
     "pop",
-    "product",
     "pop_slab",
+    "product",
     "push",
+    "push_lanes",
     "push_slab",
     "ramp",
+    "read_lanes",
     "remainder",
     "repeats_elements",
     "reset",

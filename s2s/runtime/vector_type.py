@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import models, register_model
 
 from s2s.numba_internals import Signature
-from s2s.runtime.lowering import INT, STRICT_COMPARISON, WORD, is_integer, lowers
+from s2s.runtime.lowering import INT, STRICT_COMPARISON, WORD, call_symbol, is_integer, lowers
 
 LANES = 8  # two AVX registers of float64, so that a recurrence has something to do while it waits
 
@@ -66,6 +66,10 @@ def any_lane(mask: Any) -> bool:
 
 def lane_sum(values: Any) -> Any:
     return values.sum()
+
+
+def lane_max(integers: Any) -> Any:
+    return integers.max()
 
 
 def shifted(before: Any, values: Any) -> Any:
@@ -203,6 +207,11 @@ def _lane_sum(context: Any, builder: ir.IRBuilder, signature: Signature, args: S
     while (half := values.type.count // 2) > 0:
         values = add(*(builder.shuffle_vector(values, values, _counting(INT, half, start)) for start in (0, half)))
     return builder.extract_element(values, INT(0))
+
+
+@lowers(lane_max, lambda typing, x: types.intp(x) if type(x) is Vector and x.dtype == types.intp else None)
+def _lane_max(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    return call_symbol(builder, f"llvm.vector.reduce.smax.v{args[0].type.count}i{WORD.width}", WORD, args[0])
 
 
 @lowers(shifted, lambda typing, a, b: a(a, a) if type(a) is Vector and a == b else None)

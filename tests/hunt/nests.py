@@ -85,12 +85,15 @@ class Writer:
                 step = self.pick(f"{own} = math.sin({own} + {{}})", f"{own} += 0.1 * {{}}").format(
                     self.value([indices[0], k], names, avoid)
                 )
-                lines += [
-                    f"{own} = {value}",
-                    f"for {k} in range({self.pick('n', 'n', '3', '1, n', indices[0])}):",
-                    *inner,
-                    f"    {step}",
-                ]
+                i = indices[0]
+                bounds = self.pick("n", "n", "n", "3", "1, n", i, f"{i}, n, 2", f"{i} % 4, -1, -1")
+                end = self.pick(
+                    [], [], [f"    if {self.pick(own + ' > 0.4', k + ' + ' + i + ' > 9')}:", "        break"]
+                )
+                head = [f"for {k} in range({bounds}):"]
+                if self.rng.random() < 0.15:
+                    head = [f"{k} = -1", f"while {k} < {i} % 3 and {own} < 0.9:", f"    {k} += 1"]
+                lines += [f"{own} = {value}", *head, *inner, f"    {step}", *end]
                 names.append(own)
             elif kind == "scratch":
                 size = self.pick("3", "n")

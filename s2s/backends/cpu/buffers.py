@@ -24,7 +24,9 @@ from s2s.ir.walk import assignments, map_blocks, reads, rewrite, rewrite_nests, 
 from s2s.runtime import TAPE
 
 _ARRAYS = (ops.EMPTY, ops.ZEROS)
-_BORROWING = (ops.PUSH, ops.POP, ops.REWIND, ops.PUSH_SLAB, ops.POP_SLAB, ops.HOLD)  # leave no name for their tape
+_ON_LANES = (ops.PUSH_LANES, ops.READ_LANES, ops.BEFORE_LANES)
+# These leave no name for their tape.
+_BORROWING = (ops.PUSH, ops.POP, ops.REWIND, ops.PUSH_SLAB, ops.POP_SLAB, ops.HOLD, *_ON_LANES)
 
 
 def reuse_buffers(function: Function, effects: Effects) -> Function:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.cpu.lanes.variation import Variation
-from s2s.backends.cpu.lanes.widen import whole_exponent
+from s2s.backends.cpu.lanes.widener import whole_exponent
 from s2s.ir import ops
 from s2s.ir.nodes import Assign, Block, Const, For, Form, If, Stmt, Store, Var, While
 from s2s.ir.types import is_float
@@ -21,6 +21,8 @@ from s2s.runtime.vector_type import LANES
 _UNKNOWN_TRIPS = 32
 _PRICES = {operator.truediv: 9, np.divide: 9, math.sqrt: 17, np.sqrt: 17, operator.floordiv: 20, operator.mod: 20}
 LIBRARY_CALL = 40
+_UNEVEN = 1.5  # how much longer the longest of the lanes runs
+_ON_TAPE = 12
 _REGISTERS = 2  # in one vector
 _ELEMENTARY, _GATHER, _SCATTER, _LANE_SUM, _MISPREDICTION = 50, 36, 44, 10, 4
 
@@ -78,7 +80,12 @@ class VectorPrices:
     def _price(self, statement: Any, loop: For | While) -> float:
         found, applied = self.found, ops.applied(statement)
         if isinstance(statement, (For, While)):
-            return trips(statement) * (1 + self._body(statement, statement.body))
+            each = 1 + self._body(statement, statement.body)
+            if found.varies(statement):
+                each = _UNEVEN * (each + 4 + self.registers * len(found.joins[statement]))
+            return trips(statement) * each
+        if ops.is_op(applied, *ops.ON_TAPES):
+            return _ON_TAPE * self.parts
         if isinstance(statement, If):
             arms = self._body(loop, statement.then) + self._body(loop, statement.orelse)
             return arms + 4 + self.registers * len(found.joins[statement]) if found.varies(statement) else 1 + arms / 2
@@ -93,7 +100,9 @@ class VectorPrices:
         price, kinds = scalar_price(statement), [arg.type for arg in applied.args]
         if self.inlined(statement):
             return _ELEMENTARY * self.parts
-        simple = applied.op is ops.NONZERO or whole_exponent(applied, statement.target.type)
+        simple = applied.op in (ops.NONZERO, ops.TRIPS, ops.EMPTY, ops.ZEROS) or whole_exponent(
+            applied, statement.target.type
+        )
         converts = any(map(is_float, kinds)) != is_float(statement.target.type) and applied.op is ops.CAST
         native = simple or (applied.op is ops.CAST and not converts) or has_vector_form(applied.op.target, kinds)
         return self.registers * price if native else self.lanes * (price + 1.5)

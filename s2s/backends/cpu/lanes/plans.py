@@ -45,7 +45,9 @@ class Plan:
             first = widen(whole, self.facts.integers, Remainder.NONE, [], wide)
             b.statements += rename(first, {var: var.fresh() for var in assignments(first) if var not in found.sums})
             found = replace(found, loop=replace(found.loop, start=middle))
-        remainder = Remainder.SCALAR if rows or may_be_short else Remainder.MASKED
+        # Where memory has no known bound, a few iterations must not pay for all lanes.
+        unbounded = (found.tapes or found.ragged) and not found.has_scratch
+        remainder = Remainder.SCALAR if rows or may_be_short or unbounded else Remainder.MASKED
         if self.waiting:  # the iterations that come first in a backward loop are those left over from whole vectors
             middle = _after_whole_vectors(b, self.loop, LANES)
             b.statements += self._scalar(replace(self.loop, start=middle))

@@ -14,8 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from s2s.analysis.interleaving import Interleaving, only_adds
-from s2s.backends.cpu.lanes.variation import Variation
-from s2s.ir import ops
+from s2s.backends.cpu.lanes.variation import Variation, access
 from s2s.ir.builder import ONE
 from s2s.ir.nodes import Assign, Atom, Block, Const, For, Stmt, Store, Var
 from s2s.ir.types import INT
@@ -31,13 +30,6 @@ class Table:
     axis: int
     stop: Atom
     adds: bool  # whether it collects additions to them, in place of holding their values
-
-
-def access(statement: Stmt) -> tuple[Any, tuple[Any, ...]] | None:
-    if isinstance(statement, Store):
-        return statement.array, statement.index
-    applied = ops.applied(statement)
-    return (applied.args[0], applied.args[1:]) if applied and applied.op is ops.LOAD else None
 
 
 def tables(found: Variation, facts: Interleaving) -> dict[Stmt, Table]:

@@ -17,10 +17,12 @@ from s2s.analysis.accumulators import Accumulator, carried
 from s2s.analysis.interleaving import Interleaving
 from s2s.ir import ops
 from s2s.ir.builder import scalar_result
-from s2s.ir.nodes import Apply, Assign, Call, For, Form, If, Raise, Stmt, Store, Var, While
+from s2s.ir.nodes import Apply, Assign, Call, Const, For, Form, If, Raise, Stmt, Store, Var, While
 from s2s.ir.types import BOOL, INT, type_of
-from s2s.ir.walk import assignments, reads, walk
+from s2s.ir.walk import assignments, blocks, reads, walk
 from s2s.runtime.vector_type import fits_a_lane
+
+_ON_OWN_TAPES = ops.PUSH, ops.POP, ops.REWIND
 
 
 @dataclass(frozen=True)
@@ -29,17 +31,24 @@ class Variation:
     varying: set[Var]
     ramps: set[Var]  # those of `varying` whose lanes are equally far apart
     arrays: dict[Var, Apply]  # what each iteration allocates. It gets a last axis for the lanes.
+    ragged: set[Var]  # those of `arrays` whose shape the iteration chooses. All lanes get the largest.
     sums: dict[Var, Accumulator]
-    joins: dict[Stmt, list[Var]]  # for each branch, the cells that carry values out of it
+    joins: dict[Stmt, list[Var]]  # for each branch and loop, the cells that carry values out of it
+    tapes: set[Var]  # those that each iteration makes
     tables: dict[Stmt, Any] = field(default_factory=dict)  # the accesses that go to a copy of their row
+
+    @property
+    def is_uneven(self) -> bool:
+        """Whether some lanes may leave an inner loop before others."""
+        return any(not isinstance(nest, If) and self.varies(nest) for nest in self.joins)
 
     @property
     def has_scratch(self) -> bool:
         """If so, the number of lanes in use is known only at run time."""
-        return bool(self.arrays or self.tables)
+        return bool(self.arrays.keys() - self.ragged or self.tables)
 
     def varies(self, statement: Stmt) -> bool:
-        return any(var in self.varying or var in self.arrays for var in reads(statement))
+        return any(var in self.varying or var in self.arrays or var in self.tapes for var in reads(statement))
 
 
 def variation(loop: For, facts: Interleaving) -> Variation | None:
@@ -49,22 +58,37 @@ def variation(loop: For, facts: Interleaving) -> Variation | None:
         return None
     arrays = {s.target: s.value for s in inside if isinstance(s, Assign) and ops.is_op(s.value, ops.EMPTY, ops.ZEROS)}
     sums: Any = carried(loop, facts.counts)
-    joins: dict[Stmt, list[Var]] = {s: _joined(s, facts) for s in inside if isinstance(s, If)}
-    found = Variation(loop, {loop.index, *sums}, {loop.index}, arrays, sums, joins)
+    joins: dict[Stmt, list[Var]] = {s: _joined(s, facts) for s in inside if isinstance(s, (If, For, While))}
+    tapes = {s.target for s in inside if isinstance(s, Assign) and ops.is_op(s.value, ops.NEW_TAPE)}
+    assigned = assignments([loop]).keys()
+    ragged = {array for array, made in arrays.items() if not assigned.isdisjoint(made.args)}
+    found = Variation(loop, {loop.index, *sums}, {loop.index}, arrays, ragged, sums, joins, tapes)
     known = 0
     while known < len(found.varying):
         known = len(found.varying)
         for statement in filter(found.varies, inside):
-            found.varying.update([statement.target] if isinstance(statement, Assign) else joins.get(statement, ()))
-    assigned = assignments([loop]).keys()
+            if isinstance(statement, For) and statement.start in found.varying:
+                found.varying.add(statement.index)
+            if not isinstance(statement, Assign):
+                found.varying.update(joins.get(statement, ()))
+            elif not ops.is_op(statement.value, ops.PUSH, ops.REWIND, ops.EMPTY, ops.ZEROS):
+                found.varying.add(statement.target)
     for statement in inside:
         if isinstance(statement, Assign) and _is_ramp(statement, found):
             found.ramps.add(statement.target)
-        if not _can_widen(statement, found) or (
-            getattr(statement, "target", None) in arrays and assigned & set(reads(statement))
-        ):
+        if not _can_widen(statement, found):
+            return None
+        array, index = access(statement) or (None, ())
+        if array in found.ragged and not all(map(facts.integers.never_negative, index)):
             return None
     return found if all(fits_a_lane(var.type) for var in found.varying) else None
+
+
+def access(statement: Stmt) -> tuple[Any, tuple[Any, ...]] | None:
+    if isinstance(statement, Store):
+        return statement.array, statement.index
+    applied = ops.applied(statement)
+    return (applied.args[0], applied.args[1:]) if applied and applied.op is ops.LOAD else None
 
 
 def _has_lanes(statement: Stmt) -> bool:
@@ -72,12 +96,12 @@ def _has_lanes(statement: Stmt) -> bool:
     if applied is None:
         return not isinstance(statement, Call) and not getattr(statement, "parallel", False)
     op = applied.op
-    return op is ops.LOAD or not (op.reads or op.writes or op.aliases or op in (ops.NEW_TAPE, ops.NEW_LANES))
+    return op in (ops.LOAD, *_ON_OWN_TAPES) or not (op.reads or op.writes or op.aliases or op is ops.NEW_LANES)
 
 
-def _joined(branch: If, facts: Interleaving) -> list[Var]:
-    arms = ((arm, assignments(arm)) for arm in (branch.then, branch.orelse))
-    return list({var: None for _, own in arms for var, count in own.items() if facts.counts[var] > count})
+def _joined(nest: If | For | While, facts: Interleaving) -> list[Var]:
+    arms = map(assignments, blocks(nest))
+    return list({var: None for own in arms for var, count in own.items() if facts.counts[var] > count})
 
 
 def _is_ramp(statement: Assign, found: Variation) -> bool:
@@ -93,14 +117,33 @@ def _can_widen(statement: Any, found: Variation) -> bool:
         moves = statement.array in found.arrays or not found.varying.isdisjoint(statement.index)
         fits = fits_a_lane(statement.array.type.dtype) and fits_a_lane(statement.value.type)
         return fits and (not statement.atomic if moves else statement.add)
-    if not found.varies(statement) or isinstance(statement, If):
-        return True
-    if isinstance(statement, (For, While, Raise)):
-        return False
     applied = ops.applied(statement)
+    if applied is not None and applied.op in _ON_OWN_TAPES:
+        kinds = [statement.target.type] if applied.op is ops.POP else [arg.type for arg in applied.args[2:]]
+        return applied.args[0] in found.tapes and all(k is applied.args[1].value and fits_a_lane(k) for k in kinds)
+    if not found.varies(statement) or isinstance(statement, (If, While)):
+        return True
+    if isinstance(statement, For):
+        return _can_be_uneven(statement, found)
+    if isinstance(statement, Raise) or not found.tapes.isdisjoint(reads(statement)):
+        return False
     if applied is None or applied.op in (ops.LOAD, ops.NONZERO, ops.CAST):
         return True
+    if applied.op is ops.TRIPS:
+        return _can_count(*applied.args)
+    if applied.op in (ops.EMPTY, ops.ZEROS):
+        return all(extent.type is INT for extent in applied.args[1:])
     op, kinds = applied.op, [arg.type for arg in applied.args]
     if op.form is not Form.CALL or op != ops.pure(op.target) or not all(map(fits_a_lane, kinds)):
         return False
     return isinstance(type_of(op.target), types.Function) and scalar_result(op.target, *kinds) is statement.target.type
+
+
+def _can_be_uneven(loop: For, found: Variation) -> bool:
+    if found.varying.isdisjoint((loop.start, loop.stop, loop.step)):
+        return True
+    return _can_count(loop.start, loop.stop, loop.step) and not (loop.backwards and loop.proceed is not None)
+
+
+def _can_count(start: Any, stop: Any, step: Any) -> bool:
+    return isinstance(step, Const) and step.value != 0 and start.type is stop.type is INT

@@ -22,7 +22,7 @@ def is_innermost(loop: For) -> bool:
 def widths(found: Variation, nested: bool) -> list[int]:
     """The last takes what is left over from whole vectors of the one before, since a `nested` loop may be short."""
     loop = found.loop
-    if is_innermost(loop):
+    if is_innermost(loop) or found.tapes or found.ragged or found.is_uneven:
         return [LANES]
     size = sum(map(found.varies, loop.nested))
     lanes = next((lanes for lanes, most in _WIDTHS.items() if size <= most and lanes <= trips(loop)), LANES)
