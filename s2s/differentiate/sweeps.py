@@ -19,7 +19,7 @@ from itertools import chain
 from typing import Any
 
 from s2s.differentiate import copies
-from s2s.differentiate.recover import Recovery, bytes_of, slice_for, without_check
+from s2s.differentiate.recover import Plan, Recovery, bytes_of, slice_for, without_check
 from s2s.differentiate.replay import Ghost
 from s2s.differentiate.rescaling import rescaled, worth_rescaling
 from s2s.differentiate.seeds import early_seeds, sums_of
@@ -28,7 +28,7 @@ from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, number
 from s2s.ir.nodes import Apply, Assign, Block, Call, For, If, Joint, Loop, Save, Site, Stmt, Var, While
 from s2s.ir.types import BOOL, INT, is_array, is_float, is_number
-from s2s.ir.walk import COMPOUND, blocks, free_variables, outer_cells, reads, rename, targets, walk
+from s2s.ir.walk import COMPOUND, assignments, blocks, free_variables, outer_cells, reads, rename, targets, walk
 
 Haunt = Callable[[Iterable[Stmt]], Block]
 _MOST_STEPS = 6  # operations that cost about as much as a value on a tape
@@ -163,7 +163,7 @@ class Sweeps:
         body = self.woven(loop.body)
         if not body.reverse:
             return Woven((replace(loop, body=body.forward),))
-        plan = self.recovery.plan(body, in_cache)
+        plan = self._with_invariants_again(loop, body, self.recovery.plan(body, in_cache))
         nested = any(isinstance(statement, Save) for statement in walk(body.forward))
         worth_trying = not self.save_all and loop not in self.unreplayed and (nested or (plan.saved and not in_cache))
         replayed = self._replayed(loop, None if nested else plan.bytes) if worth_trying else None
@@ -189,6 +189,15 @@ class Sweeps:
                 )
         r.add(replace(shape, body=body.reverse, at=r.at, label=label, backwards=not self.facts.independent(loop)))
         return Woven(tuple(b.statements), tuple(r.statements))
+
+    def _with_invariants_again(self, loop: Loop, body: Woven, plan: Plan) -> Plan:
+        """However costly, what is the same in every iteration is computed once for the reverse loop."""
+        varying, steady = {*targets(loop), *assignments(body.forward)}, set[Var]()
+        for statement in body.forward if plan.saved and not self.save_all else ():
+            if self.recovery.repeatable(statement) and varying.isdisjoint(reads(statement)):
+                steady.update(targets(statement))
+                varying.difference_update(targets(statement))
+        return Plan(plan.saved - steady, plan.recomputed | steady) if plan.saved & steady else plan
 
     def _from_copies(self, loop: Loop, without: Woven) -> Woven | None:
         if not (isinstance(loop, For) and any(isinstance(statement, Save) for statement in walk(without.forward))):

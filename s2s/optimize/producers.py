@@ -187,7 +187,7 @@ def _moved(move: _Move, facts: Lasting) -> list[Stmt]:
     first = (Assign(producer.index, row, producer.at), *body)
     first = rename(first, {var: var.fresh() for var in (producer.index, *producer.assigned)})
     both = (*first, *_on_parts(reader.body, parts))
-    return [*b.statements, replace(reader, body=both, parallel=producer.parallel or reader.parallel)]
+    return [*b.statements, replace(reader, body=both, at=producer.at, parallel=producer.parallel or reader.parallel)]
 
 
 def _on_parts(block: Block, parts: dict[Var, Var]) -> Block:

@@ -147,3 +147,19 @@ def test_a_march_by_inactive_steps_starts_again_and_saves_nothing(step, then, sa
     assert ("push(" in s2s.source(f, x, 1.0)) is saves
     for length in (0.0, 0.15, 1.43):
         np.testing.assert_allclose(s2s.grad(f)(x, length), slopes(lambda x, n=length: f(x, n), x), rtol=1e-6, atol=1e-9)
+
+
+def test_a_costly_value_that_no_iteration_changes_is_not_saved():
+    f = jitted("""
+        def f(x, rate):
+            total = 0.0
+            for i in range(x.size):
+                y = 1.0
+                for k in range(i):
+                    y *= x[k] + math.exp(-rate * i) * x[i]
+                total += y
+            return total
+    """)
+    x = np.array([0.9, 0.4, 0.7])
+    assert "costly" not in s2s.source(f, x, 0.3)
+    np.testing.assert_allclose(s2s.grad(f)(x, 0.3), slopes(lambda x: f(x, 0.3), x), rtol=1e-6)
