@@ -15,7 +15,7 @@ from dataclasses import replace
 from typing import Any
 
 from s2s.analysis.integers import Integers
-from s2s.backends.cpu.steps import are_mirrors, step_number, time_loops
+from s2s.backends.cpu.steps import are_mirrors, last_pushes, step_number, time_loops
 from s2s.ir import ops
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Apply, Assign, For, Function, Stmt, Store, Var
@@ -27,20 +27,10 @@ from s2s.optimize.normalize import normalize
 def save_in_rows(function: Function) -> Function:
     changes: dict[Stmt, list[Stmt]] = {}
     for forward, reverse in time_loops(function):
-        if pairs := [pair for pair in _matched(forward, reverse) if is_numeric_array(pair[1].target.type)]:
+        if pairs := [pair for pair in last_pushes(forward, reverse) if is_numeric_array(pair[1].target.type)]:
             changes |= _with_rows(forward, reverse, pairs, Integers(function.body))
     body = (new for old in function.body for new in changes.get(old, [old]))
     return normalize(function.with_body(body)) if changes else function
-
-
-def _matched(forward: For, reverse: For) -> list[tuple[Assign, Assign]]:
-    """Each push with its pop, if every step makes the same ones."""
-    pushes: list[Any] = [s for s in forward.body if ops.is_op(ops.applied(s), ops.PUSH)]
-    pops: list[Any] = [s for s in reversed(reverse.body) if ops.is_op(ops.applied(s), ops.POP)]
-    tapes = {s.value.args[0] for s in pushes}
-    uses = sum(not tapes.isdisjoint(reads(s)) for s in (*forward.nested, *reverse.nested))
-    alike = [s.value.args[:2] for s in pushes] == [s.value.args[:2] for s in pops] and uses == 2 * len(pushes)
-    return list(zip(pushes, pops, strict=True)) if alike and tapes.isdisjoint(forward.assigned) else []
 
 
 def _with_rows(

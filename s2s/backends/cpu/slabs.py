@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from s2s.backends.cpu.late_shadows import make_shadows_late
 from s2s.backends.cpu.rows import save_in_rows
 from s2s.backends.cpu.stretches import replay_in_stretches
 from s2s.ir import ops
@@ -32,7 +33,8 @@ def save_in_slabs(program: Program, roots: Sequence[Symbol], closed: bool = Fals
         atom.type == TAPE for root in roots for atom in (*program[root].params, *program[root].results)
     ):
         return program
-    program = replay_in_stretches({symbol: save_in_rows(function) for symbol, function in program.items()})
+    program = {symbol: save_in_rows(make_shadows_late(function, program)) for symbol, function in program.items()}
+    program = replay_in_stretches(program)
     by_label: dict[object, list[Any]] = defaultdict(list)
     for function in program.values():
         for loop in walk(function.body):

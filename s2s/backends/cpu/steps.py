@@ -10,9 +10,9 @@ A second run works on copies of the state, so no other name may lead to it, and 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, takewhile
 from typing import Any
 
 from s2s.analysis.aliases import references
@@ -23,7 +23,7 @@ from s2s.ir import ops
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Assign, Call, For, Function, Store, Var
 from s2s.ir.types import is_number, is_numeric_array
-from s2s.ir.walk import assignments, free_variables, outer_cells, reads, targets, variables
+from s2s.ir.walk import assignments, free_variables, outer_cells, reads, targets, variables, walk
 from s2s.runtime import TAPE
 
 
@@ -46,6 +46,20 @@ def time_loops(function: Function) -> list[tuple[For, For]]:
     pairs = [(found[0], found[1]) for found in by_label.values() if len(found) == 2 and found[1].backwards]
     outermost = (pair for pair in pairs if all(loop in function.body for loop in pair))
     return [pair for pair in outermost if any(isinstance(s, (For, Call)) for s in pair[0].nested)]
+
+
+def last_pushes(forward: For, reverse: For) -> list[tuple[Assign, Assign]]:
+    """The pushes with which every step ends, each with its pop."""
+    tapes = [var for var in free_variables([forward]) if var.type == TAPE]
+    if len(tapes) != 1 or tapes[0] in forward.assigned or not _is_emptied(tapes[0], forward, reverse):
+        return []
+
+    def leading(block: Iterable[Any]) -> Iterator[Assign]:
+        uses = (s for s in block if any(tapes[0] in reads(inner) for inner in walk([s])))
+        return takewhile(lambda s: isinstance(s, Assign), uses)
+
+    pairs = zip(leading(reversed(forward.body)), leading(reverse.body), strict=False)
+    return list(takewhile(lambda pair: pair[0].value.args[1] == pair[1].value.args[1], pairs))
 
 
 def step_number(b: Builder, loop: For) -> Var:

@@ -95,11 +95,15 @@ def sweep(bed, surface, gauges, records, dt, dx, hs, qs):
             d_h[i + 1] -= d_q[i + 1] * pull[i]
         for i in range(n):
             d_wave, both = (to_right[i] + to_left[i + 1]) * inverse[i], d_momentum[i] + d_momentum[i + 1]
-            d_h[i] += speeds[i + 1] * d_mass[i + 1] - speeds[i] * d_mass[i] + (
-                both * (G * h[i] - u[i] * u[i]) + d_wave * (0.5 * c[i] - abs(u[i]))
+            d_h[i] += (
+                speeds[i + 1] * d_mass[i + 1]
+                - speeds[i] * d_mass[i]
+                + (both * (G * h[i] - u[i] * u[i]) + d_wave * (0.5 * c[i] - abs(u[i])))
             )
-            d_q[i] += speeds[i + 1] * d_momentum[i + 1] - speeds[i] * d_momentum[i] + (
-                d_mass[i] + d_mass[i + 1] + 2 * both * u[i] + (d_wave if u[i] >= 0 else -d_wave)
+            d_q[i] += (
+                speeds[i + 1] * d_momentum[i + 1]
+                - speeds[i] * d_momentum[i]
+                + (d_mass[i] + d_mass[i + 1] + 2 * both * u[i] + (d_wave if u[i] >= 0 else -d_wave))
             )
         d_h[1] += d_h[0]
         d_h[-2] += d_h[-1]
