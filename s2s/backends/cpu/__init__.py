@@ -7,12 +7,14 @@ from typing import Literal
 
 from s2s.analysis.decisions import Decisions
 from s2s.analysis.effects import Effects
+from s2s.backends.cpu.broadcasts import split_on_broadcasts
 from s2s.backends.cpu.buffers import reuse_buffers
 from s2s.backends.cpu.chunks import outline_parallel_loops
 from s2s.backends.cpu.elementary import Elementary
 from s2s.backends.cpu.hints import help_vectoriser
 from s2s.backends.cpu.interiors import split_interiors
 from s2s.backends.cpu.lanes import Lanes
+from s2s.backends.cpu.recurrences import carry_recurrences
 from s2s.backends.cpu.scatters import delay_scatters
 from s2s.backends.cpu.short_loops import unroll_short_loops
 from s2s.backends.cpu.signs import signs_for_lanes, signs_for_scalars
@@ -61,6 +63,7 @@ def schedule(
     if vectors != "never":
         program = _each(program, lambda function: _straightened(function, effects))
         program = _simplified(program, _each(program, split_at_bounds), effects)
+        program = _simplified(program, _each(program, split_on_broadcasts), effects)
         program = _simplified(program, _each(program, lambda function: signs_for_lanes(function, effects)), effects)
     decisions = Decisions(program)
     program = _simplified(program, _each(program, skip_idle_loops), effects)
@@ -76,6 +79,7 @@ def schedule(
     program = _simplified(program, program | signed | widened, effects)
     program = normalized(_each(program, lambda function: delay_scatters(function, effects, stencils=True)))
     program = _simplified(program, _each(program, lambda function: skip_zero_adjoints(function, effects)), effects)
+    program = _simplified(program, _each(program, lambda function: carry_recurrences(function, effects)), effects)
     program = normalized(_each(program, lambda function: hoist_loads(reuse_buffers(function, effects), effects)))
     return tidy(_each(program, lambda function: help_vectoriser(function, sums)))
 
