@@ -66,5 +66,9 @@ def _can_stand_in(array: Var, statement: Stmt, aliases: Aliases, effects: Effect
         return False
     if any(aliases.may_alias(array, var) for var in effects.written([statement])):
         return False
-    naming = (s for s in walk([statement]) if any(aliases.find(var) is aliases.find(array) for var in targets(s)))
+
+    def may_name(var: Var) -> bool:
+        return aliases.find(var) is aliases.find(array) and aliases.origin.get(var) is not var
+
+    naming = (s for s in walk([statement]) if any(map(may_name, targets(s))))
     return all((applied := ops.applied(s)) and applied.op.view for s in naming)
