@@ -26,7 +26,7 @@ from s2s.differentiate.seeds import early_seeds, sums_of
 from s2s.differentiate.statements import Weaver, Woven
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, number
-from s2s.ir.nodes import Apply, Assign, Block, Call, For, If, Joint, Loop, Save, Site, Stmt, Var, While
+from s2s.ir.nodes import Apply, Assign, Block, Call, For, If, Joint, Loop, Save, Site, Stmt, Store, Var, While
 from s2s.ir.types import BOOL, INT, is_array, is_float, is_number
 from s2s.ir.walk import COMPOUND, assignments, blocks, free_variables, outer_cells, reads, rename, targets, walk
 
@@ -47,9 +47,9 @@ class Sweeps:
         self._done: dict[tuple[Stmt, bool], Woven] = {}
         self._homes = _homes(self.facts.function.body)
 
-    def woven(self, block: Block, seeds: Sequence[Stmt] = ()) -> Woven:
+    def woven(self, block: Block, seeds: Sequence[Stmt] = (), in_cache: Collection[Stmt] = ()) -> Woven:
         """The two parts of a block, before anything is recovered."""
-        parts = [self._split(statement) for statement in block]
+        parts = [self._split(statement, statement in in_cache) for statement in block]
         reverse = (statement for part in reversed(parts) for statement in part.reverse)
         return Woven(tuple(s for part in parts for s in part.forward), (*self._declare(block), *seeds, *reverse))
 
@@ -167,6 +167,9 @@ class Sweeps:
         nested = any(isinstance(statement, Save) for statement in walk(body.forward))
         worth_trying = not self.save_all and loop not in self.unreplayed and (nested or (plan.saved and not in_cache))
         replayed = self._replayed(loop, None if nested else plan.bytes) if worth_trying else None
+        if in_cache and not replayed and (rows := [s for s in loop.body if self._fills_a_row(s, loop)]):
+            body = self.woven(loop.body, in_cache=rows)
+            plan = self._with_invariants_again(loop, body, self.recovery.plan(body, in_cache))
         body = replayed or self.recovery.apply(body, plan)
         if not self.save_all and loop not in self.unreplayed and (restarted := self._restarted(loop, body)):
             return restarted
@@ -189,6 +192,15 @@ class Sweeps:
                 )
         r.add(replace(shape, body=body.reverse, at=r.at, label=label, backwards=not self.facts.independent(loop)))
         return Woven(tuple(b.statements), tuple(r.statements))
+
+    def _fills_a_row(self, inner: Stmt, outer: Loop) -> bool:
+        """A recurrence cannot run as vectors, so its costly results are worth a few more tables like its own."""
+        if not isinstance(inner, For) or not isinstance(outer, For) or self.facts.independent(inner):
+            return False
+        polynomial = self.facts.integers.polynomial
+        stores = (s for s in inner.body if isinstance(s, Store))
+        moved_by = ({var for atom in s.index for term in polynomial(atom) for var in term} for s in stores)
+        return any({inner.index, outer.index} <= counters for counters in moved_by)
 
     def _with_invariants_again(self, loop: Loop, body: Woven, plan: Plan) -> Plan:
         """However costly, what is the same in every iteration is computed once for the reverse loop."""

@@ -163,3 +163,41 @@ def test_a_costly_value_that_no_iteration_changes_is_not_saved():
     x = np.array([0.9, 0.4, 0.7])
     assert "costly" not in s2s.source(f, x, 0.3)
     np.testing.assert_allclose(s2s.grad(f)(x, 0.3), slopes(lambda x: f(x, 0.3), x), rtol=1e-6)
+
+
+def test_a_table_within_an_iteration_keeps_its_costly_results():
+    f = jitted("""
+        def f(x):
+            total, n = 0.0, x.size
+            for s in range(2):
+                table = np.zeros((n + 1, n + 1))
+                for i in range(n):
+                    for j in range(n):
+                        table[i + 1, j + 1] = math.exp(-table[i, j + 1] * x[i] - table[i + 1, j] * x[j] - s)
+                total += table[n, n]
+            return total
+    """)
+    assert "costly to recompute" in s2s.source(f, np.ones(1))
+    for x in (np.array([0.9]), np.array([0.9, 0.4, 0.7])):
+        np.testing.assert_allclose(s2s.grad(f)(x), slopes(f, x), rtol=1e-6, atol=1e-9)
+
+
+def test_a_vector_that_a_product_replaces_is_copied_once_for_it():
+    f = jitted("""
+        def times(a, v):
+            out = np.zeros(v.size)
+            for i in range(v.size):
+                for j in range(v.size):
+                    out[i] += a[i, j] * v[j]
+            return out
+
+        def f(a):
+            v = a[0].copy()
+            for _ in range(3):
+                v = times(a, v)
+                v[0] = math.sin(v[1])
+            return v[0] * v[1]
+    """)
+    a = np.array([[0.9, 0.4], [0.7, -0.3]])
+    assert "v_copy" in s2s.source(f, a, tuned=True)
+    np.testing.assert_allclose(s2s.grad(f)(a), slopes(f, a), rtol=1e-6)
