@@ -71,7 +71,7 @@ def test_the_bounds_of_a_loop_limit_a_difference(inner, index, proved):
             y = x.copy()
             for i in range(x.size - 2):
                 for j in range({inner}):
-                    y[i] = 0.5 * y[i] + x[{index}] * x[i]
+                    y[i] = 0.5 * y[i] + x[{index}] * y[i - 1]
             return np.sum(y * y)
     """)
     assert not proved or f"x[unsigned({index})]" in s2s.source(f, np.ones(3), tuned=True)
