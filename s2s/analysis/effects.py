@@ -105,6 +105,12 @@ class Effects:
         writers = [s for s in walk(block) if type(s) is not Assign or (type(s.value) is Apply and s.value.op.writes)]
         return list(dict.fromkeys(var for statement in writers for var in self.of(statement).writes))
 
+    def overwritten(self, symbol: Symbol) -> frozenset[int]:
+        """Its `writes`, but for a parameter whose name only passes to new arrays, as in `x = 2 * x` in a loop."""
+        function, places = self.program[symbol], self.behaviour[symbol].writes
+        written, may_alias = self.written(function.body) if places else [], self._apart[function].may_alias
+        return frozenset(k for k in places if any(may_alias(function.params[k], var) for var in written))
+
     def _share(self, function: Function, known: dict[Symbol, Sharing]) -> Sharing:
         self._apart[function] = Aliases(function, known, ())
         if getattr(function.rule, "gives_new_arrays", False):

@@ -103,9 +103,8 @@ def gradient_module(
 
     unguarded = len(program[entry].results) > count
     program[entry] = with_signature(program[entry], primal, results)
-    does = adjoints.effects.behaviour[primal.root]
     module = emit(program, [entry], mode.tuned)
-    return Gradient(module, does.writes, adjoints, reachable(program, [entry]), unguarded)
+    return Gradient(module, adjoints.effects.overwritten(primal.root), adjoints, reachable(program, [entry]), unguarded)
 
 
 def with_scalar_result(primal: Primal, has_aux: bool) -> Primal:

@@ -10,6 +10,7 @@ from typing import Any
 from s2s import cuda_adapter
 from s2s.analysis.aliases import references
 from s2s.analysis.decisions import Decisions
+from s2s.analysis.effects import Effects
 from s2s.analysis.overlaps import Overlaps
 from s2s.backends.cpu import Vectors, schedule
 from s2s.compiler.natives import use_natives
@@ -29,6 +30,7 @@ from s2s.numba_internals import COMPILER_LOCK, load_registries
 from s2s.optimize.broadcasts import fix_small_extents
 from s2s.optimize.checks import remove_needless_checks
 from s2s.optimize.divisions import share_reciprocals
+from s2s.optimize.equal_extents import is_broadcast, presume_equal_extents
 from s2s.optimize.inline import inline
 from s2s.optimize.localise import localise_arrays
 from s2s.optimize.outline import outline_swapping_loops
@@ -41,7 +43,7 @@ from s2s.optimize.subtotals import add_subtotals
 from s2s.optimize.sums import gather_launched_sums
 from s2s.optimize.temporaries import remove_temporaries
 from s2s.optimize.threads import settle_parallel_loops
-from s2s.optimize.unguarded import omit_guards
+from s2s.optimize.unguarded import may_run_twice, omit_guards
 from s2s.optimize.views import dissolve_views
 from s2s.optimize.zeros import lower_scales
 from s2s.settings import jit_disabled
@@ -57,6 +59,7 @@ class Mode:
     save_all: bool = False  # saves every value and replays nothing: an oracle for tests
     closed: bool = False  # only the reverse sweep that is made with it will read a tape
     guarded: bool = False  # a gradient makes no first attempt without the guards for zero adjoints
+    stretches: bool = False  # a gradient makes no first attempt on the presumption that nothing is broadcast
     # A debugger is better served by scalars.
     vectors: Vectors = field(default_factory=lambda: "never" if jit_disabled() else "where faster")
     # Is shown the program and its roots when it is "lowered", "differentiated", "finished" and about to be
@@ -76,6 +79,7 @@ class Primal:
     result: Value
     assumptions: Assumptions
     returns_at: Span | None
+    presumes: bool = False  # it raises where it would have to broadcast: see `presume_equal_extents`
 
     @property
     def function(self) -> Function:
@@ -94,7 +98,7 @@ def compiling() -> Iterator[None]:
         yield
 
 
-def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
+def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode, attempt: bool = False) -> Primal:
     names = tuple(functions.signature_of(dispatcher.py_func).parameters)
     given = Tuple(tuple(from_type(kind, name) for kind, name in zip(kinds, names, strict=True)))
     unit = Unit(dialect=Dialect(None, dispatcher) if cuda_adapter.is_kernel(dispatcher) else None)
@@ -112,6 +116,11 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
     if mode.tuned and len(program) > 1:
         program = _inlined(program, found.symbol)
     program = {s: remove_size_checks(f, mode.tuned and s is found.symbol) for s, f in program.items()}
+    general = program
+    if attempt and any(is_broadcast(s) for function in program.values() for s in function.nested):
+        if may_run_twice(program, found.symbol, Effects(program)):
+            program = _simplified_if_changed(program, {s: presume_equal_extents(f) for s, f in program.items()})
+    presumes = program is not general
     if mode.tuned:
         program = _simplified_if_changed(program, gather_launched_sums(program))
         program = _simplified_if_changed(program, remove_temporaries(program))
@@ -122,9 +131,8 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode) -> Primal:
     program = reachable(program, [found.symbol])
     settled = settle_parallel_loops({symbol: remove_needless_checks(f) for symbol, f in program.items()})
     program = _simplified_if_changed(program, settled)
-    return Primal(
-        program, found.symbol, names, tuple(kinds), found.params, found.result, unit.assumptions, found.returns_at
-    )
+    signature = names, tuple(kinds), found.params, found.result
+    return Primal(program, found.symbol, *signature, unit.assumptions, found.returns_at, presumes)
 
 
 def _inlined(program: dict[Symbol, Function], root: Symbol) -> dict[Symbol, Function]:

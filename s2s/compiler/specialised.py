@@ -28,6 +28,7 @@ from s2s.compiler.overflow import Watch
 from s2s.compiler.pipeline import Mode, Primal, compiling, lower
 from s2s.errors import Error, Span, unmasked
 from s2s.ir.types import is_reference
+from s2s.runtime.shapes import NO_FIT
 from s2s.settings import jit_disabled
 
 Entry = Callable[..., tuple[Any, Any]]
@@ -81,9 +82,11 @@ class Gradients:
     def _compile(self, args: tuple[Any, ...], budget: Budget | None = None) -> Entry:
         kinds = arguments.types_of(self.dispatcher, args)
         with compiling():
-            primal = lower(self.dispatcher, kinds, self.mode)
+            eager = budget is None and self.mode.tuned and self.mode.vectors != "never"
+            may_stretch = self.mode.stretches or any(map(_is_row_or_column, arguments.leaves(args)))
+            primal = lower(self.dispatcher, kinds, self.mode, attempt=eager and not may_stretch)
             primal = with_scalar_result(primal, self.has_aux)
-            attempt = budget is None and self.mode.tuned and self.mode.vectors != "never" and not self.mode.guarded
+            attempt = eager and not self.mode.guarded
             gradient = gradient_module(primal, self.argnums, self.has_aux, self.mode, attempt=attempt)
             if budget is None:
                 entry = compiled(load(gradient.module)[0], kinds, self.dispatcher)
@@ -92,6 +95,7 @@ class Gradients:
                 elif needs_tidying(primal, gradient.module):
                     entry = tidied(entry)
                 entry = self._or_guarded(entry) if gradient.unguarded else entry
+                entry = self._or_stretching(entry) if primal.presumes else entry
             else:
                 adjoints = checkpointed(gradient.adjoints, primal.root, self.mode, budget.progress is not None)
                 module = gradient_module(primal, self.argnums, self.has_aux, self.mode, adjoints).module
@@ -132,6 +136,30 @@ class Gradients:
             return Gradients(dispatcher(), *options, mode)(args)
 
         return call
+
+    def _or_stretching(self, entry: Entry) -> Entry:
+        """As there, the first call decides. If shapes are at fault, the general form says how."""
+        dispatcher, options = weakref.ref(self.dispatcher), (self.argnums, self.has_aux)
+        mode, verdicts = replace(self.mode, stretches=True), dict[str, bool]()
+
+        def call(*args: Any) -> tuple[Any, Any]:
+            if not verdicts.get("hopeless"):
+                try:
+                    out = entry(*args)
+                except ValueError as error:
+                    if error.args != (NO_FIT,):
+                        raise
+                    verdicts.setdefault("hopeless", True)
+                else:
+                    verdicts.setdefault("hopeless", False)
+                    return out
+            return Gradients(dispatcher(), *options, mode)(args)
+
+        return call
+
+
+def _is_row_or_column(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.ndim > 1 and 1 in value.shape
 
 
 def compiled(function: Any, kinds: tuple[Any, ...], source: Any) -> Callable[..., Any]:

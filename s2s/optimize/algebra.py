@@ -13,6 +13,8 @@ import cmath
 import operator
 from typing import Any
 
+import numpy as np
+
 from s2s.ir import ops
 from s2s.ir.builder import FALSE, NOTHING, ONE, TRUE, ZERO, integer, number, scalar_result, type_constant
 from s2s.ir.folding import fold
@@ -229,6 +231,14 @@ def _extent(array: Apply | None, axis: int) -> Any:
         return array.args[1 + axis]
     if array.op is ops.CONVERT:
         return Apply(ops.EXTENT, (array.args[0], integer(axis)))
+    if array.op is ops.TRANSPOSE:
+        return Apply(ops.EXTENT, (array.args[0], integer(array.args[0].type.ndim - 1 - axis)))
+    if array.op is ops.RESHAPE:
+        return ONE if array.args[1 + axis] == ONE else None
+    if array.op.target is np.expand_dims and isinstance(place := array.args[-1], Const) and not array.op.keywords:
+        return ONE if place.value % (array.args[0].type.ndim + 1) == axis else None
+    if array.op.target is np.atleast_2d and axis == 0 and array.args[0].type.ndim < 2:
+        return ONE
     if array.op.form is Form.SUBSCRIPT:
         source, axes = 0, list[Any]()
         for entry in (*array.op.target, *["::"] * (axis + 1)):

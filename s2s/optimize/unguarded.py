@@ -32,7 +32,7 @@ _GUARDS_FOR_A_CHECK = 8  # cost about as much as reading one element again from 
 def may_run_twice(primal: Program, root: Symbol, effects: Effects) -> bool:
     """Whether an attempt can do no harm. A rule's code, or a derivative within the primal, may do more with a NaN."""
     return (
-        not effects.behaviour[root].writes
+        not effects.overwritten(root)
         and visible(primal, root) == Visible()
         and not any(f.rule is not None or any(map(_is_guard, walk(f.body))) for f in primal.values())
     )

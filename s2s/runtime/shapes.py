@@ -14,7 +14,7 @@ from s2s.numba_internals import Signature, borrowed, converts
 from s2s.runtime.lowering import WORD, lowers, named_type, on_integers, raise_if
 
 _NO_BROADCAST = "unable to broadcast argument 1 to output array"
-_NO_FIT = "cannot assign slice from input of different size"
+NO_FIT = "cannot assign slice from input of different size"
 
 
 def common_extent(n: int, m: int) -> int:
@@ -27,7 +27,7 @@ def common_extent(n: int, m: int) -> int:
 def check_extent(n: int, target: int) -> None:
     """Raise unless a value of extent `n` can be assigned to a slice of extent `target`."""
     if n != target and n != 1:
-        raise ValueError(_NO_FIT)
+        raise ValueError(NO_FIT)
 
 
 def overlap(a: Any, b: Any) -> bool:
@@ -73,7 +73,7 @@ def _common_extent(context: Any, builder: ir.IRBuilder, signature: Signature, ar
 
 @lowers(check_extent, on_integers(types.none))
 def _check_extent(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
-    raise_if(context, builder, _misfits(builder, *args), ValueError, _NO_FIT)
+    raise_if(context, builder, _misfits(builder, *args), ValueError, NO_FIT)
 
 
 def _misfits(builder: ir.IRBuilder, n: ir.Value, target: ir.Value) -> ir.Value:
