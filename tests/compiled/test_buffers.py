@@ -104,3 +104,22 @@ def test_the_copies_that_steps_save_are_rows_of_one_array():
     assert "tape" not in s2s.source(f, np.ones(2), 1, tuned=True)
     for size, steps in ((0, 2), (1, 1), (5, 0), (5, 2), (11, 3)):
         check(f, np.linspace(0.1, 0.7, size), steps)
+
+
+@pytest.mark.parametrize("swap", ["old, now, new = now, new, old", "now, new = new, now", "old, now = now, old"])
+def test_swapped_buffers_are_swapped_back_and_their_steps_save_in_an_arena(swap):
+    f = jitted(f"""
+        def f(x, steps):
+            old, now, new = x.copy(), x * x, np.zeros(x.size)
+            for _ in range(steps):
+                for i in range(1, x.size - 1):
+                    new[i] = 0.5 * old[i] + x[i] * math.sin(now[i - 1] * now[i + 1])
+                now[0] = new[1]
+                {swap}
+            return np.sum(now * now) + old[1] * new[2]
+    """)
+    x = np.linspace(0.1, 0.7, 6)
+    lines = s2s.source(f, x, 1, tuned=True).splitlines()
+    assert any("carve(" in line for line in lines) and not any("push(" in line and ", d_" in line for line in lines)
+    for steps in (0, 1, 2, 3, 4, 200):
+        check(f, x, steps)

@@ -46,7 +46,19 @@ SCALED = """
         {}
         return np.sum(u * u) + k[0]
 """
+SHOTS = """
+    def f(x, steps):
+        total = 0.0
+        for shot in range(3):
+            u = x / (shot + 1)
+            for _ in range(steps):
+                for i in range(u.size - 1):
+                    u[i] = 0.5 * u[i] * u[i + 1] + 0.4 * x[i]
+            total += np.sum(u * u)
+        return total
+"""
 REPLAYED = {
+    "within a loop": SHOTS,
     "in place": IN_PLACE.format("range(steps)"),
     "from an offset": IN_PLACE.format("range(3, steps + 3)"),
     "downwards": IN_PLACE.format("range(steps, 0, -1)"),

@@ -12,17 +12,13 @@ A loop like `x = x + dt * f(x)` then has two shadows, which take turns, where it
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
-from s2s.analysis.effects import Effects
-from s2s.analysis.integers import Integers
-from s2s.backends.cpu.steps import are_mirrors, last_pushes, step_number, time_loops
+from s2s.backends.cpu.mirrors import changed, last_pushes, stay_in_the_step, step_number, time_loops
 from s2s.ir import ops
 from s2s.ir.builder import ONE, TRUE, ZERO, Builder, type_constant
-from s2s.ir.nodes import Apply, Assign, Atom, Call, For, Function, If, Program, Stmt, Store, Var
+from s2s.ir.nodes import Apply, Assign, Atom, Block, For, Function, If, Program, Stmt, Var
 from s2s.ir.types import BOOL, INT, NONE, is_numeric_array
-from s2s.ir.walk import assignments, reachable, reads, targets
-from s2s.optimize.normalize import normalize
+from s2s.ir.walk import assignments, reads
 
 
 @dataclass(frozen=True)
@@ -38,22 +34,22 @@ class _Chain:
 
 
 def make_shadows_late(function: Function, program: Program) -> Function:
-    for forward, reverse in time_loops(function):
+    for block, forward, reverse in time_loops(function):
         tails = (s for s in forward.body if isinstance(s, Assign) and isinstance(s.value, Var))
         for tail in (s for s in tails if is_numeric_array(s.target.type)):
-            if chain := _chain(tail, function, forward, reverse, program):
-                changes = _rewritten(chain, forward, reverse)
-                body = (new for old in function.body for new in changes.get(old, [old]))
-                return make_shadows_late(normalize(function.with_body(body)), program)
+            if chain := _chain(tail, function, block, forward, reverse, program):
+                return make_shadows_late(changed(function, _rewritten(chain, forward, reverse)), program)
     return function
 
 
-def _chain(tail: Assign, function: Function, forward: For, reverse: For, program: Program) -> _Chain | None:
+def _chain(
+    tail: Assign, function: Function, block: Block, forward: For, reverse: For, program: Program
+) -> _Chain | None:
     cell, own = tail.target, [s for s in forward.body if isinstance(s, Assign)]
     made = next((s for s in own if s.target is tail.value and ops.is_op(s.value, ops.ZEROS)), None)
     if made is None or assignments(function.body)[cell] != 2:
         return None
-    before = function.body[: function.body.index(forward)]
+    before = block[: block.index(forward)]
     start = next((s for s in before if isinstance(s, Assign) and s.target is cell), None)
     heads = [s for s in own if s.value is cell]
     names, pairs = {cell, made.target, *(s.target for s in heads)}, last_pushes(forward, reverse)
@@ -61,27 +57,10 @@ def _chain(tail: Assign, function: Function, forward: For, reverse: For, program
     gone = {tail, *heads, *(push for push, _ in pairs)}
     if start is None or not pairs or any(s not in gone and not names.isdisjoint(reads(s)) for s in forward.nested):
         return None
-    if not _stay_in_the_step({pop.target for _, pop in pairs}, reverse, program):
-        return None
-    if not are_mirrors(forward, reverse, Integers(function.body)):
+    if not stay_in_the_step({pop.target for _, pop in pairs}, reverse, program):
         return None
     old, new = ([pop for push, pop in pairs if (push.value.args[2] is made.target) is side] for side in (False, True))
     return _Chain(start, made, {made, *gone}, old, new, pairs[0][0].value.args[0])
-
-
-def _stay_in_the_step(names: set[Var], loop: For, program: Program) -> bool:
-    """Whether nothing gives these arrays a name that could outlive an iteration."""
-    for s in (s for s in loop.nested if not names.isdisjoint(reads(s))):
-        value: Any = ops.applied(s)
-        if isinstance(s, Call):
-            groups = Effects(reachable(program, [s.function])).sharing[s.function].groups
-            if any(k < len(s.args) and s.args[k] in names for group in groups for k in group):
-                return False
-        elif value is not None and value.op.view and not value.op.writes:
-            names.update(targets(s))
-        elif not (isinstance(s, Store) or ops.is_op(value, ops.LOAD, ops.EXTENT, ops.TAKE)):
-            return False
-    return True
 
 
 def _rewritten(chain: _Chain, forward: For, reverse: For) -> dict[Stmt, list[Stmt]]:

@@ -15,29 +15,25 @@ from dataclasses import replace
 from typing import Any
 
 from s2s.analysis.integers import Integers
-from s2s.backends.cpu.steps import are_mirrors, last_pushes, step_number, time_loops
+from s2s.backends.cpu.mirrors import changed, last_pushes, step_number, time_loops
 from s2s.ir import ops
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Apply, Assign, For, Function, Stmt, Store, Var
 from s2s.ir.types import INT, array_type, is_numeric_array
 from s2s.ir.walk import assignments, reads, rewrite, variables
-from s2s.optimize.normalize import normalize
 
 
 def save_in_rows(function: Function) -> Function:
-    changes: dict[Stmt, list[Stmt]] = {}
-    for forward, reverse in time_loops(function):
-        if pairs := [pair for pair in last_pushes(forward, reverse) if is_numeric_array(pair[1].target.type)]:
-            changes |= _with_rows(forward, reverse, pairs, Integers(function.body))
-    body = (new for old in function.body for new in changes.get(old, [old]))
-    return normalize(function.with_body(body)) if changes else function
+    for _, forward, reverse in time_loops(function):
+        pairs = [pair for pair in last_pushes(forward, reverse) if is_numeric_array(pair[1].target.type)]
+        if pairs and (changes := _with_rows(forward, reverse, pairs, Integers(function.body))):
+            return save_in_rows(changed(function, changes))
+    return function
 
 
 def _with_rows(
     forward: For, reverse: For, pairs: list[tuple[Assign, Assign]], integers: Integers
 ) -> dict[Stmt, list[Stmt]]:
-    if not are_mirrors(forward, reverse, integers):
-        return {}
     made = {s.target: s for s in forward.body if isinstance(s, Assign) and ops.is_op(s.value, ops.EMPTY)}
     inside = assignments([forward])
     whole = Counter(var for loop in (forward, reverse) for s in loop.nested if not _is_access(s) for var in reads(s))

@@ -15,8 +15,10 @@ from dataclasses import replace
 from typing import Any
 
 from s2s.backends.cpu.late_shadows import make_shadows_late
+from s2s.backends.cpu.lending import lend_arenas
 from s2s.backends.cpu.rows import save_in_rows
 from s2s.backends.cpu.stretches import replay_in_stretches
+from s2s.backends.cpu.swaps import swap_back
 from s2s.ir import ops
 from s2s.ir.builder import ONE, Builder
 from s2s.ir.nodes import Apply, Assign, Call, For, Program, Stmt, Symbol, Var, While
@@ -33,8 +35,8 @@ def save_in_slabs(program: Program, roots: Sequence[Symbol], closed: bool = Fals
         atom.type == TAPE for root in roots for atom in (*program[root].params, *program[root].results)
     ):
         return program
-    program = {symbol: save_in_rows(make_shadows_late(function, program)) for symbol, function in program.items()}
-    program = replay_in_stretches(program)
+    program = {symbol: save_in_rows(make_shadows_late(swap_back(f), program)) for symbol, f in program.items()}
+    program = replay_in_stretches(lend_arenas(program))
     by_label: dict[object, list[Any]] = defaultdict(list)
     for function in program.values():
         for loop in walk(function.body):

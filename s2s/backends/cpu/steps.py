@@ -10,20 +10,20 @@ A second run works on copies of the state, so no other name may lead to it, and 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product, takewhile
+from itertools import product
 from typing import Any
 
 from s2s.analysis.aliases import references
 from s2s.analysis.effects import Effects
 from s2s.analysis.integers import Integers
 from s2s.analysis.partition import Partition
+from s2s.backends.cpu.mirrors import is_emptied
 from s2s.ir import ops
-from s2s.ir.builder import Builder
-from s2s.ir.nodes import Assign, Call, For, Function, Store, Var
+from s2s.ir.nodes import Assign, Block, Call, For, Function, Program, Store, Var
 from s2s.ir.types import is_number, is_numeric_array
-from s2s.ir.walk import assignments, free_variables, outer_cells, reads, targets, variables, walk
+from s2s.ir.walk import assignments, free_variables, outer_cells, reads, targets, variables
 from s2s.runtime import TAPE
 
 
@@ -33,52 +33,24 @@ class Steps:
     reverse: For
     rows: dict[Var, Assign]  # with the statement that allocates each
     tape: Var | None
+    arenas: list[Var]  # hold arrays that only the tape refers to
     starts: dict[Var, Any]  # what each cell that the loop carries holds before it
     state: list[Var]  # arrays, and cells among which arrays change places
 
 
-def time_loops(function: Function) -> list[tuple[For, For]]:
-    """The outermost loops over arrays that have their reverse in the same function."""
-    by_label: dict[object, list[For]] = defaultdict(list)
-    for loop in () if function.boundscheck else function.nested:
-        if isinstance(loop, For) and loop.label is not None:
-            by_label[loop.label].append(loop)
-    pairs = [(found[0], found[1]) for found in by_label.values() if len(found) == 2 and found[1].backwards]
-    outermost = (pair for pair in pairs if all(loop in function.body for loop in pair))
-    return [pair for pair in outermost if any(isinstance(s, (For, Call)) for s in pair[0].nested)]
-
-
-def last_pushes(forward: For, reverse: For) -> list[tuple[Assign, Assign]]:
-    """The pushes with which every step ends, each with its pop."""
-    tapes = [var for var in free_variables([forward]) if var.type == TAPE]
-    if len(tapes) != 1 or tapes[0] in forward.assigned or not _is_emptied(tapes[0], forward, reverse):
-        return []
-
-    def leading(block: Iterable[Any]) -> Iterator[Assign]:
-        uses = (s for s in block if any(tapes[0] in reads(inner) for inner in walk([s])))
-        return takewhile(lambda s: isinstance(s, Assign), uses)
-
-    pairs = zip(leading(reversed(forward.body)), leading(reverse.body), strict=False)
-    return list(takewhile(lambda pair: pair[0].value.args[1] == pair[1].value.args[1], pairs))
-
-
-def step_number(b: Builder, loop: For) -> Var:
-    """From zero, for a loop whose step is 1 or -1."""
-    return b.scalar(ops.SUB, *(loop.index, loop.start)[:: loop.step.value])
-
-
-def steps_of(function: Function, forward: For, reverse: For, effects: Effects) -> Steps | None:
+def steps_of(function: Function, block: Block, forward: For, reverse: For, effects: Effects) -> Steps | None:
     """None unless the steps would save the same again, from copies of their state."""
-    block = function.body
     first, last = block.index(forward), block.index(reverse)
     integers, counts = Integers(function.body), assignments(function.body)
-    if not are_mirrors(forward, reverse, integers) or any(effects.of(s).external for s in forward.nested):
+    if any(effects.of(s).external for s in forward.nested):
         return None
     given = {s.target: s for s in block[:first] if isinstance(s, Assign)}
     cells = outer_cells(forward.body, counts)
     outer = references(dict.fromkeys((*free_variables([forward]), *cells)))
+    arenas = [var for var in outer if var.type == TAPE and _is_arena(var, forward, effects.program)]
+    outer = [var for var in outer if var not in arenas]
     tapes = [var for var in outer if var.type == TAPE]
-    if len(tapes) > 1 or not all(_is_emptied(tape, forward, reverse) for tape in tapes):
+    if len(tapes) > 1 or not all(is_emptied(tape, forward, reverse) for tape in tapes):
         return None
     rows = {
         var: given[var] for var in outer if var in given and _has_rows(given[var], function, forward, reverse, integers)
@@ -102,7 +74,7 @@ def steps_of(function: Function, forward: For, reverse: For, effects: Effects) -
         return None
     if any(may_alias(starts.get(a, a), b) for a, b in product(read - written, later)):
         return None
-    return Steps(forward, reverse, rows, next(iter(tapes), None), starts, state)
+    return Steps(forward, reverse, rows, next(iter(tapes), None), arenas, starts, state)
 
 
 class _Sources(Partition):
@@ -149,25 +121,6 @@ def _position(loop: For, integers: Integers) -> dict[Any, int]:
     return {term: factor * loop.step.value for term, factor in terms.items() if factor}
 
 
-def are_mirrors(forward: For, reverse: For, integers: Integers) -> bool:
-    if any(loop.parallel or loop.proceed is not None for loop in (forward, reverse)):
-        return False
-    ranges = [list(map(integers.polynomial, (loop.start, loop.stop, loop.step))) for loop in (forward, reverse)]
-    unit = all(ops.is_literal(loop.step, 1) or ops.is_literal(loop.step, -1) for loop in (forward, reverse))
-    return unit and ranges[0] == ranges[1] and reverse.backwards and not forward.backwards
-
-
-def _is_emptied(tape: Var, forward: For, reverse: For) -> bool:
-    """Whether the one loop only pushes on the tape, and the other pops just that."""
-    kinds = []
-    for loop, op in ((forward, ops.PUSH), (reverse, ops.POP)):
-        uses: list[Any] = [ops.applied(s) for s in loop.nested if tape in reads(s)]
-        if not all(ops.is_op(use, op) and use.args[0] is tape for use in uses):
-            return False
-        kinds.append(Counter(use.args[1].value for use in uses))
-    return kinds[0] == kinds[1]
-
-
 def _has_rows(made: Assign, function: Function, forward: For, reverse: For, integers: Integers) -> bool:
     """Whether nothing but step `t` and its reverse uses row `t` of a new array."""
     array = made.target
@@ -181,3 +134,14 @@ def _has_rows(made: Assign, function: Function, forward: For, reverse: For, inte
     own = [s for loop in (forward, reverse) for s in loop.nested if array in reads(s) and is_own(s, loop)]
     uses = sum(array in reads(s) for s in function.nested)
     return len(own) == uses and array not in variables(function.results)
+
+
+def _is_arena(tape: Var, loop: For, program: Program) -> bool:
+    """Whether the loop only hands it to functions that carve from it."""
+
+    def carves(call: Any) -> bool:
+        callee = program[call.function]
+        own = callee.params[call.args.index(tape)]
+        return {ops.is_op(ops.applied(s), ops.CARVE) for s in callee.nested if own in reads(s)} == {True}
+
+    return all(isinstance(s, Call) and carves(s) for s in loop.nested if tape in reads(s))

@@ -19,14 +19,15 @@ from typing import Any
 
 from s2s.analysis.aliases import references
 from s2s.analysis.effects import Effects
-from s2s.backends.cpu.steps import Steps, step_number, steps_of, time_loops
+from s2s.backends.cpu.mirrors import changed, step_number, time_loops
+from s2s.backends.cpu.steps import Steps, steps_of
 from s2s.backends.cpu.traffic import Traffic, Unknown
 from s2s.ir import ops
 from s2s.ir.builder import ONE, TRUE, ZERO, Builder, integer, type_constant
 from s2s.ir.nodes import Apply, Assign, Atom, Block, Call, For, Function, If, Program, Site, Stmt, Store, Symbol, Var
 from s2s.ir.types import BOOL, INT, NONE, is_number, size_in_bytes
 from s2s.ir.walk import definitions, free_variables, rename, rewrite, with_definitions
-from s2s.optimize.simplify import normalized
+from s2s.optimize.normalize import normalize
 from s2s.runtime import TAPE
 
 MOST_WORK_PER_BYTE = 3.0  # in the units of `traffic`: about two thirds of what a byte's way to memory and back costs
@@ -39,14 +40,19 @@ _REMADE = (ops.ADD, ops.SUB, ops.MUL, ops.TRIPS)
 
 
 def replay_in_stretches(program: Program) -> Program:
-    pairs = {symbol: found for symbol, function in program.items() if (found := time_loops(function))}
-    if not pairs:
+    loops = [(s, *found) for s, f in program.items() for found in time_loops(f) if _may_be_long(f, *found[:2])]
+    if not loops:
         return program
-    effects, changed = Effects(program), dict(program)
-    for symbol, found in pairs.items():
-        made = (_in_stretches(symbol, forward, reverse, effects) for forward, reverse in found)
-        changed |= normalized(next(filter(None, made), {}))
-    return changed
+    effects, done = Effects(program), dict[Symbol, Function]()
+    for symbol, block, forward, reverse in loops:
+        if symbol not in done and (steps := steps_of(program[symbol], block, forward, reverse, effects)):
+            done |= _in_stretches(symbol, steps, effects)
+    return {**program, **done}
+
+
+def _may_be_long(function: Function, block: Block, loop: For) -> bool:
+    """A short loop within another would pay for its plan each time. One that an argument counts is seldom short."""
+    return block is function.body or any(end in function.params for end in (loop.start, loop.stop))
 
 
 @dataclass(frozen=True)
@@ -59,17 +65,16 @@ class _Plan:
     inputs: list[Var]
 
 
-def _in_stretches(symbol: Symbol, forward: For, reverse: For, effects: Effects) -> Program | None:
-    function, b = effects.program[symbol], Builder(Site(forward.at.span))
-    if (steps := steps_of(function, forward, reverse, effects)) is None:
-        return None
+def _in_stretches(symbol: Symbol, steps: Steps, effects: Effects) -> Program:
+    """The functions that change or are new. There are none if it would not pay."""
+    function, forward, b = effects.program[symbol], steps.forward, Builder(Site(steps.forward.at.span))
     try:
         traffic = Traffic(function, forward, [*steps.rows, *filter(None, [steps.tape])], steps.starts, effects)
-        if traffic.work_per_byte() > MOST_WORK_PER_BYTE:
-            return None
+        if traffic.work_per_byte() > MOST_WORK_PER_BYTE or not traffic.covers(steps.state):
+            return {}
         saved = traffic.saved(b)
     except Unknown:
-        return None
+        return {}
     trips = b.apply(ops.TRIPS, (forward.start, forward.stop, forward.step), INT, "n")
     length = _length(b, steps, trips, saved)
     for array, made in steps.rows.items():
@@ -83,8 +88,8 @@ def _in_stretches(symbol: Symbol, forward: For, reverse: For, effects: Effects) 
     plan = _Plan(trips, length, tape, marks, Symbol(f"{symbol.name}_steps"), inputs)
     _first_run(b, steps, plan)
     changes: dict[Stmt, Iterable[Stmt]] = dict.fromkeys(steps.rows.values(), ())
-    changes |= {forward: b.statements, reverse: _way_back(steps, plan)}
-    return {plan.run: run, symbol: function.with_body(new for old in function.body for new in changes.get(old, [old]))}
+    changes |= {forward: b.statements, steps.reverse: _way_back(steps, plan)}
+    return {plan.run: normalize(run), symbol: changed(function, changes)}
 
 
 def _length(b: Builder, steps: Steps, trips: Atom, saved: Atom) -> Atom:
@@ -109,17 +114,20 @@ def _outlined(function: Function, steps: Steps, tape: Var) -> tuple[Function, li
     loop, first, stop, keeps = steps.forward, Var("first", INT), Var("stop", INT), Var("keeps", BOOL)
     b = Builder(Site(loop.at.span))
     with b.nested() as forget:
-        b.apply(ops.RESET, (tape,), NONE)
-    b.statements += forget * bool(steps.tape)
+        for holder in (tape, *steps.arenas) if steps.tape else ():
+            b.apply(ops.RESET, (holder,), NONE)
+    b.statements += forget
     with b.loop(b.scalar(ops.SUB, stop, first), "k") as k:
         b.assign(loop.index, b.scalar(ops.ADD, loop.start, b.scalar(ops.MUL, b.scalar(ops.ADD, first, k), loop.step)))
-        b.add(If(keeps, (), tuple(forget * bool(steps.tape)), b.at))
+        b.add(If(keeps, (), tuple(forget), b.at))
         b.statements += _in_row(loop.body, b.apply(ops.SELECT, (keeps, k, ZERO), INT, "row"), steps, tape)
     defined = definitions(function.body).items()
     body = with_definitions(b.statements, {v: e for v, e in defined if v.type is INT and ops.is_op(e, *_REMADE)}, b.at)
     inputs = [var for var in dict.fromkeys((*free_variables(body), *steps.starts)) if var not in (first, stop, keeps)]
     own = {var: var.fresh() for var in inputs}
-    shared = frozenset(own[var] for var in references(inputs) if var not in (*steps.state, *steps.rows, tape))
+    shared = frozenset(
+        own[var] for var in references(inputs) if var not in (*steps.state, *steps.rows, *steps.arenas, tape)
+    )
     params, results = (first, stop, keeps, *own.values()), tuple(own[cell] for cell in steps.starts)
     return Function(params, rename(body, own), results, function.at, (shared,)), inputs
 

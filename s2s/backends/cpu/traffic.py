@@ -21,7 +21,7 @@ from s2s.analysis.integers import CONSTANT, Integers
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, integer
 from s2s.ir.nodes import Assign, Atom, Block, Call, Const, For, Function, If, Raise, Stmt, Store, Var, While
-from s2s.ir.types import INT, is_float, is_number, is_numeric_array, size_in_bytes
+from s2s.ir.types import BOOL, INT, is_float, is_number, is_numeric_array, size_in_bytes
 from s2s.ir.walk import assignments, blocks, reads, targets
 
 _USUAL_TRIPS = 200
@@ -29,6 +29,7 @@ _SCALAR = 8  # how many times more an operation costs outside vectors
 _DIVISION, _FUNCTION = 8, 30
 _DEEPEST_CALL = 4
 _PLAIN = {operator.add, operator.sub, operator.mul, operator.neg, abs, min, max, math.fabs, ops.SELECT.target}
+_NEW = (ops.EMPTY, ops.ZEROS, ops.CARVE)
 _ARITHMETIC = (ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.MIN, ops.MAX)
 
 
@@ -77,6 +78,10 @@ class Traffic:
         saved = sum(n * term.bytes for n, term in zip(times, self.terms, strict=True))
         return work / saved if saved >= _USUAL_TRIPS else math.inf
 
+    def covers(self, arrays: Collection[Var]) -> bool:
+        """Whether a step saves along as many axes as one of these arrays has."""
+        return any(len(term.counts) >= array.type.ndim for term in self.terms if term.bytes for array in arrays)
+
     def saved(self, b: Builder) -> Atom:
         """The bytes, computed before the loop."""
         total: Atom = ZERO
@@ -109,9 +114,9 @@ class Traffic:
             elif ops.is_op(value, ops.PUSH):
                 size = size_in_bytes(value.args[2].type) if is_number(value.args[2].type) else 0
                 yield _Term(price, size * frame.keeps(value.args[0]), counts)
-            elif isinstance(s, Assign) and ops.is_op(value, ops.EMPTY, ops.ZEROS) and is_numeric_array(s.target.type):
+            elif isinstance(s, Assign) and ops.is_op(value, *_NEW) and is_numeric_array(s.target.type):
                 size = size_in_bytes(s.target.type.dtype) * frame.keeps(s.target)
-                yield _Term(value.op is ops.ZEROS, size, (*counts, *((frame, extent) for extent in value.args[1:])))
+                yield _Term(value.op is ops.ZEROS, size, (*counts, *((frame, extent) for extent in _shape(value))))
             elif isinstance(s, Assign):
                 yield _Term(price * _work(s), 0, counts)
             elif not isinstance(s, Raise):
@@ -156,9 +161,13 @@ class Traffic:
         value: Any = frame.given.get(array, frame.integers.defined.get(array))
         if isinstance(value, Var):
             return self._extent(b, frame.caller if frame.caller and array in frame.given else frame, value, axis)
-        if ops.is_op(value, ops.EMPTY, ops.ZEROS):
-            return self._value(b, frame, value.args[1 + axis])
+        if ops.is_op(value, *_NEW):
+            return self._value(b, frame, _shape(value)[axis])
         raise Unknown
+
+
+def _shape(made: Any) -> Any:
+    return made.args[2 if made.op is ops.CARVE else 1 :]
 
 
 def _usual(count: Any) -> int:
@@ -195,7 +204,8 @@ def _is_wide(loop: For, frame: _Frame) -> bool:
         if isinstance(s, Store) or ops.is_op(ops.applied(s), ops.LOAD):
             array, *index = (s.array, *s.index) if isinstance(s, Store) else s.value.args  # type: ignore[union-attr]
             terms = [dict(frame.integers.polynomial(atom)) for atom in index] or [{}]
-            along, offset = terms[-1].pop(counter, 0), terms[-1].pop(CONSTANT, 0)
+            plain = [term for term in terms[-1] if {var for var in term if var.type is not BOOL} == counter]
+            along, offset = sum(map(terms[-1].pop, plain)), terms[-1].pop(CONSTANT, 0)  # a flag makes it broadcast
             in_line = along == 1 or (along == 0 and not isinstance(s, Store))
             if not in_line or any(varying & term for axis in terms for term in axis):
                 return False
