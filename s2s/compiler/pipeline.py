@@ -34,6 +34,7 @@ from s2s.optimize.equal_extents import is_broadcast, presume_equal_extents
 from s2s.optimize.inline import inline
 from s2s.optimize.localise import localise_arrays
 from s2s.optimize.outline import outline_swapping_loops
+from s2s.optimize.replacements import replace_in_place
 from s2s.optimize.signatures import prune_signatures
 from s2s.optimize.simplify import resimplify, simplify
 from s2s.optimize.sizes import remove_size_checks
@@ -125,7 +126,7 @@ def lower(dispatcher: Any, kinds: Sequence[Type], mode: Mode, attempt: bool = Fa
         program = _simplified_if_changed(program, gather_launched_sums(program))
         program = _simplified_if_changed(program, remove_temporaries(program))
         program = _simplified_if_changed(program, {symbol: dissolve_views(f) for symbol, f in program.items()})
-        for step in (fix_small_extents, carry_as_scalars) if unit.dialect is None else ():
+        for step in (fix_small_extents, carry_as_scalars, replace_in_place) if unit.dialect is None else ():
             program = _simplified_if_changed(program, {symbol: step(f) for symbol, f in program.items()})
         program = _simplified_if_changed(program, outline_swapping_loops(program))
     program = reachable(program, [found.symbol])

@@ -9,6 +9,8 @@ from numba import typeof
 import s2s
 from s2s.compiler.pipeline import Mode, compiling, for_adjoint, lower
 from s2s.ir import ops
+from s2s.ir.types import is_array
+from s2s.ir.walk import cells
 from tests.support.modules import jitted
 from tests.support.slopes import slopes
 
@@ -173,3 +175,37 @@ def test_a_chain_of_loops_over_two_axes_needs_no_array():
     assert not lasting_arrays(f, points(1), points(1))
     for n, m in ((0, 0), (1, 4), (4, 1), (4, 4)):
         check(f, points(n), points(m))
+
+
+@pytest.mark.parametrize(
+    ("before", "between", "after", "in_place"),
+    [
+        ("", "", "", True),
+        ("", "", "total += old[0]", False),
+        ("", "total += old[-1] * x[0]", "", False),
+        ("", "", "kept = push", False),
+        ("", "", "if t == 1: kept = old", False),
+        ("kept = push[:]", "", "", False),
+    ],
+)
+def test_an_array_that_each_step_replaces_is_kept_if_nothing_needs_the_old_one(before, between, after, in_place):
+    f = jitted(f"""
+        def f(x, steps):
+            n, total = x.size, 0.0
+            y, push, kept = x.copy(), np.ones(n), np.ones(n)[:]
+            {before}
+            for t in range(steps):
+                old = push[:]
+                y += old * x
+                push = np.zeros(n)
+                for k in range(t % 2, n):
+                    push[k] += math.sin(y[k])
+                    {between}
+                {after}
+            return total + np.sum(y * push) * kept[0]
+    """)
+    with compiling():
+        function = lower(f, [typeof(points(1)), typeof(1)], Mode()).function
+    assert any(is_array(cell.type) for cell in cells(function.body)) is not in_place
+    for size, steps in ((1, 0), (1, 1), (3, 2), (3, 3)):
+        check(f, points(size), steps)

@@ -96,12 +96,25 @@ class Writer:
         start = [f"{u} = np.array([x[0], a])", f"{old} = {self.pick('np.ones(2)', u)}", "for s in range(n):"]
         return [*start, *("    " + line for line in body), f"total += math.sin({u}[0] * {old}[1])"]
 
+    def replaced(self):
+        u, old = self.name("u"), self.name("u")
+        uses = [f"total += {self.value('s', f'{self.pick(u, u, old)}[s - 1]')}" for _ in range(2)]
+        fill = [
+            f"{u} = np.zeros(n)",
+            f"for k in range({self.bounds('n')}):",
+            f"    {u}[k] += {self.value('k', 'total')}",
+        ]
+        body = [self.pick("", "", f"{old} = {u}"), uses[0], *fill, uses[1]]
+        start = [f"{u} = np.ones(n)", f"{old} = {self.pick('np.ones(n)', 'np.ones(n)', u)}", "for s in range(n):"]
+        return [*start, *("    " + line for line in body), f"total = math.sin(total + {self.pick(u, old)}[1])"]
+
 
 def program(rng):
     """The text of a module whose `loss(x, y, m, a)` takes two vectors, a matrix and a float."""
     w, lines = Writer(rng), []
     for _ in range(rng.randint(1, 3)):
         stages = w.pick([w.work], [w.work], [w.producer, w.term], [w.producer, w.producer, w.term], [w.term], [w.state])
+        stages += [w.replaced] * (rng.random() < 0.2)
         lines += [line for stage in stages for line in stage()]
     if rng.random() < 0.25:
         lines = ["for _ in range(2):", *("    " + line for line in lines), w.pick("", "    total = math.sin(total)")]
