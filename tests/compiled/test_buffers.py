@@ -123,3 +123,17 @@ def test_swapped_buffers_are_swapped_back_and_their_steps_save_in_an_arena(swap)
     assert any("carve(" in line for line in lines) and not any("push(" in line and ", d_" in line for line in lines)
     for steps in (0, 1, 2, 3, 4, 200):
         check(f, x, steps)
+
+
+def test_a_list_that_grows_in_a_loop_keeps_its_items():
+    f = jitted("""
+        def f(x, steps):
+            u, energies, rows = x.copy(), [0.0], [x.copy()]
+            for t in range(steps):
+                u[:] = np.sin(u * x) + 0.1
+                energies.append(np.sum(u * u))
+                rows.append(u[: 1 + t % 3] * 2)
+            return energies[steps // 2] * energies[-1] + rows[steps // 3][0] ** 2
+    """)
+    for steps in (0, 1, 2, 40):
+        check(f, np.linspace(0.1, 0.7, 5), steps)

@@ -14,13 +14,14 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from s2s.analysis.aliases import references
 from s2s.analysis.effects import Effects
 from s2s.analysis.integers import Integers
 from s2s.ir import ops
 from s2s.ir.builder import Builder, type_constant
 from s2s.ir.nodes import Apply, Assign, Block, For, Function, If, Raise, Stmt, Var, While
-from s2s.ir.types import NONE, is_array, is_numeric_array, is_reference
-from s2s.ir.walk import assignments, map_blocks, reads, rewrite, rewrite_nests, variables, walk
+from s2s.ir.types import NONE, Shelf, is_array, is_numeric_array, is_reference
+from s2s.ir.walk import assignments, map_blocks, reads, rewrite, rewrite_nests, targets, variables, walk
 from s2s.runtime import TAPE
 
 _ARRAYS = (ops.EMPTY, ops.ZEROS)
@@ -54,6 +55,8 @@ class _Lifetimes:
                 self.passed.update(held[1:] if ops.is_op(value, *_BORROWING) else held)
                 if isinstance(s, Raise) or (effects.of(s).external and not ops.is_op(value, ops.HOLD)):
                     self.shown.update(held)
+                elif value and value.op.aliases and value.op not in ops.ON_TAPES and references(targets(s)):
+                    self.shown.update(held)  # the result may be a view of another type, which no class records
 
     def is_private(self, tape: Var) -> bool:
         return tape not in self.passed and self.counts[tape] <= 1
@@ -61,7 +64,7 @@ class _Lifetimes:
     def ends_with(self, array: Var, inside: Any, tape: Var | None = None) -> bool:
         """Whether a new array is lost after a block that makes the assignments `inside`, if this `tape` is."""
         for var in self.aliases.members[self.aliases.find(array)]:
-            if not is_array(var.type):
+            if not is_array(var.type) or isinstance(var.type, Shelf):
                 if var is not tape:
                     return False
             elif var is array or (var in inside and not ops.is_op(self.integers.defined.get(var), *_ARRAYS)):
