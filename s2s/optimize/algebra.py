@@ -83,7 +83,7 @@ class _Known:
         if not parts or len(known) < len(parts) or "c" in known or known.get("a", 0) < 0 or known.get("b", -1) >= 0:
             return None
         whole: Any = Apply(ops.EXTENT, (view.args[0], integer(source)))
-        while is_op(whole, ops.EXTENT) and (inner := _extent(self.defined.get(whole.args[0]), whole.args[1].value)):
+        while is_op(whole, ops.EXTENT) and (inner := extent_of(self.defined.get(whole.args[0]), whole.args[1].value)):
             whole = self.defined[inner] if is_op(self.defined.get(inner), ops.EXTENT) else inner
         return whole, known.get("a", 0) - known.get("b", 0)
 
@@ -123,7 +123,7 @@ def _identity(value: Apply, statement: Assign, defined: dict[Any, Apply]) -> Any
     if op is ops.LT and args[0].type is INT:
         return FALSE if args[0] is args[1] or args[1] == ZERO and is_op(defined.get(args[0]), ops.EXTENT) else None
     if op is ops.EXTENT:
-        return _extent(defined.get(args[0]), args[1].value)
+        return extent_of(defined.get(args[0]), args[1].value)
     if op is ops.NONZERO and (is_op(defined.get(args[0]), op) or (isinstance(args[0], Const) and args[0].value)):
         return args[0]
     if op is ops.COMMON_EXTENT:
@@ -223,7 +223,7 @@ def _arithmetic(function: Any, args: Any, kind: Any, loose: bool, defined: dict[
     return None
 
 
-def _extent(array: Apply | None, axis: int) -> Any:
+def extent_of(array: Apply | None, axis: int) -> Any:
     """An extent of an array, from the operation that made it."""
     if array is None:
         return None
@@ -231,6 +231,8 @@ def _extent(array: Apply | None, axis: int) -> Any:
         return array.args[1 + axis]
     if array.op is ops.CONVERT:
         return Apply(ops.EXTENT, (array.args[0], integer(axis)))
+    if array.op.target in (np.eye, np.identity) and len(array.args) == 1 and array.args[0].type is INT:
+        return array.args[0]
     if array.op is ops.TRANSPOSE:
         return Apply(ops.EXTENT, (array.args[0], integer(array.args[0].type.ndim - 1 - axis)))
     if array.op is ops.RESHAPE:

@@ -23,6 +23,7 @@ _PRICES = {operator.truediv: 9, np.divide: 9, math.sqrt: 17, np.sqrt: 17, operat
 LIBRARY_CALL = 40
 _UNEVEN = 1.5  # how much longer the longest of the lanes runs
 _ON_TAPE = 12
+_FIELDS = 3  # how much quicker `a[i, 0]` is than any other gather: its addresses are evenly spaced, and near
 _REGISTERS = 2  # in one vector
 _ELEMENTARY, _GATHER, _SCATTER, _LANE_SUM, _MISPREDICTION = 50, 36, 44, 10, 4
 
@@ -114,4 +115,7 @@ class VectorPrices:
         if not moving:
             return _LANE_SUM
         inner = 0 if array.type.layout == "F" else len(index) - 1
-        return self.registers if moving == [inner] and self.steps(index[inner]) == 1 else apart * self.parts
+        if moving == [inner] and self.steps(index[inner]) == 1:
+            return self.registers
+        is_field = moving == [inner - 1] and index[inner - 1] in self.found.ramps and isinstance(index[inner], Const)
+        return apart * self.parts / (_FIELDS if is_field and trips(self.found.loop) >= self.lanes else 1)
