@@ -14,13 +14,18 @@ from s2s.backends.cpu.elementary import Elementary
 from s2s.backends.cpu.hints import help_vectoriser
 from s2s.backends.cpu.interiors import split_interiors
 from s2s.backends.cpu.lanes import Lanes
+from s2s.backends.cpu.late_shadows import make_shadows_late
+from s2s.backends.cpu.lending import lend_arenas
 from s2s.backends.cpu.recurrences import carry_recurrences
+from s2s.backends.cpu.rows import save_in_rows
 from s2s.backends.cpu.scatters import delay_scatters
 from s2s.backends.cpu.short_loops import unroll_short_loops
 from s2s.backends.cpu.signs import signs_for_lanes, signs_for_scalars
 from s2s.backends.cpu.slabs import save_in_slabs
 from s2s.backends.cpu.splitting import split_at_bounds
+from s2s.backends.cpu.stretches import replay_in_stretches
 from s2s.backends.cpu.sums import Sums
+from s2s.backends.cpu.swaps import swap_back
 from s2s.ir.nodes import For, Function, Program, Symbol
 from s2s.ir.walk import reachable, walk
 from s2s.optimize.contraction import contract_arrays
@@ -34,6 +39,7 @@ from s2s.optimize.tables import unroll_over_tables
 from s2s.optimize.unroll import unroll_for_scalars
 from s2s.optimize.views import dissolve_views
 from s2s.optimize.zeroing import spell_out_zeros
+from s2s.runtime import TAPE
 
 Vectors = Literal["never", "where faster", "wherever possible"]
 _MOST_ROUNDS = 12
@@ -48,7 +54,10 @@ def schedule(
 ) -> dict[Symbol, Function]:
     if any(map(is_long, program.values())) and not any(map(_has_threads, program.values())):
         return dict(program)
-    program = simplify(_each(save_in_slabs(program, roots, closed), dissolve_views))
+    ends = (atom for root in roots for atom in (*program[root].params, *program[root].results))
+    if closed or all(atom.type != TAPE for atom in ends):
+        program = _saving_less(program)
+    program = simplify(_each(program, dissolve_views))
     if not any(isinstance(statement, For) for function in program.values() for statement in walk(function.body)):
         sums = Sums(program, Decisions({}))
         return tidy(_each(program, lambda function: help_vectoriser(function, sums)))
@@ -82,6 +91,12 @@ def schedule(
     program = _simplified(program, _each(program, lambda function: carry_recurrences(function, effects)), effects)
     program = normalized(_each(program, lambda function: hoist_loads(reuse_buffers(function, effects), effects)))
     return tidy(_each(program, lambda function: help_vectoriser(function, sums)))
+
+
+def _saving_less(program: Program) -> Program:
+    """These change what lies on a tape, so no code from elsewhere may read it."""
+    program = _each(program, lambda function: save_in_rows(make_shadows_late(swap_back(function), program)))
+    return save_in_slabs(replay_in_stretches(lend_arenas(program)))
 
 
 def _has_threads(function: Function) -> bool:

@@ -10,18 +10,12 @@ The loops that push and those that pop are matched by their label, and change to
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from s2s.backends.cpu.late_shadows import make_shadows_late
-from s2s.backends.cpu.lending import lend_arenas
-from s2s.backends.cpu.rows import save_in_rows
-from s2s.backends.cpu.stretches import replay_in_stretches
-from s2s.backends.cpu.swaps import swap_back
 from s2s.ir import ops
 from s2s.ir.builder import ONE, Builder
-from s2s.ir.nodes import Apply, Assign, Call, For, Program, Stmt, Symbol, Var, While
+from s2s.ir.nodes import Apply, Assign, Call, For, Program, Stmt, Var, While
 from s2s.ir.types import INT, NONE, array_type, is_number
 from s2s.ir.walk import assignments, reads, rewrite, walk
 from s2s.runtime import TAPE
@@ -29,14 +23,7 @@ from s2s.runtime import TAPE
 _SLABS = {ops.PUSH: ops.PUSH_SLAB, ops.POP: ops.POP_SLAB}
 
 
-def save_in_slabs(program: Program, roots: Sequence[Symbol], closed: bool = False) -> Program:
-    """A tape that leaves the program keeps its plain form, unless it is `closed`: no code from elsewhere reads it."""
-    if not closed and any(
-        atom.type == TAPE for root in roots for atom in (*program[root].params, *program[root].results)
-    ):
-        return program
-    program = {symbol: save_in_rows(make_shadows_late(swap_back(f), program)) for symbol, f in program.items()}
-    program = replay_in_stretches(lend_arenas(program))
+def save_in_slabs(program: Program) -> Program:
     by_label: dict[object, list[Any]] = defaultdict(list)
     for function in program.values():
         for loop in walk(function.body):

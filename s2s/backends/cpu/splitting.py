@@ -14,7 +14,7 @@ from typing import Any
 from s2s.analysis.integers import Integers
 from s2s.ir import ops
 from s2s.ir.builder import ONE, TRUE, ZERO, Builder, integer
-from s2s.ir.nodes import Assign, For, Function, If, Stmt
+from s2s.ir.nodes import Assign, For, Function, If, Stmt, While
 from s2s.ir.types import INT
 from s2s.ir.walk import assignments, rewrite, walk
 from s2s.optimize.fusion import LENGTHS_DIFFER
@@ -45,13 +45,15 @@ def split_at_bounds(function: Function) -> Function:
         b, stop = Builder(loop.at), loop.stop
         for bound in bounds.values():
             stop = b.scalar(ops.MIN, stop, bound)
-        whole = b.scalar(ops.pure(operator.and_), b.scalar(ops.SUB, stop, loop.start), integer(-LANES))
+        innermost = not any(isinstance(s, (For, While)) for s in loop.nested)  # any other may have few, long turns
+        whole = b.scalar(ops.SUB, stop, loop.start)
+        whole = b.scalar(ops.pure(operator.and_), whole, integer(-LANES)) if innermost else whole
         middle = b.scalar(ops.ADD, loop.start, b.scalar(ops.MAX, whole, ZERO))
         body = tuple(replace(s, value=TRUE) if s in bounds else s for s in loop.body)
         split.append(loop)
         return [
             *b.statements,
-            replace(loop, stop=middle, body=body, label=WHOLE_VECTORS),
+            replace(loop, stop=middle, body=body, label=WHOLE_VECTORS if innermost else None),
             replace(loop, start=middle, label=LEFT_OVER),
         ]
 
