@@ -50,7 +50,13 @@ def test_newton_steps_for_each_element():
 
 @pytest.mark.parametrize(
     ("bounds", "leaves"),
-    [("ends[i]", "False"), ("9", "y > 0.7"), ("ends[i], 1, -2", "k == i"), ("i - 7, ends[i], 3", "y < -0.9")],
+    [
+        ("ends[i]", "False"),
+        ("9", "y > 0.7"),
+        ("ends[i], 1, -2", "k == i"),
+        ("i - 7, ends[i], 3", "y < -0.9"),
+        ("i % 2, 2**63 - 1, 3", "k > ends[i]"),
+    ],
 )
 def test_bounds_and_exits_that_differ(bounds, leaves):
     f, rng = jitted(WALKS.format(bounds=bounds, leaves=leaves)), np.random.default_rng(0)

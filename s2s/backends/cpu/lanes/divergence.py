@@ -74,9 +74,9 @@ def trips(widener: Widener, start: Any, stop: Any, step: Any) -> Var:
     """They may be negative."""
     ends, stride = [widener.spread(widener.operand(end)) for end in (stop, start)], abs(step.value)
     found = widener.each(operator.sub, ends if step.value > 0 else ends[::-1], INT)
-    if stride > 1:
-        found = widener.each(operator.add, (found, integer(stride - 1)), INT)
-        found = widener.each(operator.floordiv, (found, integer(stride)), INT)
+    if stride > 1:  # rounded up with no overflow, since a loop that ends by a break may have `sys.maxsize` for its stop
+        found = widener.each(operator.floordiv, (widener.each(operator.sub, (found, ONE), INT), integer(stride)), INT)
+        found = widener.each(operator.add, (found, ONE), INT)
     return found
 
 
