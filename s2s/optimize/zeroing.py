@@ -15,7 +15,7 @@ from s2s.analysis.effects import Effects
 from s2s.analysis.interleaving import Interleaving
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, number
-from s2s.ir.nodes import Apply, Assign, For, Function, Site, Stmt, Store, Var
+from s2s.ir.nodes import Apply, Assign, Const, For, Function, Site, Stmt, Store, Var
 from s2s.ir.walk import reads, walk
 from s2s.optimize.contraction import element_of
 
@@ -51,10 +51,16 @@ def _axis(loop: Any, array: Var, made: Assign, facts: Interleaving) -> int | Non
         return None
     polynomial = facts.integers.polynomial
     for axis, extent in enumerate(made.value.args[1:]):
+        if len(places[0][1]) > 1 and all(_is_field(index, axis) for _, index in places):
+            continue  # a row of a few fields is too short for a loop of its own
         covers = polynomial(extent) == polynomial(loop.stop) or loop.parallel
         if covers and all(index[axis] is loop.index for _, index in places) and (loop.parallel or array.type.ndim == 1):
             return axis if (facts.carries_only_sums(loop) if loop.parallel else facts.is_free(loop)) else None
     return None
+
+
+def _is_field(index: Any, axis: int) -> bool:
+    return axis == 0 and all(isinstance(atom, Const) for atom in index[1:])
 
 
 def _zeroing(array: Var, made: Assign, axis: int) -> Stmt:

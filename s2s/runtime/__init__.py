@@ -16,7 +16,7 @@ from s2s.runtime.special import polygamma
 from s2s.runtime.tape import hold, lane, new_lanes, new_tape, open_lane, pop, pop_slab, push, push_slab, reset, rewind
 from s2s.runtime.tape_type import TAPE
 from s2s.runtime.threads import chunk_start, run_chunks, thread_count
-from s2s.runtime.vector_math import cos, exp, log, sin, tanh
+from s2s.runtime.vector_math import cos, exp, log, log1p, power, sin, tanh
 from s2s.runtime.vector_memory import gather, scatter, scatter_add
 from s2s.runtime.vector_operations import each
 from s2s.runtime.vector_tape import before_lanes, push_lanes, read_lanes
@@ -61,6 +61,7 @@ __all__ = [
     "lane_sum",
     "last_lane",
     "log",
+    "log1p",
     "new_container",
     "new_lanes",
     "new_tape",
@@ -71,6 +72,7 @@ __all__ = [
     "polygamma",
     "pop",
     "pop_slab",
+    "power",
     "product",
     "push",
     "push_lanes",

@@ -1,4 +1,4 @@
-"""Kernels of `exp`, `log` and `tanh`.
+"""Kernels of `exp`, `log`, `log1p`, `tanh` and powers.
 
 Each polynomial is the Chebyshev interpolant (`mpmath.chebyfit`) of the function named beside it, lowest power first.
 """
@@ -26,6 +26,7 @@ class _Format:
 
 _TANH_SERIES_RANGE = 0.625
 _TANH_IS_ONE = 20.0
+_LARGEST_EXPONENT = 16.0  # of a power. It multiplies the error of the logarithm.
 
 # fmt: off
 _FORMATS = {
@@ -56,13 +57,14 @@ _FORMATS = {
 # fmt: on
 
 
-def _reduce(x: Real, offset: int) -> tuple[ir.Value, Real]:
-    """Write exp(x) as 2**n * (1 + q). Gives an integer whose low bits are n + offset, and q."""
+def _reduce(x: Real, offset: int, tail: Real | None = None) -> tuple[ir.Value, Real]:
+    """Write exp(x + tail) as 2**n * (1 + q). Gives an integer whose low bits are n + offset, and q."""
     form = _FORMATS[x.width]
     rounder = 1.5 * 2**form.mantissa + offset
     shifted = x.times_plus(1 / math.log(2), rounder)
     n = shifted - rounder
-    r = n.times_plus(-form.ln2[1], n.times_plus(-form.ln2[0], x))
+    r = n.times_plus(-form.ln2[0], x)
+    r = n.times_plus(-form.ln2[1], r) if tail is None else r + n.times_plus(-form.ln2[1], tail)
     return shifted.bits, (r * r).times_plus(r.polynomial(form.exp), r)
 
 
@@ -91,29 +93,68 @@ def _scaled(x: Real, biased: ir.Value, q: Real) -> Real:
     return (q.times_plus(first, first) * second).unless_rarely(outside, x.like(0).unless(x > 0, math.inf))
 
 
-def log(x: Real) -> Real:
+def _split(x: Real) -> tuple[Real, Real]:
+    """A positive x as 2**n * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2). Gives n and f."""
     builder, form = x.builder, _FORMATS[x.width]
     subnormal = x < 2.0 ** (1 - form.bias)
     large = 2.0**form.mantissa
     bits = x.unless_rarely(subnormal, x * large).bits
-    # x = 2**n * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
     lowest = x.like(math.sqrt(0.5)).bits
     bits = builder.add(bits, builder.sub(x.like(1).bits, lowest))
     f = x.from_bits(builder.add(builder.and_(bits, bits.type(2**form.mantissa - 1)), lowest)) - 1
     # Few CPUs convert vectors of 64-bit integers, so the exponent is put in the low bits of a large float instead.
     n = x.from_bits(builder.or_(builder.lshr(bits, bits.type(form.mantissa)), x.like(large).bits))
-    n -= x.like(large + form.bias).unless_rarely(subnormal, large + form.bias + form.mantissa)
+    return n - x.like(large + form.bias).unless_rarely(subnormal, large + form.bias + form.mantissa), f
+
+
+def _has_no_log(x: Real) -> ir.Value:
+    """The bits of a positive and finite number lie strictly between those of zero and infinity."""
+    builder, one = x.builder, x.bits.type(1)
+    return builder.icmp_unsigned(">=", builder.sub(x.bits, one), builder.sub(x.like(math.inf).bits, one))
+
+
+def log(x: Real) -> Real:
+    builder, form, (n, f) = x.builder, _FORMATS[x.width], _split(x)
     # log(1 + f) = 2 atanh(s), and 2 s = f - s f.
     s = f / (f + 2)
     z = s * s
     small = s.times_plus(z.times_plus(z.polynomial(form.log), -f), n * form.ln2[1])
     result = n.times_plus(form.ln2[0], f + small)
-    zero = builder.icmp_unsigned("==", abs(x).bits, bits.type(0))
+    zero = builder.icmp_unsigned("==", abs(x).bits, x.bits.type(0))
     special = x.unless_rarely(zero, -math.inf).unless_rarely(x < 0, math.nan)
-    # Positive and finite: the bits lie strictly between those of zero and infinity.
-    one = bits.type(1)
-    outside = builder.icmp_unsigned(">=", builder.sub(x.bits, one), builder.sub(x.like(math.inf).bits, one))
-    return result.unless_rarely(outside, special)
+    return result.unless_rarely(_has_no_log(x), special)
+
+
+def log1p(x: Real) -> Real:
+    u = x + 1
+    lost = ((x - (u - 1)) / u).unless_rarely(_has_no_log(u), 0)
+    return (log(u) + lost).unless(abs(x) < 2.0 ** -(_FORMATS[x.width].mantissa + 1), x)
+
+
+def power(x: Real, y: Real) -> Real:
+    """exp(y log x), with the logarithm in two parts. The C library takes what is not positive or not moderate."""
+    builder = x.builder
+    if x.width == 32:
+        wide = [x.like(builder.fpext(side.value, x.shaped(ir.DoubleType()))) for side in (x, y)]
+        return x.like(builder.fptrunc(power(*wide).value, x.value.type))
+    if not x.fused:
+        return x.each_by_library("pow", y)
+    form, (n, f) = _FORMATS[64], _split(x)
+    divisor = f + 2
+    s = f / divisor
+    z = s * s
+    left = (-s).times_plus(f - (divisor - 2), (-s).times_plus(divisor, f))  # of the division
+    whole = n * form.ln2[0]
+    high = whole + (s + s)
+    small = (left * (x.like(1) - s)).times_plus(z + 1, n.times_plus(form.ln2[1], (s + s) - (high - whole)))
+    product = y * high
+    rest = y.times_plus((s * z).times_plus(z.polynomial(form.log), small), y.times_plus(high, -product))
+    exponent = product + rest
+    biased, q = _reduce(exponent, form.bias, rest - (exponent - product))
+    scale = _power_of_two(x, biased)
+    moderate = builder.and_(abs(y) < _LARGEST_EXPONENT, abs(exponent) < (form.bias - 2) * math.log(2))
+    hard = builder.or_(_has_no_log(x), builder.not_(moderate))
+    return q.times_plus(scale, scale).unless_ever(hard, lambda: x.each_by_library("pow", y))
 
 
 def tanh(x: Real) -> Real:

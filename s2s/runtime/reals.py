@@ -88,6 +88,19 @@ class Real:
         result.fastmath = _NoFastMath()
         return self.like(result)
 
+    def each_by_library(self, name: str, *others: Real) -> Real:
+        """A function of the C library, lane by lane."""
+        builder, kind = self.builder, self.value.type
+        if not isinstance(kind, ir.VectorType):
+            return self.call(name, *others)
+        result = cgutils.alloca_once_value(builder, self.value)
+        with cgutils.for_range(builder, INT(kind.count)) as loop:
+            first, *rest = (self.like(builder.extract_element(each.value, loop.index)) for each in (self, *others))
+            builder.store(
+                builder.insert_element(builder.load(result), first.call(name, *rest).value, loop.index), result
+            )
+        return self.like(builder.load(result))
+
     def intrinsic(self, name: str, *others: Real | float) -> Real:
         lanes = f"v{self.value.type.count}" if isinstance(self.value.type, ir.VectorType) else ""
         return self.call(f"llvm.{name}.{lanes}f{self.width}", *others)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 from llvmlite import ir
-from numba.core import cgutils
 
 from s2s.runtime.reals import Real
 
@@ -91,14 +90,4 @@ def cos(x: Real) -> Real:
 
 
 def _or_libm(x: Real, small: Real, name: str) -> Real:
-    name, is_vector = name if x.width == 64 else name + "f", isinstance(x.value.type, ir.VectorType)
-    return small.unless_ever(abs(x) > _SMALL_ANGLE, lambda: _in_each_lane(x, name) if is_vector else x.call(name))
-
-
-def _in_each_lane(x: Real, name: str) -> Real:
-    builder = x.builder
-    values = cgutils.alloca_once_value(builder, x.value)
-    with cgutils.for_range(builder, cgutils.intp_t(x.value.type.count)) as loop:
-        lane = builder.gep(builder.bitcast(values, x.value.type.element.as_pointer()), [loop.index])
-        builder.store(x.like(builder.load(lane)).call(name).value, lane)
-    return x.like(builder.load(values))
+    return small.unless_ever(abs(x) > _SMALL_ANGLE, lambda: x.each_by_library(name if x.width == 64 else name + "f"))

@@ -1,7 +1,7 @@
 """Elementary functions of a float32 or a float64, inlined so that a loop over them can vectorise.
 
 Each is within 2 ULP, never raises, and gives the same bits in scalar and in vector code. Integers count as float64.
-The C library takes over from `sin` and `cos` beyond 2**20.
+The C library takes over from `sin` and `cos` beyond 2**20, and from `power` beyond an exponent of 16.
 Libraries such as SVML and SLEEF are no substitute: they are calls, and round differently in a loop's remainder.
 """
 
@@ -16,10 +16,10 @@ from numba import types
 
 from s2s.numba_internals import Signature
 from s2s.runtime import exponentials, trigonometry
-from s2s.runtime.lowering import is_integer, lowers
+from s2s.runtime.lowering import Typer, is_integer, lowers
 from s2s.runtime.reals import Real, has_fma
 
-Twin = Callable[[Any], Any]
+Twin = Callable[..., Any]
 
 
 def _type_unary(typing: Any, x: types.Type) -> Signature | None:
@@ -28,20 +28,20 @@ def _type_unary(typing: Any, x: types.Type) -> Signature | None:
     return x(x) if x in (types.float32, types.float64) else None
 
 
-def _compiled_as(kernel: Callable[[Real], Real]) -> Callable[[Twin], Twin]:
+def _compiled_as(kernel: Callable[..., Real], typer: Typer = _type_unary) -> Callable[[Twin], Twin]:
     def emit(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
-        return kernel(Real(builder, args[0], has_fma(context))).value
+        return kernel(*(Real(builder, arg, has_fma(context)) for arg in args)).value
 
     def register(twin: Twin) -> Twin:
-        lowers(twin, _type_unary)(emit)
+        lowers(twin, typer)(emit)
         return twin
 
     return register
 
 
-def _quietly(function: np.ufunc, x: Any) -> Any:
+def _quietly(function: np.ufunc, *args: Any) -> Any:
     with np.errstate(all="ignore"):
-        return function(x if isinstance(x, np.float32) else float(x))
+        return function(*(x if isinstance(x, np.float32) else float(x) for x in args))
 
 
 @_compiled_as(exponentials.exp)
@@ -52,6 +52,16 @@ def exp(x: Any) -> Any:
 @_compiled_as(exponentials.log)
 def log(x: Any) -> Any:
     return _quietly(np.log, x)
+
+
+@_compiled_as(exponentials.log1p)
+def log1p(x: Any) -> Any:
+    return _quietly(np.log1p, x)
+
+
+@_compiled_as(exponentials.power, lambda typing, x, y: x(x, x) if x == y and isinstance(x, types.Float) else None)
+def power(x: Any, y: Any) -> Any:
+    return _quietly(np.power, x, y)
 
 
 @_compiled_as(exponentials.tanh)

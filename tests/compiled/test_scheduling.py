@@ -305,3 +305,13 @@ def test_threads_add_up_their_large_copies(dtype, order):
     index = rng.integers(len(table), size=200_000)
     assert "add_copies" in tuned(f, table, index)
     np.testing.assert_allclose(s2s.grad(f)(table, index), 2 * table * np.bincount(index)[:, None], rtol=1e-4)
+
+
+@pytest.mark.slow
+def test_powers_run_as_lanes_whatever_the_base():
+    f = jitted("def f(x, p):\n    return np.sum(np.log1p(x**p))")
+    x = np.array([0.0, -2.0, 1e-310, 1e40, *np.linspace(0.1, 9, 17)])
+    assert "each(power" in tuned(f, x, 4.0) and "each(log1p" in tuned(f, x, 4.0)
+    value, gradient = s2s.value_and_grad(f)(x, 4.0)
+    assert value == pytest.approx(np.log1p(x**4).sum(), rel=1e-14)
+    np.testing.assert_allclose(gradient, 4 * x**3 / (1 + x**4), rtol=1e-14)

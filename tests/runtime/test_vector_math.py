@@ -5,9 +5,9 @@ import pytest
 from numba import njit, types
 
 from s2s import runtime
-from s2s.runtime import vector_math
+from s2s.runtime import each, first_lanes, gather, power, ramp, scatter, vector_math, vector_operations
 
-NAMES = ["exp", "log", "tanh", "sin", "cos"]
+NAMES = ["exp", "log", "log1p", "tanh", "sin", "cos"]
 SMALL_ANGLE = 2.0**20  # beyond it the C library takes over
 each_function = pytest.mark.parametrize("name", NAMES)
 each_precision = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -47,10 +47,10 @@ def arguments(name, dtype):
     return x
 
 
-def worst_error(name, x, got):
+def worst_error(name, x, got, *others):
     """In ULP. Infinities, NaN and the signs of zeros must be exact."""
     with np.errstate(all="ignore"):
-        exact = getattr(np, name)(x.astype(np.longdouble))
+        exact = getattr(np, name)(*(arg.astype(np.longdouble) for arg in (x, *others)))
         rounded = exact.astype(x.dtype)
         finite, number = np.isfinite(rounded), ~np.isnan(rounded)
         np.testing.assert_array_equal(got[~finite], rounded[~finite])
@@ -92,3 +92,29 @@ def test_the_twin_agrees(name):
         np.testing.assert_allclose(function(x), compiled(x), rtol=4e-7 if isinstance(x, np.float32) else 1e-15)
     assert type(function(np.float32(1))) is np.float32
     assert compiled.overloads[(types.float32,)].signature.return_type == types.float32
+
+
+@each_precision
+@pytest.mark.parametrize("fused", [True, False])
+def test_a_power_is_within_two_ulp_and_the_same_in_lanes(dtype, fused, monkeypatch):
+    if np.finfo(np.longdouble).nmant <= np.finfo(dtype).nmant:
+        pytest.skip("the reference needs a wider long double")
+    for module in (vector_math, vector_operations):
+        monkeypatch.setattr(module, "has_fma", lambda context: fused)
+
+    @njit
+    def both(x, y, out):
+        for first in range(0, x.size, 8):
+            active, i = first_lanes(min(x.size - first, 8)), ramp(first, 1)
+            scatter(active, out, each(power, gather(active, x, i), gather(active, y, i)), 0, i)
+        for k in range(x.size):
+            out[1, k] = power(x[k], y[k])
+
+    rng, x = np.random.default_rng(0), arguments("power", dtype)
+    special = [0, -0.0, 1, -1, 2, -3, 0.5, 15.99, 16, 700, np.inf, -np.inf, np.nan]
+    for y in rng.uniform(-16, 16, x.size), rng.normal(size=x.size), rng.choice(special, x.size):
+        out = np.empty((2, x.size), dtype)
+        with np.errstate(all="ignore"):
+            both(x * 1, y.astype(dtype), out)  # the product makes a signalling NaN a quiet one
+            np.testing.assert_array_equal(*out)
+            assert worst_error("power", x * 1, out[0], y.astype(dtype)) < 2

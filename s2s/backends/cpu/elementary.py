@@ -1,4 +1,4 @@
-"""Replaces calls of the C library by our inlined `exp`, `log`, `tanh`, `sin` and `cos`, where that is faster and safe.
+"""Replaces calls of the C library by our inlined `exp`, `log`, `sin` and their like, where that is faster and safe.
 
 Ours may differ in the last bit. So a result that is rounded to a whole number keeps the library's function, and one
 that is compared gets the same function in every copy of its line, or a replay could take another branch.
@@ -7,6 +7,7 @@ that is compared gets the same function in every copy of its line, or a replay c
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -20,7 +21,10 @@ from s2s.ir import ops
 from s2s.ir.nodes import Apply, Function, Stmt
 from s2s.ir.walk import rewrite
 
-_OURS = {getattr(module, n): getattr(runtime, n) for module in (math, np) for n in ("exp", "log", "tanh", "sin", "cos")}
+_NAMES = "exp", "log", "log1p", "tanh", "sin", "cos"
+_OURS = {getattr(module, name): getattr(runtime, name) for module in (math, np) for name in _NAMES}
+_OURS |= dict.fromkeys((operator.pow, math.pow, np.power), runtime.power)
+_SIMPLE_EXPONENTS = (0, 1, 2, -1, 0.5)  # LLVM calls nothing for these
 _FAST_ALONE = (runtime.sin, runtime.cos, runtime.tanh)  # in double precision; the others gain only as vectors
 
 
@@ -34,7 +38,10 @@ class Elementary:
         if applied is None or applied.op.target not in _OURS or applied.op != ops.pure(applied.op.target):
             return False
         kind = statement.target.type
-        return isinstance(kind, types.Float) and applied.args[0].type is kind and not self.decisions.rounded(statement)
+        if any(ops.is_literal(arg, exponent) for arg in applied.args[1:] for exponent in _SIMPLE_EXPONENTS):
+            return False
+        alike = isinstance(kind, types.Float) and all(arg.type is kind for arg in applied.args)
+        return alike and not self.decisions.rounded(statement)
 
     def is_ours(self, statement: Stmt) -> bool:
         applied = ops.applied(statement)

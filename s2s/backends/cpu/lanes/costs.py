@@ -100,7 +100,7 @@ class VectorPrices:
             return self._access(applied.args[0], applied.args[1:], _GATHER)
         price, kinds = scalar_price(statement), [arg.type for arg in applied.args]
         if self.inlined(statement):
-            return _ELEMENTARY * self.parts
+            return _ELEMENTARY * self.parts * len(kinds)
         simple = applied.op in (ops.NONZERO, ops.TRIPS, ops.EMPTY, ops.ZEROS) or whole_exponent(
             applied, statement.target.type
         )
