@@ -13,6 +13,7 @@ from s2s.runtime.vector_type import LANES
 
 _WIDTHS = {4 * LANES: 120, 2 * LANES: 400}  # each with the most vector statements that it suits
 _LARGEST_COPIED = 40
+_SHARE = 10  # inner loops with less than a tenth of the statements have too little to wait for
 
 
 def is_innermost(loop: For) -> bool:
@@ -25,6 +26,9 @@ def widths(found: Variation, nested: bool) -> list[int]:
     if is_innermost(loop) or found.tapes or found.ragged or found.is_uneven:
         return [LANES]
     size = sum(map(found.varies, loop.nested))
+    inner = (s for s in loop.nested if isinstance(s, (For, While)))
+    if _SHARE * sum(map(found.varies, {s for nest in inner for s in nest.nested})) < size:
+        return [LANES]
     lanes = next((lanes for lanes, most in _WIDTHS.items() if size <= most and lanes <= trips(loop)), LANES)
     if lanes == LANES or not nested:
         return [lanes]
