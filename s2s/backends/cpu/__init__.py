@@ -26,6 +26,7 @@ from s2s.backends.cpu.splitting import split_at_bounds
 from s2s.backends.cpu.stretches import replay_in_stretches
 from s2s.backends.cpu.sums import Sums
 from s2s.backends.cpu.swaps import swap_back
+from s2s.backends.cpu.windows import interchange_windows
 from s2s.ir.nodes import For, Function, Program, Symbol
 from s2s.ir.walk import reachable, walk
 from s2s.optimize.contraction import contract_arrays
@@ -72,6 +73,7 @@ def schedule(
     if vectors != "never":
         program = _each(program, lambda function: _straightened(function, effects))
         program = _simplified(program, _each(program, split_at_bounds), effects)
+        program = _simplified(program, _each(program, lambda function: interchange_windows(function, effects)), effects)
         program = _simplified(program, _each(program, split_on_broadcasts), effects)
         program = _simplified(program, _each(program, lambda function: signs_for_lanes(function, effects)), effects)
     decisions = Decisions(program)

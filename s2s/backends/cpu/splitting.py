@@ -23,6 +23,9 @@ from s2s.runtime.vector_type import LANES
 WHOLE_VECTORS, LEFT_OVER = object(), object()
 """The labels of the two loops."""
 
+NO_LANES = object()
+"""The label of a loop that leaves the lanes to one within it."""
+
 _LARGEST = 400  # statements in a loop that is copied
 
 

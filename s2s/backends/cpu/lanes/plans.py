@@ -15,7 +15,7 @@ from s2s.backends.cpu.lanes.variation import Variation, variation
 from s2s.backends.cpu.lanes.widen import Remainder, widen
 from s2s.backends.cpu.lanes.widths import is_innermost, widths
 from s2s.backends.cpu.scatters import additions
-from s2s.backends.cpu.splitting import WHOLE_VECTORS
+from s2s.backends.cpu.splitting import NO_LANES, WHOLE_VECTORS
 from s2s.ir import ops
 from s2s.ir.builder import Builder, integer
 from s2s.ir.nodes import Atom, Block, For, If, Stmt
@@ -68,6 +68,8 @@ class Plan:
 
 def plan(loop: For, facts: Interleaving) -> Plan | None:
     """None if the loop cannot run as lanes."""
+    if loop.label is NO_LANES:
+        return None
     forwards = replace(loop, backwards=False) if loop.backwards else loop
     if (found := variation(forwards, facts)) is not None:
         return Plan(loop, found if is_innermost(loop) else replace(found, tables=tables(found, facts)), facts)
