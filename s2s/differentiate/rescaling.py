@@ -9,9 +9,12 @@ reached, and an extreme one could come too late to prevent an overflow, so the r
 
 from __future__ import annotations
 
+import math
 import operator
 from contextlib import ExitStack
 from typing import Any
+
+import numpy as np
 
 from s2s.differentiate.facts import Facts
 from s2s.ir import ops
@@ -22,6 +25,7 @@ from s2s.ir.walk import blocks, free_variables, outer_cells
 
 _WIDEST = 1e20  # factor, and one over the narrowest
 _HEAVY = 40  # operations on floats, beside which a pass over the shadows costs little
+_ELEMENTARY = [getattr(module, name) for module in (math, np) for name in ("exp", "log", "log1p", "tanh", "sin", "cos")]
 
 
 def worth_rescaling(loop: Loop, facts: Facts) -> list[Var] | None:
@@ -40,7 +44,7 @@ def worth_rescaling(loop: Loop, facts: Facts) -> list[Var] | None:
     inside = facts.footprint(loop).inside
     indices = (atom for access in facts.footprint(loop).accesses if access.root in used for atom in access.index)
     few = all(atom is not None and atom not in inside for atom in indices)
-    heavy = sum(isinstance(s, Assign) and ops.applied(s) is not None and is_float(s.target.type) for s in loop.nested)
+    heavy = sum(_work(s) for s in loop.nested if isinstance(s, Assign) and is_float(s.target.type))
     deep = _depth((loop,)) > max((array.type.ndim for array in arrays), default=0)
     return wholes if few or deep or heavy >= _HEAVY else None
 
@@ -69,6 +73,11 @@ def rescaled(wholes: list[Var], factor: Var, rejected: Var, loop: Loop, facts: F
     zero = b.scalar(ops.EQ, size, number(0, FLOAT))
     b.assign(rejected, Apply(ops.NOT, (b.apply(ops.SELECT, (zero, zero, moderate), BOOL),)))
     return b.statements
+
+
+def _work(statement: Assign) -> int:
+    applied = ops.applied(statement)
+    return 0 if applied is None else _HEAVY if applied.op.target in _ELEMENTARY else 1
 
 
 def _depth(block: Block) -> int:
