@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import linecache
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -13,6 +13,7 @@ class Span:
 
     file: str
     line: int
+    threads: bool = field(default=False, compare=False, repr=False)  # whether its array expressions ask for them
 
     @property
     def text(self) -> str:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, TypeVar
 
+import gast
+
 from s2s.errors import Error, Span
 from s2s.frontend.constants import Assumptions, Namespace
 from s2s.frontend.names import Body
@@ -155,7 +157,9 @@ class Lowerer(Builder):
             if self.dead:
                 break
             if self.frame.file is not None:
-                self.at = Site(Span(self.frame.file, node.lineno), loose=self.options.reciprocals)
+                options, is_loop = self.options, isinstance(node, (gast.For, gast.While))
+                threads = options.parallel and not (options.threaded or is_loop)
+                self.at = Site(Span(self.frame.file, node.lineno, threads), loose=options.reciprocals)
             self.lazy(node)
 
     def new_array(self, op: Any, kind: Type, shape: Sequence[Atom]) -> Var:

@@ -16,6 +16,10 @@ def _unjitted(write):
     return lambda rng: re.sub(r"@njit.*\n(?=def loss)", "", write(rng))
 
 
+def _on_threads(write):
+    return lambda rng: write(rng).replace("@njit\ndef loss", "@njit(parallel=True)\ndef loss")
+
+
 GRAMMARS = {
     "general": (programs.program, programs.N),
     "nest": (nests.program, nests.SIZE),
@@ -24,6 +28,7 @@ GRAMMARS = {
     "edge": (edges.program, edges.SIZE),
     "loss": (losses.program, losses.SIZE),
     "whole": (wholes.program, wholes.SIZE),
+    "parallel whole": (_on_threads(wholes.program), wholes.SIZE),
     "host": (_unjitted(programs.program), programs.N),
     "host mesh": (_unjitted(meshes.program), 5),
     "host whole": (_unjitted(wholes.program), 4),
@@ -44,6 +49,7 @@ WAYS = {
     "edge": (*JITTED, *["tuned", "usual"] * 4, "hvp"),
     "loss": (*JITTED, *["tuned", "usual"] * 4, *SECOND_ORDER[:2]),
     "whole": (*JITTED * 2, *SECOND_ORDER[:2]),
+    "parallel whole": (*JITTED, *["tuned", "usual"] * 4, *SECOND_ORDER[:2]),
     "host": (*FIRST_ORDER * 3, *SECOND_ORDER),
     "host mesh": (*FIRST_ORDER * 3, "strided", *SECOND_ORDER[:3]),
     "host whole": (*FIRST_ORDER * 3, "strided", "strided", *SECOND_ORDER),

@@ -16,6 +16,7 @@ from s2s.backends.cpu.interiors import split_interiors
 from s2s.backends.cpu.lanes import Lanes
 from s2s.backends.cpu.late_shadows import make_shadows_late
 from s2s.backends.cpu.lending import lend_arenas
+from s2s.backends.cpu.promotion import promote_array_loops
 from s2s.backends.cpu.recurrences import carry_recurrences
 from s2s.backends.cpu.rows import save_in_rows
 from s2s.backends.cpu.scatters import delay_scatters
@@ -64,6 +65,7 @@ def schedule(
         return tidy(_each(program, lambda function: help_vectoriser(function, sums)))
     effects = Effects(program)
     program = _each(program, lambda function: zero_only_margins(_fused(function, effects)))
+    program = promote_array_loops(program, effects)
     if watch is not None:
         watch("parallel", program, roots)
     outlined = reachable(outline_parallel_loops(program), roots)
