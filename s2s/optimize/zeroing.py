@@ -35,7 +35,7 @@ def spell_out_zeros(function: Function, effects: Effects) -> Function:
             if done < _MOST_ARRAYS and (axis := _axis(statement, array, made, facts)) is not None:
                 done += 1
                 changed[made] = [replace(made, value=Apply(ops.EMPTY, made.value.args))]
-                changed.setdefault(statement, [statement]).insert(0, _zeroing(array, made, axis))
+                changed.setdefault(statement, [statement]).insert(0, _zeroing(array, made, axis, statement))
     return (
         replace(function, body=tuple(new for s in function.body for new in changed.get(s, [s]))) if done else function
     )
@@ -63,10 +63,11 @@ def _is_field(index: Any, axis: int) -> bool:
     return axis == 0 and all(isinstance(atom, Const) for atom in index[1:])
 
 
-def _zeroing(array: Var, made: Assign, axis: int) -> Stmt:
+def _zeroing(array: Var, made: Assign, axis: int, user: Stmt) -> Stmt:
+    """It takes the line of the loop that it is to fuse with."""
     b, shape = Builder(Site(made.at.span, derived=True)), made.value.args[1:]
     order = [axis, *(k for k in range(len(shape))[:: -1 if array.type.layout == "F" else 1] if k != axis)]
     with ExitStack() as nest:
         index = {k: nest.enter_context(b.loop(shape[k])) for k in order}
         b.store(array, [index[k] for k in range(len(shape))], number(0, array.type.dtype))
-    return b.statements[0]
+    return replace(b.statements[0], at=Site(user.at.span, derived=True))

@@ -49,7 +49,7 @@ def _promoted(function: Function, effects: Effects, sums: Sums) -> Function:
                 out.append(s)
             elif is_short(s) or not (_is_plain(s, facts) and facts.is_free(s)):
                 out.append(map_blocks(s, visit))
-            elif _asks(s) or (s.at.span in (None, function.at.span) and any(map(_asks, s.nested))):  # it also zeroes
+            elif _asks(s):
                 out.append(_on_threads(s, facts) if _may_split(s, facts, sums) else s)
             else:  # a batch of small arrays does better as lanes
                 out.append(s)
