@@ -4,26 +4,31 @@
     return sqrt(total)                      =>      d_x *= 0.5 / sqrt(total)
 
 The shadows must hold nothing else by then. A factor that is not finite would spread to elements that the loop never
-reached, and an extreme one could come too late to prevent an overflow, so the result comes with a flag that rejects it.
+reached, and a small or a large one could come too late to prevent an overflow or an underflow. So the result comes with
+a flag that rejects it if the factor is extreme, or if anything that was scaled is not finite.
 """
 
 from __future__ import annotations
 
 import math
-import operator
 from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
+from numba import types
 
 from s2s.differentiate.facts import Facts
 from s2s.ir import ops
 from s2s.ir.builder import Builder, number
-from s2s.ir.nodes import Apply, Assign, Block, For, Loop, Site, Stmt, Var, While
+from s2s.ir.nodes import Apply, Assign, Atom, Block, For, Loop, Site, Stmt, Var, While
 from s2s.ir.types import BOOL, FLOAT, is_array, is_complex, is_float, is_reference
 from s2s.ir.walk import blocks, free_variables, outer_cells
 
-_WIDEST = 1e20  # factor, and one over the narrowest
+_SMALLEST, _LARGEST, _LARGEST_SINGLE = (
+    1e-20,
+    1e20,
+    1e4,
+)  # factors. Before a large one, an adjoint is nearer to underflow.
 _HEAVY = 40  # operations on floats, beside which a pass over the shadows costs little
 _ELEMENTARY = [getattr(module, name) for module in (math, np) for name in ("exp", "log", "log1p", "tanh", "sin", "cos")]
 
@@ -52,27 +57,34 @@ def worth_rescaling(loop: Loop, facts: Facts) -> list[Var] | None:
 def rescaled(wholes: list[Var], factor: Var, rejected: Var, loop: Loop, facts: Facts) -> list[Stmt]:
     """Scales the adjoints, and sets the flag."""
     b = Builder(Site(loop.at.span, derived=True, loose=True))
+    sums = [_scale(b, facts.d(var), factor, getattr(loop, "parallel", False)) for var in wholes]
+    kinds = (getattr(var.type, "dtype", var.type) for var in (*wholes, *loop.assigned))
+    largest = _LARGEST_SINGLE if any(kind in (types.float32, types.complex64) for kind in kinds) else _LARGEST
 
-    def scaled(adjoint: Var) -> Any:
-        kind = adjoint.type
-        return b.apply(ops.SCALE, (b.cast(factor, kind), adjoint), kind)
+    def size(atom: Var) -> Atom:
+        return b.cast(b.scalar(ops.pure(abs), atom), FLOAT)
 
-    for var in wholes:
-        adjoint = facts.d(var)
-        if not is_array(var.type):
-            b.assign(adjoint, scaled(adjoint))
-            continue
-        order, threads = -1 if var.type.layout == "F" else 1, getattr(loop, "parallel", False)
-        with ExitStack() as nest:
-            loops = (b.loop(n, parallel=threads and k == 0) for k, n in enumerate(b.shape(adjoint)[::order]))
-            index = list(map(nest.enter_context, loops))[::order]
-            b.store(adjoint, index, scaled(b.load(adjoint, index)))
-    size, less = b.scalar(ops.pure(abs), b.cast(factor, FLOAT)), ops.pure(operator.lt)
-    above = b.scalar(less, number(1 / _WIDEST, FLOAT), size)
-    moderate = b.apply(ops.SELECT, (above, b.scalar(less, size, number(_WIDEST, FLOAT)), above), BOOL)
-    zero = b.scalar(ops.EQ, size, number(0, FLOAT))
-    b.assign(rejected, Apply(ops.NOT, (b.apply(ops.SELECT, (zero, zero, moderate), BOOL),)))
+    zero = b.scalar(ops.EQ, size(factor), number(0, FLOAT))
+    fine = b.apply(ops.SELECT, (zero, zero, b.scalar(ops.LT, number(_SMALLEST, FLOAT), size(factor))), BOOL)
+    for atom, limit in ((factor, largest), *((total, math.inf) for total in sums)):
+        fine = b.apply(ops.SELECT, (fine, b.scalar(ops.LT, size(atom), number(limit, FLOAT)), fine), BOOL)
+    b.assign(rejected, Apply(ops.NOT, (fine,)))
     return b.statements
+
+
+def _scale(b: Builder, adjoint: Var, factor: Var, threads: bool) -> Var:
+    """Gives the sum of what it has scaled, which is finite only if all of that is."""
+    if not is_array(adjoint.type):
+        return b.assign(adjoint, b.apply(ops.SCALE, (b.cast(factor, adjoint.type), adjoint), adjoint.type))
+    kind, order = adjoint.type.dtype, -1 if adjoint.type.layout == "F" else 1
+    total = b.assign(Var("checksum", kind), number(0, kind))
+    with ExitStack() as nest:
+        loops = (b.loop(n, parallel=threads and k == 0) for k, n in enumerate(b.shape(adjoint)[::order]))
+        index = list(map(nest.enter_context, loops))[::order]
+        value = b.apply(ops.SCALE, (b.cast(factor, kind), b.load(adjoint, index)), kind)
+        b.store(adjoint, index, value)
+        b.assign(total, Apply(ops.ADD, (total, value)))
+    return total
 
 
 def _work(statement: Assign) -> int:

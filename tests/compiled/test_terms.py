@@ -119,6 +119,23 @@ def test_an_infinite_factor_reaches_only_what_the_sum_reads(rescales):
     assert rescales and np.isnan(gradient[:2]).all() and gradient[2] == 0
 
 
+@pytest.mark.parametrize(
+    ("x", "k"),
+    [
+        (np.full(4, 0.85, np.float32), np.float32(100)),
+        (np.float32([0.9, 0.1]), 100.0),
+        (np.full(4, -8.5e9, np.float32), np.float32(1e-8)),
+        (np.full(4, 8e-31, np.float32), np.float32(3e31)),
+        (np.full(4, 4e-299), 1e300),
+    ],
+)
+def test_a_gradient_in_range_survives_a_factor_that_comes_late(x, k, rescales):
+    f = jitted("def f(x, k): return np.sqrt(np.sum(np.exp(k * x)))")
+    terms = np.exp(float(k) * x.astype(float))
+    np.testing.assert_allclose(s2s.grad(f)(x, k), 0.5 * terms / np.sqrt(terms.sum()) * float(k), rtol=1e-4)
+    assert rescales
+
+
 def test_a_factor_of_zero_hides_an_infinite_partial(rescales):
     f = jitted("""
         def f(x, rounds):

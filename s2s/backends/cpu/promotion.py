@@ -7,6 +7,7 @@ A `prange` is the user's promise that its iterations are independent. Here that 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -15,12 +16,16 @@ from s2s.analysis.decisions import Decisions
 from s2s.analysis.edges import is_short
 from s2s.analysis.effects import Effects
 from s2s.analysis.interleaving import Interleaving, only_adds
+from s2s.backends.cpu.lanes.costs import scalar_price
 from s2s.backends.cpu.sums import Sums
 from s2s.ir import ops
-from s2s.ir.nodes import Block, Call, For, Function, Program, Stmt, Store
+from s2s.ir.nodes import Block, Call, For, Function, If, Program, Stmt, Store
 from s2s.ir.types import is_number
-from s2s.ir.walk import map_blocks, reachable, reads, rewrite
+from s2s.ir.walk import COMPOUND, blocks, reachable, reads, rewrite
 from s2s.runtime import TAPE
+
+_MOST = 8  # loops, since each is one more function to compile
+_STEPS = 10  # how often a loop within another is taken to run
 
 
 def promote_array_loops(program: Program, effects: Effects) -> Program:
@@ -30,32 +35,32 @@ def promote_array_loops(program: Program, effects: Effects) -> Program:
     parallel = (s for function in program.values() for s in function.nested if isinstance(s, For) and s.parallel)
     on_threads = reachable(program, [s.function for loop in parallel for s in loop.nested if isinstance(s, Call)])
     sums = Sums(program, Decisions(program))
-    return {**program, **{s: _promoted(program[s], effects, sums) for s in asking if s not in on_threads}}
+    facts = {symbol: Interleaving(program[symbol], effects) for symbol in asking if symbol not in on_threads}
+    work = dict(pair for own in facts.values() for pair in _candidates(own.function.body, own, sums, 1))
+    chosen = set(sorted(work, key=work.__getitem__, reverse=True)[:_MOST])
+
+    def promoted(own: Interleaving) -> Function:
+        return own.function.with_body(
+            rewrite(own.function.body, lambda s: [_on_threads(s, own)] if s in chosen else None)
+        )
+
+    return {**program, **{symbol: promoted(own) for symbol, own in facts.items()}}
 
 
 def _asks(statement: Stmt) -> bool:
-    return statement.at.span is not None and statement.at.span.threads
+    return isinstance(statement, For) and statement.at.span is not None and statement.at.span.threads
 
 
-def _promoted(function: Function, effects: Effects, sums: Sums) -> Function:
-    facts = Interleaving(function, effects)
-
-    def visit(block: Block) -> list[Stmt]:
-        out: list[Stmt] = []
-        for s in block:
-            if not isinstance(s, For):
-                out.append(map_blocks(s, visit))
-            elif s.parallel:
-                out.append(s)
-            elif is_short(s) or not (_is_plain(s, facts) and facts.is_free(s)):
-                out.append(map_blocks(s, visit))
-            elif _asks(s):
-                out.append(_on_threads(s, facts) if _may_split(s, facts, sums) else s)
-            else:  # a batch of small arrays does better as lanes
-                out.append(s)
-        return out
-
-    return function.with_body(visit(function.body))
+def _candidates(block: Block, facts: Interleaving, sums: Sums, times: int) -> Iterator[tuple[For, float]]:
+    """Each with a guess at its share of the time. A free loop of the user's round small arrays does better as lanes."""
+    for s in block:
+        if isinstance(s, For) and s.parallel:
+            continue
+        if not isinstance(s, For) or is_short(s) or not (_is_plain(s, facts) and facts.is_free(s)):
+            for inner in blocks(s):
+                yield from _candidates(inner, facts, sums, times if isinstance(s, If) else _STEPS * times)
+        elif _asks(s) and _may_split(s, facts, sums):
+            yield s, times * sum(scalar_price(inner) for inner in s.nested if not isinstance(inner, COMPOUND))
 
 
 def _is_plain(loop: For, facts: Interleaving) -> bool:
