@@ -39,7 +39,7 @@ def check(case):
     """
     try:
         return _check(case)
-    except (NumbaError, ValueError, AssertionError) as error:
+    except (NumbaError, ValueError, TypeError, AssertionError) as error:
         is_of_the_primal = "parallel=True" in case.text and re.search("^(value|effects)$", str(error), re.MULTILINE)
         if (not isinstance(error, AssertionError) or is_of_the_primal) and _plain_call_goes_wrong(case):
             return "invalid"
@@ -54,7 +54,7 @@ def _plain_call_goes_wrong(case):
         ours, theirs = deepcopy(start), deepcopy(start)
         try:
             found, want = _flat([f(*ours), *ours]), _flat([python(*theirs), *theirs])
-        except (NumbaError, ValueError):  # its check of reductions raises the second
+        except (NumbaError, ValueError, TypeError):  # the last two for some reductions and tuples in a `prange`
             return True
         if not np.allclose(found, want, rtol=1e-4, atol=1e-4, equal_nan=True):
             return True
