@@ -15,6 +15,7 @@ from typing import Any
 
 from s2s.analysis.integers import Integers
 from s2s.ir import ops
+from s2s.ir.builder import ONE
 from s2s.ir.nodes import Apply, Assign, Const, For, If, Stmt, Store, Var
 from s2s.ir.types import BOOL, INT
 from s2s.ir.walk import variables
@@ -47,6 +48,12 @@ def _is_small(form: Linear) -> bool:
 def is_short(loop: For) -> bool:
     known = isinstance(loop.start, Const) and isinstance(loop.stop, Const)
     return known and abs(loop.stop.value - loop.start.value) < 2 * NEAR
+
+
+def counts_by_one(loop: For) -> bool:
+    """Whether it is serial and not short, and goes through all of a range of plain integers."""
+    regular = loop.step == ONE and loop.proceed is None and loop.start.type is loop.stop.type is INT
+    return regular and not loop.parallel and not is_short(loop)
 
 
 class Interior:

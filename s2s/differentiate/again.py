@@ -17,7 +17,7 @@ from typing import Any
 from s2s.ir import ops
 from s2s.ir.builder import ONE, Builder, number
 from s2s.ir.nodes import Apply, Assign, Call, For, Function, Program, Site, Stmt, Symbol, Var
-from s2s.ir.types import INT, is_float
+from s2s.ir.types import is_float
 from s2s.ir.walk import reachable, rewrite, walk
 from s2s.optimize.simplify import simplify
 
@@ -72,7 +72,7 @@ def _loop(b: Builder, loop: For) -> None:
     if not loop.backwards or loop.parallel:
         b.add(replace(loop, at=b.at, label=None, backwards=False))
         return
-    trips = b.apply(ops.TRIPS, (loop.start, loop.stop, loop.step), INT, "n")
+    trips = b.trips(loop)
     last = b.scalar(ops.ADD, loop.start, b.scalar(ops.MUL, b.scalar(ops.SUB, trips, ONE), loop.step))
     stop, step = b.scalar(ops.SUB, loop.start, loop.step), b.scalar(ops.NEG, loop.step)
     b.add(replace(loop, start=last, stop=stop, step=step, at=b.at, label=None, backwards=False))

@@ -14,7 +14,6 @@ import math
 from contextlib import ExitStack
 from typing import Any
 
-import numpy as np
 from numba import types
 
 from s2s.differentiate.facts import Facts
@@ -23,14 +22,11 @@ from s2s.ir.builder import Builder, number
 from s2s.ir.nodes import Apply, Assign, Atom, Block, For, Loop, Site, Stmt, Var, While
 from s2s.ir.types import BOOL, FLOAT, is_array, is_complex, is_float, is_reference
 from s2s.ir.walk import blocks, free_variables, outer_cells
+from s2s.runtime.vector_math import UNARY
 
-_SMALLEST, _LARGEST, _LARGEST_SINGLE = (
-    1e-20,
-    1e20,
-    1e4,
-)  # factors. Before a large one, an adjoint is nearer to underflow.
+_SMALLEST = 1e-20  # factor
+_LARGEST, _LARGEST_SINGLE = 1e20, 1e4  # before a large factor, an adjoint is nearer to underflow
 _HEAVY = 40  # operations on floats, beside which a pass over the shadows costs little
-_ELEMENTARY = [getattr(module, name) for module in (math, np) for name in ("exp", "log", "log1p", "tanh", "sin", "cos")]
 
 
 def worth_rescaling(loop: Loop, facts: Facts) -> list[Var] | None:
@@ -64,10 +60,11 @@ def rescaled(wholes: list[Var], factor: Var, rejected: Var, loop: Loop, facts: F
     def size(atom: Var) -> Atom:
         return b.cast(b.scalar(ops.pure(abs), atom), FLOAT)
 
-    zero = b.scalar(ops.EQ, size(factor), number(0, FLOAT))
-    fine = b.apply(ops.SELECT, (zero, zero, b.scalar(ops.LT, number(_SMALLEST, FLOAT), size(factor))), BOOL)
-    for atom, limit in ((factor, largest), *((total, math.inf) for total in sums)):
-        fine = b.apply(ops.SELECT, (fine, b.scalar(ops.LT, size(atom), number(limit, FLOAT)), fine), BOOL)
+    magnitude = size(factor)
+    zero = b.scalar(ops.EQ, magnitude, number(0, FLOAT))
+    fine = b.apply(ops.SELECT, (zero, zero, b.scalar(ops.LT, number(_SMALLEST, FLOAT), magnitude)), BOOL)
+    for atom, limit in ((magnitude, largest), *((size(total), math.inf) for total in sums)):
+        fine = b.apply(ops.SELECT, (fine, b.scalar(ops.LT, atom, number(limit, FLOAT)), fine), BOOL)
     b.assign(rejected, Apply(ops.NOT, (fine,)))
     return b.statements
 
@@ -89,7 +86,7 @@ def _scale(b: Builder, adjoint: Var, factor: Var, threads: bool) -> Var:
 
 def _work(statement: Assign) -> int:
     applied = ops.applied(statement)
-    return 0 if applied is None else _HEAVY if applied.op.target in _ELEMENTARY else 1
+    return 0 if applied is None else _HEAVY if applied.op.target in UNARY else 1
 
 
 def _depth(block: Block) -> int:

@@ -16,7 +16,7 @@ from typing import Any
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, type_constant
 from s2s.ir.nodes import Apply, Assign, Atom, Block, For, If, Joint, Restore, Save, Site, Stmt, Symbol, Var
-from s2s.ir.types import INT, NONE, array_type, is_number
+from s2s.ir.types import NONE, array_type, is_number
 from s2s.ir.walk import COMPOUND, assignments, blocks, map_blocks, variables
 from s2s.runtime import TAPE
 
@@ -91,10 +91,6 @@ def _position(b: Builder, loop: For) -> Atom:
     return b.scalar(ops.FLOORDIV, b.scalar(ops.SUB, loop.index, loop.start), loop.step)
 
 
-def _trips(b: Builder, loop: For) -> Atom:
-    return b.apply(ops.TRIPS, (loop.start, loop.stop, loop.step), INT, "n")
-
-
 class _Lowering:
     def __init__(self, layout: _Layout) -> None:
         self.layout = layout
@@ -136,7 +132,7 @@ class _Lowering:
         for save, nest in self.layout.before.get(anchor, ()):
             holder = self.layout.holders[save.slot]
             if nest:
-                b.assign(holder, _applied(ops.EMPTY, type_constant(holder.type), *(_trips(b, loop) for loop in nest)))
+                b.assign(holder, _applied(ops.EMPTY, type_constant(holder.type), *(b.trips(loop) for loop in nest)))
             else:
                 b.assign(holder, b.undefined(holder.type))
 
@@ -166,7 +162,7 @@ class _Lowering:
     def _in_lanes(self, loop: For, loops: Path, tape: Var, b: Builder) -> None:
         lanes, own, forward = self.layout.lanes[loop.label], Var("lane", TAPE), loop in self.layout.taped
         if forward:
-            b.assign(lanes, _applied(ops.NEW_LANES, _trips(b, loop)))
+            b.assign(lanes, _applied(ops.NEW_LANES, b.trips(loop)))
         else:
             self.pops += 1
             b.assign(lanes, _applied(ops.POP, tape, type_constant(TAPE)))

@@ -105,6 +105,9 @@ class Builder:
     def extent(self, array: Atom, axis: int) -> Var:
         return self.apply(ops.EXTENT, (array, integer(axis)), INT, "n")
 
+    def trips(self, loop: For) -> Var:
+        return self.apply(ops.TRIPS, (loop.start, loop.stop, loop.step), INT, "n")
+
     def shape(self, array: Atom) -> tuple[Atom, ...]:
         return tuple(self.extent(array, axis) for axis in range(array.type.ndim))
 

@@ -56,7 +56,7 @@ def _settle(function: Function, effects: Effects) -> Function:
 def _by_thread(loop: For, reductions: dict[Var, Accumulator]) -> list[Stmt]:
     b = Builder(loop.at)
     threads = b.apply(ops.THREAD_COUNT, (), INT, "threads")
-    trips = b.apply(ops.TRIPS, (loop.start, loop.stop, loop.step), INT, "n")
+    trips = b.trips(loop)
     parts = {
         cell: b.allocate(ops.EMPTY, array_type(cell.type, 1), [threads], f"{cell.name}_parts") for cell in reductions
     }

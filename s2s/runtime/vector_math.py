@@ -7,6 +7,7 @@ Libraries such as SVML and SLEEF are no substitute: they are calls, and round di
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -77,3 +78,7 @@ def sin(x: Any) -> Any:
 @_compiled_as(trigonometry.cos)
 def cos(x: Any) -> Any:
     return _quietly(np.cos, x)
+
+
+UNARY = {getattr(module, ours.__name__): ours for module in (math, np) for ours in (exp, log, log1p, tanh, sin, cos)}
+"""Ours, by the function of `math` or NumPy that it stands for."""

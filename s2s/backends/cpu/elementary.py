@@ -20,10 +20,9 @@ from s2s.analysis.decisions import Decisions
 from s2s.ir import ops
 from s2s.ir.nodes import Apply, Function, Stmt
 from s2s.ir.walk import rewrite
+from s2s.runtime.vector_math import UNARY
 
-_NAMES = "exp", "log", "log1p", "tanh", "sin", "cos"
-_OURS = {getattr(module, name): getattr(runtime, name) for module in (math, np) for name in _NAMES}
-_OURS |= dict.fromkeys((operator.pow, math.pow, np.power), runtime.power)
+_OURS = UNARY | dict.fromkeys((operator.pow, math.pow, np.power), runtime.power)
 _SIMPLE_EXPONENTS = (0, 1, 2, -1, 0.5)  # LLVM calls nothing for these
 _FAST_ALONE = (runtime.sin, runtime.cos, runtime.tanh)  # in double precision; the others gain only as vectors
 

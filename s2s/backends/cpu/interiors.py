@@ -15,14 +15,14 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
 from typing import Any
 
-from s2s.analysis.edges import Interior, Linear, combined, is_short, symbolic
+from s2s.analysis.edges import Interior, Linear, combined, counts_by_one, is_short, symbolic
 from s2s.analysis.effects import Effects
 from s2s.analysis.integers import Integers
 from s2s.analysis.interleaving import Interleaving
 from s2s.backends.cpu.lanes.plans import plan
 from s2s.backends.cpu.splitting import LEFT_OVER, WHOLE_VECTORS
 from s2s.ir import ops
-from s2s.ir.builder import FALSE, ONE, TRUE, ZERO, Builder, integer
+from s2s.ir.builder import FALSE, TRUE, ZERO, Builder, integer
 from s2s.ir.nodes import Assign, Atom, Call, Const, For, Function, If, Stmt, Store, Var, While
 from s2s.ir.types import INT
 from s2s.ir.walk import rename, rewrite, rewrite_nests
@@ -73,9 +73,7 @@ def _split(function: Function, integers: Integers, allowed: Container[Var]) -> F
 
 
 def _is_plain(loop: For) -> bool:
-    if (loop.step, loop.proceed) != (ONE, None) or not loop.start.type is loop.stop.type is INT:
-        return False
-    if loop.parallel or is_short(loop) or len(loop.nested) > _LARGEST:
+    if not counts_by_one(loop) or len(loop.nested) > _LARGEST:
         return False
     return not any(isinstance(s, (While, Call)) or isinstance(getattr(s, "label", None), _Trial) for s in loop.nested)
 

@@ -71,7 +71,7 @@ def _rewritten(chain: _Chain, forward: For, reverse: For) -> dict[Stmt, list[Stm
         step.apply(ops.PUSH, (chain.tape, type_constant(INT), extent), NONE)
         step.assign(extent, step.cast(made, INT))
     b.add(replace(forward, body=(*(s for s in forward.body if s not in chain.gone), *step.statements)))
-    trips = b.apply(ops.TRIPS, (forward.start, forward.stop, forward.step), INT, "n")
+    trips = b.trips(forward)
     b.add(If(b.scalar(ops.LT, ZERO, trips), (Assign(cell, Apply(ops.ZEROS, (kind, *extents)), b.at),), (), b.at))
     current = b.assign(cell.fresh(), cell)
     return {forward: b.statements, reverse: _way_back(chain, reverse, current, trips)}

@@ -19,7 +19,7 @@ from s2s.backends.cpu.mirrors import changed, last_pushes, step_number, time_loo
 from s2s.ir import ops
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Apply, Assign, For, Function, Stmt, Store, Var
-from s2s.ir.types import INT, array_type, is_numeric_array
+from s2s.ir.types import array_type, is_numeric_array
 from s2s.ir.walk import assignments, reads, rewrite, variables
 
 
@@ -44,7 +44,7 @@ def _with_rows(
             continue
         shape, b.at = made[array].value.args[1:], made[array].at
         if inside.keys().isdisjoint(variables(shape)) and all(map(integers.never_negative, shape)):
-            trips = b.apply(ops.TRIPS, (forward.start, forward.stop, forward.step), INT, "n")
+            trips = b.trips(forward)
             kind = array_type(array.type.dtype, array.type.ndim + 1)
             rows[array] = rows[pop.target] = b.allocate(ops.EMPTY, kind, (trips, *shape), array.name)
             gone |= {made[array], push, pop}

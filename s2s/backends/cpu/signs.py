@@ -15,7 +15,7 @@ from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
 from typing import Any
 
-from s2s.analysis.edges import is_short
+from s2s.analysis.edges import counts_by_one
 from s2s.analysis.effects import Effects
 from s2s.analysis.integers import CONSTANT, Integers
 from s2s.analysis.interleaving import Interleaving
@@ -74,8 +74,7 @@ def _with_tests(function: Function, is_spared: Callable[[For], bool]) -> Functio
 
 
 def _is_plain(loop: For) -> bool:
-    regular = loop.step == ONE and loop.proceed is None and loop.start.type is loop.stop.type is INT
-    return regular and not loop.parallel and not is_short(loop) and len(loop.nested) <= _LARGEST
+    return counts_by_one(loop) and len(loop.nested) <= _LARGEST
 
 
 def _lines(loop: For, integers: Integers) -> dict[Line, dict[Var, int]]:

@@ -16,7 +16,7 @@ from typing import Any
 from s2s.ir import ops
 from s2s.ir.builder import ONE, Builder
 from s2s.ir.nodes import Apply, Assign, Call, For, Program, Stmt, Var, While
-from s2s.ir.types import INT, NONE, array_type, is_number
+from s2s.ir.types import NONE, array_type, is_number
 from s2s.ir.walk import assignments, reads, rewrite, walk
 from s2s.runtime import TAPE
 
@@ -57,7 +57,7 @@ def _mirrors(found: list[list[Assign]]) -> bool:
 
 def _with_slabs(loop: For) -> list[Stmt]:
     b, body, traffic = Builder(loop.at), Builder(loop.at), _traffic(loop) or []
-    trips = b.apply(ops.TRIPS, (loop.start, loop.stop, loop.step), INT, "n")
+    trips = b.trips(loop)
     slabs: dict[Stmt, Var] = {}
     for s in traffic:
         tape, kind, *value = s.value.args

@@ -75,7 +75,7 @@ def _in_stretches(symbol: Symbol, steps: Steps, effects: Effects) -> Program:
         saved = traffic.saved(b)
     except Unknown:
         return {}
-    trips = b.apply(ops.TRIPS, (forward.start, forward.stop, forward.step), INT, "n")
+    trips = b.trips(forward)
     length = _length(b, steps, trips, saved)
     for array, made in steps.rows.items():
         b.add(Assign(array, Apply(ops.EMPTY, (made.value.args[0], length, *made.value.args[2:])), made.at))

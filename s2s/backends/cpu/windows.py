@@ -16,7 +16,7 @@ from dataclasses import replace
 from typing import Any
 
 from s2s.analysis.accumulators import carried
-from s2s.analysis.edges import is_short
+from s2s.analysis.edges import counts_by_one
 from s2s.analysis.effects import Effects
 from s2s.analysis.interleaving import Interleaving
 from s2s.backends.cpu.lanes.variation import Variation, variation
@@ -24,7 +24,7 @@ from s2s.backends.cpu.lanes.widths import is_innermost
 from s2s.backends.cpu.splitting import LEFT_OVER, NO_LANES
 from s2s.ir import ops
 from s2s.ir.builder import ONE, Builder, integer
-from s2s.ir.nodes import Assign, Atom, Block, For, Function, If, Stmt, Store, Var
+from s2s.ir.nodes import Assign, Block, For, Function, If, Stmt, Store, Var
 from s2s.ir.types import INT, array_type
 from s2s.ir.walk import COMPOUND, assignments, free_variables, map_blocks, reads, rename, walk, with_definitions
 
@@ -66,15 +66,10 @@ def _nest_last(loop: For) -> For:
 
 def _may_slide(loop: For) -> bool:
     """Whether it ends in a nest that only adds to shadows."""
-    if not (loop.body and isinstance(loop.body[-1], For) and _counts_by_one(loop) and len(loop.nested) <= _LARGEST):
+    if not (loop.body and isinstance(loop.body[-1], For) and counts_by_one(loop) and len(loop.nested) <= _LARGEST):
         return False
     stores = [s for s in loop.body[-1].nested if isinstance(s, Store)]
     return bool(stores) and all(store.add and store.at.derived and not store.atomic for store in stores)
-
-
-def _counts_by_one(loop: For) -> bool:
-    regular = loop.step == ONE and loop.proceed is None and loop.start.type is loop.stop.type is INT
-    return regular and not loop.parallel and not is_short(loop)
 
 
 def _two_ways(loop: For, facts: Interleaving) -> list[Stmt] | None:
@@ -85,7 +80,7 @@ def _two_ways(loop: For, facts: Interleaving) -> list[Stmt] | None:
     if not _only_adds(loop.body[-1], facts) or (turned := _Tiles(found, facts).statements()) is None:
         return None
     b = Builder(loop.at)
-    b.add(If(b.scalar(ops.LT, _trips(b, window), _trips(b, loop)), turned, (loop,), loop.at))
+    b.add(If(b.scalar(ops.LT, b.trips(window), b.trips(loop)), turned, (loop,), loop.at))
     return b.statements
 
 
@@ -161,15 +156,11 @@ def _only_adds(nest: Stmt, facts: Interleaving) -> bool:
     return not overlaps and not any(effect.raises for effect in effects.values())
 
 
-def _trips(b: Builder, loop: For) -> Atom:
-    return b.apply(ops.TRIPS, (loop.start, loop.stop, loop.step), INT, "n")
-
-
 def _window(loop: For, facts: Interleaving) -> For | None:
     """An innermost loop that moves an addition along the same contiguous axis as the outer one does."""
     inside, nest = assignments([loop]), loop.body[-1]
     for inner in walk([nest]):
-        if isinstance(inner, For) and is_innermost(inner) and _counts_by_one(inner):
+        if isinstance(inner, For) and is_innermost(inner) and counts_by_one(inner):
             if inner.start in inside or inner.stop in inside:
                 continue
             for store in (s for s in inner.nested if isinstance(s, Store) and s.index):

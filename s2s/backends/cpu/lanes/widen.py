@@ -40,7 +40,7 @@ class Remainder(Enum):
 def widen(found: Variation, integers: Integers, remainder: Remainder, rows: Sequence[Row], lanes: int) -> list[Stmt]:
     """`rows` are groups of additions to neighbouring elements, each to be made one store. They rule out a mask."""
     loop, b, with_remainder = found.loop, Builder(found.loop.at), remainder is Remainder.SCALAR
-    trips = b.apply(ops.TRIPS, (loop.start, loop.stop, loop.step), INT, "n")
+    trips = b.trips(loop)
     covered = (
         b.scalar(ops.SUB, trips, b.scalar(ops.pure(operator.and_), trips, integer(lanes - 1)))
         if with_remainder
