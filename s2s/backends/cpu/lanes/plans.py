@@ -24,6 +24,7 @@ from s2s.ir.walk import assignments, rename
 from s2s.runtime.vector_type import LANES
 
 _LARGEST_COPIED = 400  # statements in a loop
+_LARGEST_PEELED = 300
 _MOST_TESTS = 12
 
 
@@ -48,6 +49,8 @@ class Plan:
         # Where memory has no known bound, a few iterations must not pay for all lanes.
         unbounded = (found.tapes or found.ragged) and not found.has_scratch
         remainder = Remainder.SCALAR if rows or may_be_short or unbounded else Remainder.MASKED
+        if remainder is Remainder.MASKED and not wider and len(found.loop.nested) <= _LARGEST_PEELED:
+            remainder = Remainder.PEELED
         if self.waiting:  # the iterations that come first in a backward loop are those left over from whole vectors
             middle = _after_whole_vectors(b, self.loop, LANES)
             b.statements += self._scalar(replace(self.loop, start=middle))

@@ -34,12 +34,15 @@ def row_length(b: Builder, table: Table) -> Atom:
 
 
 class Widener:
-    def __init__(self, b: Builder, found: Variation, integers: Integers, lanes: int, width: Atom) -> None:
+    def __init__(
+        self, b: Builder, found: Variation, integers: Integers, lanes: int, width: Atom, totals: dict[Var, Var]
+    ) -> None:
+        """`width` is the number of lanes in use, and `totals` has the vector for each of the loop's sums."""
         self.b, self.found, self.integers, self.lanes, self.width = b, found, integers, lanes, width
         self.ramps: dict[Var, tuple[Atom, Atom]] = {}
         self._tables: dict[Table, Var] = {}
         self._tapes = Tapes(self)
-        self._wide: dict[Var, Var] = {
+        self._wide: dict[Var, Var] = totals | {
             array: Var(array.name, array_type(array.type.dtype, array.type.ndim + 1), array.temporary)
             for array in found.arrays
         }
