@@ -16,6 +16,7 @@ import numpy as np
 
 from s2s import runtime
 from s2s.analysis.aliases import references
+from s2s.errors import Span
 from s2s.ir import ops
 from s2s.ir.nodes import Apply, Assign, Call, Program, Stmt, Store, Var
 from s2s.ir.types import holds_floats, is_float, is_number
@@ -47,6 +48,10 @@ class Decisions:
         """Whether this operation, in any copy of its line, reaches a decision of either kind."""
         return _line(statement) in self._lines.compared
 
+    def compares_any(self, span: Span | None) -> bool:
+        """Whether any operation of this line does, however the line has been rewritten since."""
+        return span in self._lines.spans
+
     def rounded(self, statement: Assign) -> bool:
         return _line(statement) in self._lines.rounded
 
@@ -72,6 +77,7 @@ class _Lines:
             {_line(s) for s in statements if isinstance(s, Assign) and s.target in found}
             for found in map(self._upstream, (self._rounding, self._rounding + self._comparing))
         )
+        self.spans = {span for span, _ in self.compared}
 
     def _assign(self, statement: Assign) -> None:
         target, value = statement.target, statement.value
@@ -116,6 +122,6 @@ def _floats(exprs: Iterable[object]) -> list[Var]:
     return [var for var in variables(exprs) if holds_floats(var.type)]  # type: ignore[arg-type]
 
 
-def _line(statement: Stmt) -> Hashable:
+def _line(statement: Stmt) -> tuple[Span | None, Hashable]:
     applied = ops.applied(statement)
     return statement.at.span, applied and applied.op

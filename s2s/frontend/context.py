@@ -69,6 +69,7 @@ class Options:
     threaded: bool = False  # runs inside a parallel loop, where any `prange` is serial
     boundscheck: bool = False
     reciprocals: bool = False  # its own `fastmath` allows `a * (1 / b)` for `a / b`
+    contracts: bool = False  # and `a * b + c` with one rounding
     lenient: bool = (
         False  # Numba compiles the body of a parallel loop, though not its callees, with NumPy's error model
     )
@@ -159,7 +160,8 @@ class Lowerer(Builder):
             if self.frame.file is not None:
                 options, is_loop = self.options, isinstance(node, (gast.For, gast.While))
                 threads = options.parallel and not (options.threaded or is_loop)
-                self.at = Site(Span(self.frame.file, node.lineno, threads), loose=options.reciprocals)
+                span = Span(self.frame.file, node.lineno, threads)
+                self.at = Site(span, loose=options.reciprocals, contracts=options.contracts)
             self.lazy(node)
 
     def new_array(self, op: Any, kind: Type, shape: Sequence[Atom]) -> Var:

@@ -86,8 +86,9 @@ def inherited(caller: Options, given: Mapping[str, Any]) -> Options:
     parallel = given.get("parallel", False)
     parallel = parallel.get("prange", True) if isinstance(parallel, dict) else bool(parallel)
     fast = given.get("fastmath")
-    reciprocals = fast is True or (isinstance(fast, set) and not fast.isdisjoint(("fast", "arcp")))
-    return Options(checked, parallel, caller.threaded, bool(given.get("boundscheck")), reciprocals)
+    flags = {"fast"} if fast is True else fast if isinstance(fast, set) else set()
+    reciprocals, contracts = (not flags.isdisjoint(("fast", flag)) for flag in ("arcp", "contract"))
+    return Options(checked, parallel, caller.threaded, bool(given.get("boundscheck")), reciprocals, contracts)
 
 
 def library_options(caller: Options) -> Options:

@@ -114,6 +114,7 @@ class Site:
     derived: bool = False
     note: str = ""
     loose: bool = False  # it may round otherwise than as written: an adjoint, a partial, or the user's `fastmath`
+    contracts: bool = False  # the user's `fastmath` lets a product and a sum round as one
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -10,15 +10,17 @@ from s2s.runtime.linear_algebra import scaled_dot, solved
 from s2s.runtime.loops import described_loop, reverse_loop, run_loop, under_ceiling
 from s2s.runtime.nans import has_nan
 from s2s.runtime.pool import carve, clear, copy_into, scratch, scratch_zeros
+from s2s.runtime.prefetching import prefetch
 from s2s.runtime.shapes import check_extent, common_extent, convert, overlap, placeholder, repeats_elements, same_view
 from s2s.runtime.shelves import address, fetch, new_container, shelve, touch
 from s2s.runtime.special import polygamma
 from s2s.runtime.tape import hold, lane, new_lanes, new_tape, open_lane, pop, pop_slab, push, push_slab, reset, rewind
 from s2s.runtime.tape_type import TAPE
 from s2s.runtime.threads import chunk_start, run_chunks, thread_count
-from s2s.runtime.vector_math import cos, exp, log, log1p, power, sin, tanh
+from s2s.runtime.vector_math import cos, exp, fma, log, log1p, power, sin, tanh
 from s2s.runtime.vector_memory import gather, scatter, scatter_add
 from s2s.runtime.vector_operations import each
+from s2s.runtime.vector_rows import add_lanes_to_rows, lanes_to_rows, rows_to_lanes
 from s2s.runtime.vector_tape import before_lanes, push_lanes, read_lanes
 from s2s.runtime.vector_type import any_lane, first_lanes, lane_max, lane_sum, last_lane, ramp, shifted, spread
 from s2s.runtime.views import contiguous, first_cell, stretched, windows
@@ -27,6 +29,7 @@ __all__ = [
     "TAPE",
     "add_any_order",
     "add_copies",
+    "add_lanes_to_rows",
     "address",
     "any_lane",
     "atomic_add",
@@ -52,6 +55,7 @@ __all__ = [
     "first_lanes",
     "first_largest",
     "first_smallest",
+    "fma",
     "gather",
     "guarded",
     "has_nan",
@@ -59,6 +63,7 @@ __all__ = [
     "lane",
     "lane_max",
     "lane_sum",
+    "lanes_to_rows",
     "last_lane",
     "log",
     "log1p",
@@ -73,6 +78,7 @@ __all__ = [
     "pop",
     "pop_slab",
     "power",
+    "prefetch",
     "product",
     "push",
     "push_lanes",
@@ -84,6 +90,7 @@ __all__ = [
     "reset",
     "reverse_loop",
     "rewind",
+    "rows_to_lanes",
     "run_chunks",
     "run_loop",
     "same_view",

@@ -80,5 +80,11 @@ def cos(x: Any) -> Any:
     return _quietly(np.cos, x)
 
 
+@_compiled_as(Real.times_plus, lambda typing, x, y, z: x(x, x, x) if x == y == z and isinstance(x, types.Float) else None)
+def fma(x: Any, y: Any, z: Any) -> Any:
+    """`x * y + z`, rounded once where the processor can."""
+    return x * y + z
+
+
 UNARY = {getattr(module, ours.__name__): ours for module in (math, np) for ours in (exp, log, log1p, tanh, sin, cos)}
 """Ours, by the function of `math` or NumPy that it stands for."""

@@ -73,7 +73,7 @@ _FLOAT_FORMS: dict[Any, Callable[..., Any]] = {
     arithmetic.detach: lambda x: x,
     vector_math.exp: exponentials.exp, vector_math.log: exponentials.log, vector_math.tanh: exponentials.tanh,
     vector_math.log1p: exponentials.log1p, vector_math.power: exponentials.power,
-    vector_math.sin: trigonometry.sin, vector_math.cos: trigonometry.cos,
+    vector_math.sin: trigonometry.sin, vector_math.cos: trigonometry.cos, vector_math.fma: Real.times_plus,
     **{f: functools.partial(_compare, symbol) for f, symbol in _COMPARISONS.items()},
 }  # fmt: skip
 _INTEGER_FORMS = {

@@ -16,6 +16,8 @@ from s2s.backends.cpu.interiors import split_interiors
 from s2s.backends.cpu.lanes import Lanes
 from s2s.backends.cpu.late_shadows import make_shadows_late
 from s2s.backends.cpu.lending import lend_arenas
+from s2s.backends.cpu.prefetches import prefetch_rows
+from s2s.backends.cpu.products import fuse_products
 from s2s.backends.cpu.promotion import promote_array_loops
 from s2s.backends.cpu.recurrences import carry_recurrences
 from s2s.backends.cpu.rows import save_in_rows
@@ -94,7 +96,8 @@ def schedule(
     program = _simplified(program, _each(program, lambda function: skip_zero_adjoints(function, effects)), effects)
     program = _simplified(program, _each(program, lambda function: carry_recurrences(function, effects)), effects)
     program = normalized(_each(program, lambda function: hoist_loads(reuse_buffers(function, effects), effects)))
-    return tidy(_each(program, lambda function: help_vectoriser(function, sums)))
+    program = _each(program, lambda function: help_vectoriser(prefetch_rows(function), sums))
+    return tidy(_each(program, lambda function: fuse_products(function, decisions)))
 
 
 def _saving_less(program: Program) -> Program:

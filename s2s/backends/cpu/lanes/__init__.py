@@ -15,7 +15,7 @@ from s2s.analysis.interleaving import Interleaving
 from s2s.backends.cpu.elementary import Elementary
 from s2s.backends.cpu.lanes import costs
 from s2s.backends.cpu.lanes.plans import plan
-from s2s.backends.cpu.lanes.variation import Variation
+from s2s.backends.cpu.lanes.variation import Variation, trips
 from s2s.backends.cpu.lanes.widths import is_innermost, widths
 from s2s.backends.cpu.splitting import LEFT_OVER
 from s2s.backends.cpu.sums import Sums
@@ -71,7 +71,7 @@ class Lanes:
         if getattr(statement, "label", None) is LEFT_OVER:
             return 0
         inside = list(walk(statement.body))
-        price = costs.trips(statement) * (
+        price = trips(statement) * (
             1 + costs.block_price(statement, statement.body, lambda s: self._price(s, statement))
         )
         if not isinstance(statement, For) or len(inside) > _LARGEST:
@@ -81,7 +81,7 @@ class Lanes:
         if found is None or not all(self.sums.may_reorder(s) for kind in found.sums.values() for s in kind.steps):
             return price * (_RECURRENCE if innermost else 1)
         if innermost and self._suits_llvm(found, inside) and not self.eager:
-            return price / _LLVM_SPEED_UP if costs.trips(statement) >= 8 else price
+            return price / _LLVM_SPEED_UP if trips(statement) >= 8 else price
         lanes = widths(found, nested=statement is not loop)[-1]
         steps = partial(self._step, loop=statement)
         wide = costs.VectorPrices(found, lanes, steps, self.elementary.can_inline).total()

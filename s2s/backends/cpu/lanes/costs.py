@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.backends.cpu.lanes.variation import Variation
+from s2s.backends.cpu.lanes.variation import UNKNOWN_TRIPS, Variation, trips
 from s2s.backends.cpu.lanes.widener import whole_exponent
 from s2s.ir import ops
 from s2s.ir.nodes import Assign, Block, Const, For, Form, If, Stmt, Store, Var, While
@@ -18,7 +18,6 @@ from s2s.ir.walk import assignments, reads
 from s2s.runtime.vector_operations import has_vector_form
 from s2s.runtime.vector_type import LANES
 
-_UNKNOWN_TRIPS = 32
 _PRICES = {operator.truediv: 9, np.divide: 9, math.sqrt: 17, np.sqrt: 17, operator.floordiv: 20, operator.mod: 20}
 LIBRARY_CALL = 40
 _UNEVEN = 1.5  # how much longer the longest of the lanes runs
@@ -26,12 +25,6 @@ _ON_TAPE = 12
 _FIELDS = 3  # how much quicker `a[i, 0]` is than any other gather: its addresses are evenly spaced, and near
 _REGISTERS = 2  # in one vector
 _ELEMENTARY, _GATHER, _SCATTER, _LANE_SUM, _MISPREDICTION = 50, 36, 44, 10, 4
-
-
-def trips(loop: For | While) -> float:
-    if isinstance(loop, For) and all(isinstance(bound, Const) for bound in (loop.start, loop.stop, loop.step)):
-        return len(range(loop.start.value, loop.stop.value, loop.step.value or 1))
-    return _UNKNOWN_TRIPS
 
 
 def scalar_price(statement: Any) -> float:
@@ -71,7 +64,7 @@ class VectorPrices:
 
     def total(self) -> float:
         found, loop = self.found, self.found.loop
-        rows = (getattr(table.stop, "value", _UNKNOWN_TRIPS) for table in set(found.tables.values()))
+        rows = (getattr(table.stop, "value", UNKNOWN_TRIPS) for table in set(found.tables.values()))
         each = 4 + self._body(loop, loop.body) + sum(rows) * (_GATHER * self.parts + self.registers)
         return math.ceil(trips(loop) / self.lanes) * each + _LANE_SUM * (1 + len(found.sums))
 

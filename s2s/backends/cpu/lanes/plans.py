@@ -10,6 +10,7 @@ from s2s.analysis.interleaving import Interleaving, leaves_free
 from s2s.backends.cpu.lanes.in_place import owned_part
 from s2s.backends.cpu.lanes.separation import Separation
 from s2s.backends.cpu.lanes.stencils import Row
+from s2s.backends.cpu.lanes.strips import strips
 from s2s.backends.cpu.lanes.tables import tables
 from s2s.backends.cpu.lanes.variation import Variation, variation
 from s2s.backends.cpu.lanes.widen import Remainder, widen
@@ -75,7 +76,10 @@ def plan(loop: For, facts: Interleaving) -> Plan | None:
         return None
     forwards = replace(loop, backwards=False) if loop.backwards else loop
     if (found := variation(forwards, facts)) is not None:
-        return Plan(loop, found if is_innermost(loop) else replace(found, tables=tables(found, facts)), facts)
+        if not is_innermost(loop):
+            found = replace(found, tables=tables(found, facts))
+            found = replace(found, strips=strips(found, facts))
+        return Plan(loop, found, facts)
     if not is_innermost(loop) or len(loop.nested) > _LARGEST_COPIED or loop.proceed is not None:
         return None
     footprint = facts.footprint(loop)

@@ -22,6 +22,7 @@ from s2s.ir.types import BOOL, INT, type_of
 from s2s.ir.walk import assignments, blocks, reads, walk
 from s2s.runtime.vector_type import fits_a_lane
 
+UNKNOWN_TRIPS = 32
 _ON_OWN_TAPES = ops.PUSH, ops.POP, ops.REWIND
 
 
@@ -36,6 +37,7 @@ class Variation:
     joins: dict[Stmt, list[Var]]  # for each branch and loop, the cells that carry values out of it
     tapes: set[Var]  # those that each iteration makes
     tables: dict[Stmt, Any] = field(default_factory=dict)  # the accesses that go to a copy of their row
+    strips: dict[Stmt, Any] = field(default_factory=dict)  # the inner loops that move rows through tiles
 
     @property
     def is_uneven(self) -> bool:
@@ -82,6 +84,13 @@ def variation(loop: For, facts: Interleaving) -> Variation | None:
         if array in found.ragged and not all(map(facts.integers.never_negative, index)):
             return None
     return found if all(fits_a_lane(var.type) for var in found.varying) else None
+
+
+def trips(loop: For | While) -> float:
+    """A guess, unless the bounds are constants."""
+    if isinstance(loop, For) and all(isinstance(bound, Const) for bound in (loop.start, loop.stop, loop.step)):
+        return len(range(loop.start.value, loop.stop.value, loop.step.value or 1))
+    return UNKNOWN_TRIPS
 
 
 def access(statement: Stmt) -> tuple[Any, tuple[Any, ...]] | None:

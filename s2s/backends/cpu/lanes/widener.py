@@ -12,6 +12,7 @@ from numba import types
 
 from s2s import runtime
 from s2s.analysis.integers import Integers
+from s2s.backends.cpu.lanes import strips
 from s2s.backends.cpu.lanes.divergence import Tapes, common_extent, trips, widen_uneven
 from s2s.backends.cpu.lanes.tables import Table
 from s2s.backends.cpu.lanes.variation import Variation, access
@@ -21,10 +22,11 @@ from s2s.ir.nodes import Apply, Assign, Atom, Block, Const, For, Form, If, Op, S
 from s2s.ir.types import BOOL, INT, NONE, array_type
 from s2s.ir.walk import COMPOUND, map_blocks, walk
 from s2s.runtime.vector_operations import OPERATORS
+from s2s.runtime.vector_rows import has_rows
 from s2s.runtime.vector_type import LANES, Ramp, Vector
 
 GATHER = Op(Form.CALL, runtime.gather, reads=True)
-_SCATTERS = {add: Op(Form.CALL, f, writes=True) for add, f in ((False, runtime.scatter), (True, runtime.scatter_add))}
+SCATTERS = {add: Op(Form.CALL, f, writes=True) for add, f in ((False, runtime.scatter), (True, runtime.scatter_add))}
 _EACH, _ANY, _SUM = map(ops.pure, (runtime.each, runtime.any_lane, runtime.lane_sum))
 _LONGEST_UNGUARDED = 12
 
@@ -40,6 +42,7 @@ class Widener:
         """`width` is the number of lanes in use, and `totals` has the vector for each of the loop's sums."""
         self.b, self.found, self.integers, self.lanes, self.width = b, found, integers, lanes, width
         self.ramps: dict[Var, tuple[Atom, Atom]] = {}
+        self.tiles: dict[Stmt, tuple[Var, Var]] = {}  # for an access, its tile and its place in the strip
         self._tables: dict[Table, Var] = {}
         self._tapes = Tapes(self)
         self._wide: dict[Var, Var] = totals | {
@@ -101,6 +104,10 @@ class Widener:
     def _move(self, table: Table, mask: Var) -> None:
         """Between the table and those of its rows that exist: the loop may have had no use for the others."""
         b = self.b
+        if has_rows(table.array.type) and table.index[-1] is None:
+            place = table.array, *map(self.operand, table.index[:-1]), ZERO
+            b.apply(strips.ADD if table.adds else strips.FILL, (mask, self._tables[table], table.stop, *place), NONE)
+            return
         for axis, atom in ((axis, atom) for axis, atom in enumerate(table.index) if atom is not None):
             extent, position = b.extent(table.array, axis), self.spread(self.operand(atom))
             for sides in (position, extent), (b.scalar(ops.SUB, integer(-1), extent), position):
@@ -111,7 +118,7 @@ class Widener:
             ends.insert(not table.adds, (self._tables[table], [at, self._own()]))
             (source, where), (target, to) = ends
             values = b.apply(GATHER, (mask, source, *where), Vector(table.array.type.dtype, self.lanes))
-            b.apply(_SCATTERS[table.adds], (mask, target, values, *to), NONE)
+            b.apply(SCATTERS[table.adds], (mask, target, values, *to), NONE)
 
     def block(self, block: Block, mask: Var, leaving: list[Var]) -> Block:
         """The cells in `leaving` keep their values in the lanes that are not in the mask."""
@@ -122,6 +129,8 @@ class Widener:
                 self._branch(statement, mask, leaving)
             elif isinstance(statement, (For, While)) and self.found.varies(statement):
                 widen_uneven(self, statement, mask, leaving)
+            elif isinstance(statement, For) and statement in self.found.strips:
+                strips.widen_in_strips(self, statement, mask, leaving)
             elif isinstance(statement, Assign) and ops.is_op(statement.value, ops.NEW_TAPE, ops.PUSH, ops.REWIND):
                 self._tapes.widen(statement, mask)
             elif isinstance(statement, COMPOUND):
@@ -176,12 +185,15 @@ class Widener:
 
     def add_at(self, store: Store, mask: Var, value: Atom) -> None:
         array, index = self._place(store)
-        self.b.apply(_SCATTERS[True], (mask, array, value, *index), NONE)
+        self.b.apply(SCATTERS[True], (mask, array, value, *index), NONE)
 
     def _place(self, statement: Stmt) -> tuple[Atom, list[Atom]]:
         array, index = access(statement)  # type: ignore[misc]
         if (table := self.found.tables.get(statement)) is not None:
             return self._tables[table], [self._position(index[table.axis]), self._own()]
+        if statement in self.tiles:
+            tile, k = self.tiles[statement]
+            return tile, [self.b.apply(ops.pure(runtime.unsigned), (k,), types.uintp), self._own()]
         return self.operand(array), [
             *map(self._position, index),
             *([self._own()] if array in self.found.arrays else []),
@@ -198,7 +210,7 @@ class Widener:
     def _store(self, store: Store, mask: Var) -> None:
         b, (array, index), value = self.b, self._place(store), self.operand(store.value)
         if any(isinstance(atom.type, Vector) for atom in index):
-            b.apply(_SCATTERS[store.add], (mask, array, value, *index), NONE)
+            b.apply(SCATTERS[store.add and store not in self.tiles], (mask, array, value, *index), NONE)
         else:
             kind = store.value.type
             values = self.each(runtime.select, (mask, value, number(0, kind)), kind)

@@ -6,8 +6,7 @@ iterations of an innermost loop overlap in the processor anyway, and gain nothin
 
 from __future__ import annotations
 
-from s2s.backends.cpu.lanes.costs import trips
-from s2s.backends.cpu.lanes.variation import Variation
+from s2s.backends.cpu.lanes.variation import Variation, trips
 from s2s.ir.nodes import For, While
 from s2s.runtime.vector_type import LANES
 
