@@ -22,7 +22,7 @@ from s2s.runtime.vector_memory import gather, scatter, scatter_add
 from s2s.runtime.vector_operations import each
 from s2s.runtime.vector_rows import add_lanes_to_rows, lanes_to_rows, rows_to_lanes
 from s2s.runtime.vector_tape import before_lanes, push_lanes, read_lanes
-from s2s.runtime.vector_type import any_lane, first_lanes, lane_max, lane_sum, last_lane, ramp, shifted, spread
+from s2s.runtime.vector_type import any_lane, beside, first_lanes, lane_max, lane_sum, last_lane, ramp, shifted, spread
 from s2s.runtime.views import contiguous, first_cell, stretched, windows
 
 __all__ = [
@@ -36,6 +36,7 @@ __all__ = [
     "atomic_replace",
     "atomic_take",
     "before_lanes",
+    "beside",
     "captured",
     "carve",
     "check_extent",

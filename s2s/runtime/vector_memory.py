@@ -19,6 +19,7 @@ from s2s.numba_internals import Signature
 from s2s.runtime.lowering import BYTES, INT, VOID, WORD, call_symbol, is_integer, lowers
 from s2s.runtime.vector_type import (
     LANES,
+    Beside,
     Ramp,
     Vector,
     as_vector,
@@ -80,6 +81,7 @@ class _Place:
         self.vector, self.size = ir.VectorType(self.element, self.lanes), context.get_abi_sizeof(self.element)
         array, rank = context.make_array(kinds[1])(context, builder, args[1]), kinds[1].ndim
         extents, strides = (cgutils.unpack_tuple(builder, part, rank) for part in (array.shape, array.strides))
+        self.contiguous, self.count = kinds[1].layout != "A", array.nitems
         self.inner = strides  # those that may be the size of an element
         if kinds[1].layout != "A":
             self.inner = [WORD(self.size)]
@@ -98,11 +100,16 @@ class _Place:
         negative = self.builder.icmp_signed("<", position, position.type(None))
         return self.builder.select(negative, self.builder.add(position, extent), position)
 
-    def visit(self, adjacent: Callable[[ir.Value], None], apart: Callable[[Pointers], None]) -> None:
-        """Emit `adjacent(pointer to all lanes)`, or `apart(pointers)`, or a choice between them."""
+    def visit(
+        self, adjacent: Callable[[ir.Value], None], apart: Callable[[Pointers], None], repeats: bool = True
+    ) -> None:
+        """Emit `adjacent(pointer to all lanes)`, or `apart(pointers)`, or a choice between them.
+
+        With `repeats`, a lane that is not in the mask may point at the element of one that is.
+        """
         builder = self.builder
         if len(self.varying) != 1 or not isinstance(self.varying[0][0], Ramp):
-            return apart(self._anywhere())
+            return self._scattered(apart, repeats) if self.contiguous else apart(self._anywhere())
         _, value, _, stride = self.varying[0]
         first, step = cgutils.unpack_tuple(builder, value, 2)
         start, distance = builder.gep(self.base, [builder.mul(first, stride)]), builder.mul(step, stride)
@@ -117,6 +124,39 @@ class _Place:
         with builder.if_else(builder.and_(regular, forwards), likely=True) as (then, otherwise):
             with then:
                 adjacent(builder.bitcast(start, self.vector.as_pointer())) if stride in self.inner else apart(spaced)
+            with otherwise:
+                apart(self._anywhere())
+
+    def _scattered(self, apart: Callable[[Pointers], None], repeats: bool) -> None:
+        """Where no index wraps round and none is large, each offset is one short product for each axis."""
+        builder, wide, short = self.builder, ir.VectorType(WORD, self.lanes), ir.VectorType(INT, self.lanes)
+        base, offsets, signs = self.base, wide(None), wide(None)
+        for kind, value, _, stride in self.varying:
+            if isinstance(kind, Beside):
+                index, distance = cgutils.unpack_tuple(builder, value, 2)
+            else:
+                index, distance = as_vector(self.context, builder, value, kind, Vector(types.intp, self.lanes)), WORD(0)
+            below = builder.select(builder.icmp_signed("<", distance, WORD(0)), distance, WORD(0))
+            signs = builder.or_(signs, builder.add(index, splat(builder, below, self.lanes)))
+            factors = (builder.zext(builder.trunc(x, short), wide) for x in (index, splat(builder, stride, self.lanes)))
+            offsets = builder.add(offsets, builder.mul(*factors))
+            base = builder.gep(base, [builder.mul(distance, stride)])
+        bits = mask_bits(builder, self.mask)
+        wraps = builder.and_(bits, mask_bits(builder, builder.icmp_signed("<", signs, wide(None))))
+        plain = builder.and_(cgutils.is_null(builder, wraps), cgutils.is_not_null(builder, bits) if repeats else self._is_whole())
+        plain = builder.and_(plain, builder.icmp_unsigned("<", self.count, WORD(2**31 // self.size)))
+        first = builder.and_(builder.cttz(bits, cgutils.false_bit), bits.type(self.lanes - 1))
+        offsets = builder.select(self.mask, offsets, splat(builder, builder.extract_element(offsets, first), self.lanes))
+        kept = cgutils.alloca_once_value(builder, offsets)
+        known = unpack(builder, offsets) if self.lanes == LANES else None
+
+        def near(part: ir.Value) -> list[ir.Value]:
+            own = known or unpack(builder, builder.load(self._part(kept, part)))
+            return [builder.bitcast(builder.gep(base, [offset]), self.element.as_pointer()) for offset in own]
+
+        with builder.if_else(plain, likely=True) as (then, otherwise):
+            with then:
+                apart(near)
             with otherwise:
                 apart(self._anywhere())
 
@@ -214,9 +254,8 @@ def _target(context: Any, builder: ir.IRBuilder, kinds: Sequence[Any], args: Seq
 @lowers(scatter, _type_scatter)
 def _scatter(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
     place, values = _target(context, builder, signature.args, args)
-    place.visit(
-        partial(place.store_adjacent, values), partial(place.store_apart, values, partial(builder.store, align=1))
-    )
+    apart = partial(place.store_apart, values, partial(builder.store, align=1))
+    place.visit(partial(place.store_adjacent, values), apart, repeats=False)
 
 
 @lowers(scatter_add, _type_scatter)
@@ -232,4 +271,5 @@ def _scatter_add(context: Any, builder: ir.IRBuilder, signature: Signature, args
     def one(value: ir.Value, pointer: ir.Value) -> None:
         builder.store(add(builder.load(pointer, align=1), value), pointer, align=1)
 
-    place.visit(adjacent, partial(place.store_apart, values, one))
+    nothing = values.type(-0.0 if isinstance(place.dtype, types.Float) else 0)
+    place.visit(adjacent, partial(place.store_apart, builder.select(place.mask, values, nothing), one))

@@ -16,6 +16,7 @@ from numba.extending import models, register_model
 
 from s2s.numba_internals import Signature
 from s2s.runtime.lowering import INT, STRICT_COMPARISON, WORD, call_symbol, is_integer, lowers
+from s2s.runtime.vector_conversions import converts_natively, to_doubles, to_integers
 
 LANES = 8  # two AVX registers of float64, so that a recurrence has something to do while it waits
 
@@ -34,6 +35,14 @@ class Ramp(Vector):
         types.Type.__init__(self, f"Ramp({lanes})")
 
 
+class Beside(Vector):
+    """Integers and a constant to add to them. Indices that differ only in that share the work of finding elements."""
+
+    def __init__(self, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = types.intp, lanes
+        types.Type.__init__(self, f"Beside({lanes})")
+
+
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Vector) -> None:
@@ -44,6 +53,16 @@ class _VectorModel(models.PrimitiveModel):
 class _RampModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Ramp) -> None:
         super().__init__(manager, kind, ir.LiteralStructType([WORD, WORD]))
+
+
+@register_model(Beside)
+class _BesideModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Beside) -> None:
+        super().__init__(manager, kind, ir.LiteralStructType([ir.VectorType(WORD, kind.lanes), WORD]))
+
+
+def beside(index: Any, distance: int) -> Any:
+    return index + distance
 
 
 def ramp(first: int, step: int, lanes: int = LANES) -> Any:
@@ -130,6 +149,9 @@ def as_vector(context: Any, builder: ir.IRBuilder, value: ir.Value, kind: types.
     if isinstance(kind, Ramp):
         first, step = (splat(builder, part, lanes) for part in cgutils.unpack_tuple(builder, value, 2))
         value = builder.add(first, builder.mul(step, _counting(WORD, lanes)))
+    if isinstance(kind, Beside):
+        index, distance = cgutils.unpack_tuple(builder, value, 2)
+        value = builder.add(index, splat(builder, distance, lanes))
     source, target = kind.dtype, context.get_value_type(wanted)
     if source == dtype:
         return value
@@ -139,6 +161,11 @@ def as_vector(context: Any, builder: ir.IRBuilder, value: ir.Value, kind: types.
         if from_float:
             return builder.fcmp_unordered("!=", value, value.type(None), flags=STRICT_COMPARISON)
         return builder.icmp_unsigned("!=", value, value.type(None))
+    if not converts_natively(context):
+        if from_float and dtype == types.int64:
+            return to_integers(builder, value)
+        if source == types.int64 and dtype == types.float64:
+            return to_doubles(builder, value)
     convert: Callable[[ir.Value, ir.Type], ir.Value]
     if from_float and to_float:
         convert = builder.fpext if dtype.bitwidth > source.bitwidth else builder.fptrunc
@@ -180,6 +207,11 @@ def _ramp(context: Any, builder: ir.IRBuilder, signature: Signature, args: Seque
     if signature.args[0] == types.uintp:
         builder.assume(builder.icmp_signed(">=", args[0], WORD(0)))
     return cgutils.make_anonymous_struct(builder, args[:2])
+
+
+@lowers(beside, lambda typing, x, k: Beside(x.lanes)(x, types.intp) if x == Vector(types.intp, lanes_of([x])) else None)
+def _beside(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+    return cgutils.make_anonymous_struct(builder, args)
 
 
 @lowers(spread, _type_spread)

@@ -11,6 +11,7 @@ from s2s.backends.cpu.broadcasts import split_on_broadcasts
 from s2s.backends.cpu.buffers import reuse_buffers
 from s2s.backends.cpu.chunks import outline_parallel_loops
 from s2s.backends.cpu.elementary import Elementary
+from s2s.backends.cpu.fractions import round_as_floats
 from s2s.backends.cpu.hints import help_vectoriser
 from s2s.backends.cpu.interiors import split_interiors
 from s2s.backends.cpu.lanes import Lanes
@@ -80,6 +81,7 @@ def schedule(
         program = _simplified(program, _each(program, lambda function: interchange_windows(function, effects)), effects)
         program = _simplified(program, _each(program, split_on_broadcasts), effects)
         program = _simplified(program, _each(program, lambda function: signs_for_lanes(function, effects)), effects)
+        program = _each(program, round_as_floats)
     decisions = Decisions(program)
     program = _simplified(program, _each(program, skip_idle_loops), effects)
     program = normalized(_each(program, lambda function: delay_scatters(function, effects, stencils=False)))

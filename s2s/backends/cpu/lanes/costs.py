@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from s2s.backends.cpu.lanes.variation import UNKNOWN_TRIPS, Variation, trips
 from s2s.backends.cpu.lanes.widener import whole_exponent
 from s2s.ir import ops
 from s2s.ir.nodes import Assign, Block, Const, For, Form, If, Stmt, Store, Var, While
-from s2s.ir.types import is_float
+from s2s.ir.types import INT, is_float
 from s2s.ir.walk import assignments, reads
 from s2s.runtime.vector_operations import has_vector_form
 from s2s.runtime.vector_type import LANES
@@ -24,6 +24,7 @@ _UNEVEN = 1.5  # how much longer the longest of the lanes runs
 _ON_TAPE = 12
 _FIELDS = 3  # how much quicker `a[i, 0]` is than any other gather: its addresses are evenly spaced, and near
 _REGISTERS = 2  # in one vector
+_CONVERSION, _ADDRESSES = 8, 22
 _ELEMENTARY, _GATHER, _SCATTER, _LANE_SUM, _MISPREDICTION = 50, 36, 44, 10, 4
 
 
@@ -59,6 +60,7 @@ class VectorPrices:
     ) -> None:
         """`steps` gives a ramp's step if it is known, and `inlined` says whether a call has a vector form of ours."""
         self.found, self.lanes, self.steps, self.inlined = found, lanes, steps, inlined
+        self.first_at: dict[Hashable, Stmt] = {}
         self.parts = lanes // LANES
         self.registers = _REGISTERS * self.parts
 
@@ -85,6 +87,8 @@ class VectorPrices:
             return arms + 4 + self.registers * len(found.joins[statement]) if found.varies(statement) else 1 + arms / 2
         if statement in found.tables:
             return self.registers * (1 + isinstance(statement, Store))
+        if place := found.scattered(statement):
+            return self._scattered(statement, place)
         if isinstance(statement, Store):
             return self._access(statement.array, statement.index, _SCATTER) + self.registers
         if applied is None or not found.varies(statement) or statement.target in found.ramps:
@@ -98,8 +102,15 @@ class VectorPrices:
             applied, statement.target.type
         )
         converts = any(map(is_float, kinds)) != is_float(statement.target.type) and applied.op is ops.CAST
+        if converts and INT in (*kinds, statement.target.type):
+            return _CONVERSION * self.parts
         native = simple or (applied.op is ops.CAST and not converts) or has_vector_form(applied.op.target, kinds)
         return self.registers * price if native else self.lanes * (price + 1.5)
+
+    def _scattered(self, statement: Stmt, place: Hashable) -> float:
+        whole = _SCATTER if isinstance(statement, Store) else _GATHER
+        first = self.first_at.setdefault((place, whole), statement) is statement
+        return self.parts * (whole if first else whole - _ADDRESSES)
 
     def _access(self, array: Var, index: Any, apart: float) -> float:
         moving = [axis for axis, atom in enumerate(index) if atom in self.found.varying]

@@ -8,6 +8,7 @@ for i in range(n):
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +24,7 @@ from s2s.ir.walk import assignments, blocks, reads, walk
 from s2s.runtime.vector_type import fits_a_lane
 
 UNKNOWN_TRIPS = 32
+_FARTHEST = 1024
 _ON_OWN_TAPES = ops.PUSH, ops.POP, ops.REWIND
 
 
@@ -36,6 +38,7 @@ class Variation:
     sums: dict[Var, Accumulator]
     joins: dict[Stmt, list[Var]]  # for each branch and loop, the cells that carry values out of it
     tapes: set[Var]  # those that each iteration makes
+    beside: dict[Var, tuple[Var, int]]  # the other integers that lie a small constant from one of `varying`
     tables: dict[Stmt, Any] = field(default_factory=dict)  # the accesses that go to a copy of their row
     strips: dict[Stmt, Any] = field(default_factory=dict)  # the inner loops that move rows through tiles
 
@@ -48,6 +51,12 @@ class Variation:
     def has_scratch(self) -> bool:
         """If so, the number of lanes in use is known only at run time."""
         return bool(self.arrays.keys() - self.ragged or self.tables)
+
+    def scattered(self, statement: Stmt) -> Hashable:
+        """For an access whose lanes have no pattern, what it shares with those to neighbouring elements."""
+        array, index = access(statement) or (None, ())
+        moving = [self.beside.get(atom, (atom,))[0] for atom in index if atom in self.varying]
+        return None if self.ramps.issuperset(moving) or statement in self.tables else (array, *moving)
 
     def varies(self, statement: Stmt) -> bool:
         return any(var in self.varying or var in self.arrays or var in self.tapes for var in reads(statement))
@@ -64,7 +73,7 @@ def variation(loop: For, facts: Interleaving) -> Variation | None:
     tapes = {s.target for s in inside if isinstance(s, Assign) and ops.is_op(s.value, ops.NEW_TAPE)}
     assigned = assignments([loop]).keys()
     ragged = {array for array, made in arrays.items() if not assigned.isdisjoint(made.args)}
-    found = Variation(loop, {loop.index, *sums}, {loop.index}, arrays, ragged, sums, joins, tapes)
+    found = Variation(loop, {loop.index, *sums}, {loop.index}, arrays, ragged, sums, joins, tapes, {})
     known = 0
     while known < len(found.varying):
         known = len(found.varying)
@@ -78,6 +87,8 @@ def variation(loop: For, facts: Interleaving) -> Variation | None:
     for statement in inside:
         if isinstance(statement, Assign) and _is_ramp(statement, found):
             found.ramps.add(statement.target)
+        elif isinstance(statement, Assign) and (place := _beside(statement, found)):
+            found.beside[statement.target] = place
         if not _can_widen(statement, found):
             return None
         array, index = access(statement) or (None, ())
@@ -119,6 +130,18 @@ def _is_ramp(statement: Assign, found: Variation) -> bool:
         return False
     moving = [arg for arg in value.args if arg in found.varying]
     return bool(moving) and found.ramps.issuperset(moving) and (value.op != ops.MUL or len(moving) == 1)
+
+
+def _beside(statement: Assign, found: Variation) -> tuple[Var, int] | None:
+    value = statement.value
+    if not ops.is_op(value, ops.ADD, ops.SUB) or not all(arg.type is INT for arg in value.args):
+        return None
+    index, step = value.args[:: -1 if value.op is ops.ADD and isinstance(value.args[0], Const) else 1]
+    if index not in found.varying or not isinstance(step, Const):
+        return None
+    base, distance = found.beside.get(index, (index, 0))
+    distance += int(step.value) if value.op is ops.ADD else -int(step.value)
+    return (base, distance) if abs(distance) <= _FARTHEST else None
 
 
 def _can_widen(statement: Any, found: Variation) -> bool:

@@ -23,7 +23,7 @@ from s2s.ir.types import BOOL, INT, NONE, array_type
 from s2s.ir.walk import COMPOUND, map_blocks, walk
 from s2s.runtime.vector_operations import OPERATORS
 from s2s.runtime.vector_rows import has_rows
-from s2s.runtime.vector_type import LANES, Ramp, Vector
+from s2s.runtime.vector_type import LANES, Beside, Ramp, Vector
 
 GATHER = Op(Form.CALL, runtime.gather, reads=True)
 SCATTERS = {add: Op(Form.CALL, f, writes=True) for add, f in ((False, runtime.scatter), (True, runtime.scatter_add))}
@@ -203,6 +203,9 @@ class Widener:
         return self.made(runtime.ramp, (ZERO, ONE), Ramp(self.lanes), "own")
 
     def _position(self, atom: Any) -> Atom:
+        if atom in self.found.beside:
+            index, distance = self.found.beside[atom]
+            return self.b.apply(ops.pure(runtime.beside), (self.vector(index), integer(distance)), Beside(self.lanes))
         if atom in self.found.varying or not (isinstance(atom, Var) and self.integers.never_negative(atom)):
             return self.operand(atom)
         return self.b.apply(ops.pure(runtime.unsigned), (atom,), types.uintp)

@@ -24,6 +24,8 @@ def widths(found: Variation, nested: bool) -> list[int]:
     loop = found.loop
     if is_innermost(loop) or found.tapes or found.ragged or found.is_uneven:
         return [LANES]
+    if any(map(found.scattered, loop.nested)):  # their addresses fill the registers
+        return [LANES]
     size = sum(map(found.varies, loop.nested))
     inner = (s for s in loop.nested if isinstance(s, (For, While)))
     if _SHARE * sum(map(found.varies, {s for nest in inner for s in nest.nested})) < size:
