@@ -21,6 +21,7 @@ from s2s.runtime.vector_math import cos, exp, fma, log, log1p, power, sin, tanh
 from s2s.runtime.vector_memory import gather, scatter, scatter_add
 from s2s.runtime.vector_operations import each
 from s2s.runtime.vector_rows import add_lanes_to_rows, lanes_to_rows, rows_to_lanes
+from s2s.runtime.vector_runs import gather_run, scatter_add_run, scatter_run
 from s2s.runtime.vector_tape import before_lanes, push_lanes, read_lanes
 from s2s.runtime.vector_type import any_lane, beside, first_lanes, lane_max, lane_sum, last_lane, ramp, shifted, spread
 from s2s.runtime.views import contiguous, first_cell, stretched, windows
@@ -58,6 +59,7 @@ __all__ = [
     "first_smallest",
     "fma",
     "gather",
+    "gather_run",
     "guarded",
     "has_nan",
     "hold",
@@ -99,6 +101,8 @@ __all__ = [
     "scaled_dot",
     "scatter",
     "scatter_add",
+    "scatter_add_run",
+    "scatter_run",
     "scratch",
     "scratch_zeros",
     "select",

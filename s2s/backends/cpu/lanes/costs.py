@@ -24,15 +24,19 @@ _UNEVEN = 1.5  # how much longer the longest of the lanes runs
 _ON_TAPE = 12
 _FIELDS = 3  # how much quicker `a[i, 0]` is than any other gather: its addresses are evenly spaced, and near
 _REGISTERS = 2  # in one vector
-_CONVERSION, _ADDRESSES = 8, 22
+_CONVERSION, _TO_INDEX = 8, 4  # for a vector; and for a scalar, with the wraparound that mostly follows
+_ADDRESSES, _FINDING = 22, 14  # of a gather's price: what neighbours share, and what that costs where nothing wraps
+_IN_A_RUN = 0.7
 _ELEMENTARY, _GATHER, _SCATTER, _LANE_SUM, _MISPREDICTION = 50, 36, 44, 10, 4
 
 
 def scalar_price(statement: Any) -> float:
     applied = ops.applied(statement)
     if applied is None:
-        return 0 if isinstance(statement, Assign) else 1
+        return 0 if isinstance(statement, Assign) else 1 + getattr(statement, "add", False)
     function, kinds = applied.op.target, [arg.type for arg in applied.args]
+    if applied.op is ops.CAST and is_float(kinds[0]) and statement.target.type is INT:
+        return _TO_INDEX
     if applied.op.form is not Form.CALL or applied.op is ops.NONZERO or whole_exponent(applied, statement.target.type):
         return 1
     cheap = not is_float(statement.target.type) or has_vector_form(function, kinds)
@@ -110,7 +114,8 @@ class VectorPrices:
     def _scattered(self, statement: Stmt, place: Hashable) -> float:
         whole = _SCATTER if isinstance(statement, Store) else _GATHER
         first = self.first_at.setdefault((place, whole), statement) is statement
-        return self.parts * (whole if first else whole - _ADDRESSES)
+        moves = (whole - _ADDRESSES) * (_IN_A_RUN if statement in self.found.runs else 1)
+        return self.parts * (moves + first * _FINDING)
 
     def _access(self, array: Var, index: Any, apart: float) -> float:
         moving = [axis for axis, atom in enumerate(index) if atom in self.found.varying]

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import copy
 import operator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from s2s.analysis.interleaving import Interleaving, leaves_free
 from s2s.backends.cpu.lanes.in_place import owned_part
+from s2s.backends.cpu.lanes.runs import runs
 from s2s.backends.cpu.lanes.separation import Separation
 from s2s.backends.cpu.lanes.stencils import Row
 from s2s.backends.cpu.lanes.strips import strips
@@ -40,6 +42,8 @@ class Plan:
     def statements(self, nested: bool, may_be_short: bool) -> list[Stmt]:
         found, b = self.found, Builder(self.loop.at)
         rows = additions(found.loop, self.facts, stencils=True) if is_innermost(self.loop) and not found.arrays else []
+        if rows:
+            found = replace(found, runs={s: run for s, run in found.runs.items() if not _in_rows(run.members, rows)})
         *wider, lanes = widths(found, nested)
         for wide in wider:
             middle = _after_whole_vectors(b, found.loop, wide)
@@ -79,7 +83,7 @@ def plan(loop: For, facts: Interleaving) -> Plan | None:
         if not is_innermost(loop):
             found = replace(found, tables=tables(found, facts))
             found = replace(found, strips=strips(found, facts))
-        return Plan(loop, found, facts)
+        return Plan(loop, replace(found, runs=runs(found, facts)), facts)
     if not is_innermost(loop) or len(loop.nested) > _LARGEST_COPIED or loop.proceed is not None:
         return None
     footprint = facts.footprint(loop)
@@ -93,6 +97,10 @@ def plan(loop: For, facts: Interleaving) -> Plan | None:
     presuming.presumed = {forwards: groups}
     found = variation(forwards, presuming) if separation.tests <= _MOST_TESTS else None
     return Plan(loop, found, presuming, separation, tuple(waiting)) if found and not found.arrays else None
+
+
+def _in_rows(statements: Iterable[Stmt], rows: list[Row]) -> bool:
+    return any(statement in row for statement in statements for row in rows)
 
 
 def _after_whole_vectors(b: Builder, loop: For, lanes: int) -> Atom:

@@ -41,6 +41,7 @@ class Variation:
     beside: dict[Var, tuple[Var, int]]  # the other integers that lie a small constant from one of `varying`
     tables: dict[Stmt, Any] = field(default_factory=dict)  # the accesses that go to a copy of their row
     strips: dict[Stmt, Any] = field(default_factory=dict)  # the inner loops that move rows through tiles
+    runs: dict[Stmt, Any] = field(default_factory=dict)  # the accesses that move together with their neighbours
 
     @property
     def is_uneven(self) -> bool:

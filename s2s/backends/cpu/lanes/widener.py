@@ -27,7 +27,9 @@ from s2s.runtime.vector_type import LANES, Beside, Ramp, Vector
 
 GATHER = Op(Form.CALL, runtime.gather, reads=True)
 SCATTERS = {add: Op(Form.CALL, f, writes=True) for add, f in ((False, runtime.scatter), (True, runtime.scatter_add))}
-_EACH, _ANY, _SUM = map(ops.pure, (runtime.each, runtime.any_lane, runtime.lane_sum))
+GATHER_RUN = Op(Form.CALL, runtime.gather_run, reads=True)
+SCATTER_RUNS = [Op(Form.CALL, store, writes=True) for store in (runtime.scatter_run, runtime.scatter_add_run)]
+_EACH, _ANY, _SUM, _BESIDE = map(ops.pure, (runtime.each, runtime.any_lane, runtime.lane_sum, runtime.beside))
 _LONGEST_UNGUARDED = 12
 
 
@@ -135,6 +137,9 @@ class Widener:
                 self._tapes.widen(statement, mask)
             elif isinstance(statement, COMPOUND):
                 b.add(map_blocks(statement, lambda inner: self._nested(inner, mask, leaving)))
+            elif self.lanes == LANES and (run := self.found.runs.get(statement)):
+                if statement is run.at:
+                    self._run(run.members, statement, mask)
             elif isinstance(statement, Store):
                 self._store(statement, mask)
             elif isinstance(statement, Assign) and statement.target in self.found.arrays:
@@ -205,7 +210,7 @@ class Widener:
     def _position(self, atom: Any) -> Atom:
         if atom in self.found.beside:
             index, distance = self.found.beside[atom]
-            return self.b.apply(ops.pure(runtime.beside), (self.vector(index), integer(distance)), Beside(self.lanes))
+            return self.b.apply(_BESIDE, (self.vector(index), integer(distance)), Beside(self.lanes))
         if atom in self.found.varying or not (isinstance(atom, Var) and self.integers.never_negative(atom)):
             return self.operand(atom)
         return self.b.apply(ops.pure(runtime.unsigned), (atom,), types.uintp)
@@ -218,6 +223,27 @@ class Widener:
             kind = store.value.type
             values = self.each(runtime.select, (mask, value, number(0, kind)), kind)
             b.add(replace(store, value=b.apply(_SUM, (values,), kind)))
+
+    def _run(self, members: Sequence[Any], own: Any, mask: Var) -> None:
+        b, (array, (*row, last)) = self.b, access(own)  # type: ignore[misc]
+        kind, back = types.UniTuple(Vector(array.type.dtype), len(members)), integer(members.index(own))
+        if last in self.ramps:
+            first, step = self.ramps[last]
+            start: Atom = self.made(runtime.ramp, (b.scalar(ops.SUB, first, back), step), Ramp(), last.name)
+        elif last in self.found.varying:
+            base, distance = self.found.beside.get(last, (last, 0))
+            start = b.apply(_BESIDE, (self.vector(base), integer(distance - back.value)), Beside())
+        else:
+            start = b.apply(ops.pure(runtime.unsigned), (b.scalar(ops.SUB, last, back),), types.uintp)
+        index = *map(self._position, row), start
+        if isinstance(own, Store):
+            values = [self.spread(self.operand(store.value)) for store in members]
+            values = [v if v.type == kind.dtype else self.each(type_constant(array.type.dtype), (v,), array.type.dtype) for v in values]
+            b.apply(SCATTER_RUNS[own.add], (mask, array, b.apply(ops.TUPLE, values, kind), *index), NONE)
+            return
+        fields = b.apply(GATHER_RUN, (mask, array, integer(len(members)), *index), kind, "fields")
+        for k, load in enumerate(members):
+            b.assign(self.vector(load.target), Apply(ops.ITEM, (fields, integer(k))))
 
     def _value(self, statement: Assign, mask: Var) -> Atom:
         b, value, kind = self.b, statement.value, statement.target.type
