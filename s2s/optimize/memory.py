@@ -89,7 +89,8 @@ def _merge_stores(block: Block, aliases: Aliases, effects: Effects) -> list[Stmt
                 earlier, out[position] = out[position], None
                 if statement.add:
                     builder = Builder(statement.at)
-                    total = builder.scalar(ops.ADD, earlier.value, statement.value)
+                    nothing = ops.is_literal(earlier.value, 0)
+                    total = statement.value if nothing else builder.scalar(ops.ADD, earlier.value, statement.value)
                     out += builder.statements
                     statement = replace(earlier, value=total, at=statement.at)
             for other in [

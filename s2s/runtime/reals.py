@@ -5,6 +5,7 @@ Every operation rounds exactly as written, whatever fast-math flags the calling 
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -136,10 +137,7 @@ class Real:
         return self.from_bits(self.builder.xor(self.bits, sign))
 
     def polynomial(self, coefficients: Sequence[float]) -> Real:
-        """Lowest power first. Estrin's scheme keeps the chain of dependent operations short, for scalar loops."""
-        terms, power = [self.like(coefficient) for coefficient in coefficients], self
-        while len(terms) > 1:
-            pairs = [power.times_plus(high, low) for low, high in zip(terms[::2], terms[1::2], strict=False)]
-            terms = pairs + terms[2 * len(pairs) :]
-            power = power * power if len(terms) > 1 else power
-        return terms[0]
+        """Lowest power first. Horner's scheme on pairs of terms halves the chain of operations that must wait."""
+        terms, square = [self.like(coefficient) for coefficient in coefficients], self * self
+        pairs = [self.times_plus(high, low) for low, high in zip(terms[::2], terms[1::2], strict=False)]
+        return functools.reduce(square.times_plus, reversed(pairs + terms[2 * len(pairs) :]))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from hypothesis import strategies as st
 
-from tests.hunt import edges, kernels, launches, losses, meshes, nests, programs, sweeps, wholes, wrappers
+from tests.hunt import batches, edges, kernels, launches, losses, meshes, nests, programs, sweeps, wholes, wrappers
 
 
 def _unjitted(write):
@@ -25,6 +25,7 @@ GRAMMARS = {
     "nest": (nests.program, nests.SIZE),
     "mesh": (meshes.program, meshes.SIZE),
     "sweep": (sweeps.program, sweeps.SIZE),
+    "batch": (batches.program, batches.SIZE),
     "edge": (edges.program, edges.SIZE),
     "loss": (losses.program, losses.SIZE),
     "whole": (wholes.program, wholes.SIZE),
@@ -46,6 +47,7 @@ WAYS = {
     "nest": (*JITTED * 2, "hvp"),
     "mesh": (*JITTED * 2, *SECOND_ORDER[:2]),
     "sweep": (*JITTED, *["tuned"] * 6, "hvp"),
+    "batch": (*JITTED, *["tuned"] * 12, "hvp"),
     "edge": (*JITTED, *["tuned", "usual"] * 4, "hvp"),
     "loss": (*JITTED, *["tuned", "usual"] * 4, *SECOND_ORDER[:2]),
     "whole": (*JITTED * 2, *SECOND_ORDER[:2]),

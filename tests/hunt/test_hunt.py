@@ -31,6 +31,7 @@ COUNTS = {
     "nest": 15,
     "mesh": 15,
     "sweep": 15,
+    "batch": 10,
     "edge": 15,
     "loss": 15,
     "whole": 15,

@@ -42,6 +42,8 @@ class Plan:
     def statements(self, nested: bool, may_be_short: bool) -> list[Stmt]:
         found, b = self.found, Builder(self.loop.at)
         rows = additions(found.loop, self.facts, stencils=True) if is_innermost(self.loop) and not found.arrays else []
+        if nested:  # its rows are likely to be short, and in the cache
+            found = replace(found, strips={})
         if rows:
             found = replace(found, runs={s: run for s, run in found.runs.items() if not _in_rows(run.members, rows)})
         *wider, lanes = widths(found, nested)

@@ -64,7 +64,7 @@ def _place(statement: Any, found: Variation, facts: Interleaving) -> tuple[Hasha
         return None, 0  # the lanes may be adjacent themselves
     if isinstance(statement, Store) and index[-1] in found.varying - found.ramps:
         return None, 0  # such runs often overlap in part, and a load then waits until the store before it is done
-    if index[-1] not in found.varying and not facts.integers.never_negative(index[-1]):
+    if (isinstance(statement, Store) or index[-1] not in found.varying) and not facts.integers.never_negative(index[-1]):
         return None, 0
     return (array, getattr(statement, "add", None), *index[:-1], frozenset(terms.items())), offset
 
