@@ -29,6 +29,10 @@ def _type_unary(typing: Any, x: types.Type) -> Signature | None:
     return x(x) if x in (types.float32, types.float64) else None
 
 
+def _type_alike(typing: Any, x: types.Type, *others: types.Type) -> Signature | None:
+    return x(x, *others) if isinstance(x, types.Float) and all(other == x for other in others) else None
+
+
 def _compiled_as(kernel: Callable[..., Real], typer: Typer = _type_unary) -> Callable[[Twin], Twin]:
     def emit(context: Any, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
         return kernel(*(Real(builder, arg, has_fma(context)) for arg in args)).value
@@ -60,7 +64,7 @@ def log1p(x: Any) -> Any:
     return _quietly(np.log1p, x)
 
 
-@_compiled_as(exponentials.power, lambda typing, x, y: x(x, x) if x == y and isinstance(x, types.Float) else None)
+@_compiled_as(exponentials.power, _type_alike)
 def power(x: Any, y: Any) -> Any:
     return _quietly(np.power, x, y)
 
@@ -80,7 +84,7 @@ def cos(x: Any) -> Any:
     return _quietly(np.cos, x)
 
 
-@_compiled_as(Real.times_plus, lambda typing, x, y, z: x(x, x, x) if x == y == z and isinstance(x, types.Float) else None)
+@_compiled_as(Real.times_plus, _type_alike)
 def fma(x: Any, y: Any, z: Any) -> Any:
     """`x * y + z`, rounded once where the processor can."""
     return x * y + z

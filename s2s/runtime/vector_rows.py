@@ -43,14 +43,15 @@ def add_lanes_to_rows(mask: Any, tile: Any, count: int, array: Any, *index: Any)
 
 
 def _pieces(mask: Any, count: int, array: Any, index: Sequence[Any]) -> Iterator[tuple[int, Any]]:
-    for lane in np.flatnonzero(mask):
+    for lane in np.flatnonzero(mask).tolist():
         row = tuple(int(spread(part, len(mask))[lane]) for part in index[:-1])
         if all(-extent <= k < extent for k, extent in zip(row, array.shape, strict=False)):
             yield lane, array[row][int(index[-1]) :][: max(count, 0)]
 
 
 def has_rows(kind: types.Type) -> bool:
-    return isinstance(kind, types.Array) and kind.layout == "C" and kind.ndim > 1 and isinstance(kind.dtype, types.Float)
+    in_order = isinstance(kind, types.Array) and kind.layout == "C"
+    return in_order and kind.ndim > 1 and isinstance(kind.dtype, types.Float)
 
 
 def _type(typing: Any, mask: Any, tile: Any, count: Any, array: Any, *index: types.Type) -> Signature | None:

@@ -63,7 +63,9 @@ class _Runs:
         self.place = Place(context, builder, self.kinds, self.args)
         self.run = ir.VectorType(self.place.element, n).as_pointer()
 
-    def visit(self, runs: Callable[[list[ir.Value]], None], one: Callable[[ir.Value, Any], None], repeats: bool) -> None:
+    def visit(
+        self, runs: Callable[[list[ir.Value]], None], one: Callable[[ir.Value, Any], None], repeats: bool
+    ) -> None:
         """Emit `runs(a pointer for each lane)`, or else `one(number of a field, a pointer for each lane)`."""
         builder, last = self.builder, Vector(types.intp)
 

@@ -36,7 +36,12 @@ def program(rng):
     def with_fields():
         row = pick("i", "links[i]", "links[i] + 1 - links[i] // (n - 1)")
         start = pick("3 * i", "3 * links[i]", "2 * i - 1", "links[i] - 1", "i")
-        forms = f"rows[{row}, {{}}]", f"flat[{start} + {{}}]", f"fields[{pick('i', row)}, {{}}]", f"rows[{row}, 1 - {{}}]"
+        forms = (
+            f"rows[{row}, {{}}]",
+            f"flat[{start} + {{}}]",
+            f"fields[{pick('i', row)}, {{}}]",
+            f"rows[{row}, 1 - {{}}]",
+        )
         read, written = pick(*forms), pick("fields[i, {}]", "fields[i, {}]", "out[i, {}]", "flat[3 * i + {}]")
         lines = []
         for k in rng.sample(range(3 if "flat" in read + written else 5), pick(2, 3, 3)) + [pick(0, 1)] * pick(0, 0, 1):
@@ -46,7 +51,9 @@ def program(rng):
 
     def interpolation():
         whole, low = pick("int({})", "int({})", "math.floor({})", "int(np.floor({}))"), pick(0, 0, 0.7, 2.4)
-        place = [f"{name} = (n - 2) * (0.5 + 0.5 * np.sin({at})) - {low}" for name, at in (("s", "v + a"), ("t", "y[i]"))]
+        place = [
+            f"{name} = (n - 2) * (0.5 + 0.5 * np.sin({at})) - {low}" for name, at in (("s", "v + a"), ("t", "y[i]"))
+        ]
         corners = [f"{pick('m', 'rows')}[p{a}, q{b}]" for a in ("", " + 1") for b in ("", pick(" + 1", " + 1", " - 1"))]
         mixed = "(1 - f) * ((1 - g) * {} + g * {}) + f * ((1 - g) * {} + g * {})".format(*corners)
         return [*place, f"p, q = {whole.format('s')}, {whole.format('t')}", "f, g = s - p, t - q", f"v = {mixed}"]

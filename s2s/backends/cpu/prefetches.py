@@ -16,7 +16,7 @@ from typing import Any
 
 from s2s import runtime
 from s2s.analysis.integers import Integers
-from s2s.backends.cpu.lanes.widener import GATHER, SCATTERS
+from s2s.backends.cpu.lanes.accesses import GATHER, SCATTERS
 from s2s.ir import ops
 from s2s.ir.builder import ONE, Builder, integer
 from s2s.ir.nodes import Assign, Const, For, Form, Function, Op, Stmt, Store, Var
@@ -85,7 +85,7 @@ def _row(statement: Stmt) -> tuple[Any, Any] | None:
     applied = ops.applied(statement)
     if isinstance(statement, Store):
         array, index = statement.array, statement.index
-    elif applied and applied.op in (ops.LOAD, GATHER, *SCATTERS.values()):
+    elif applied and applied.op in (ops.LOAD, GATHER, *SCATTERS):
         array, *index = applied.args[applied.op is not ops.LOAD :]  # type: ignore[assignment]
         index = index[applied.op.writes :]
     else:

@@ -16,7 +16,7 @@ from s2s import runtime
 from s2s.analysis.decisions import Decisions
 from s2s.ir import ops
 from s2s.ir.builder import Builder, constant, number
-from s2s.ir.nodes import Apply, Assign, Atom, Block, Const, Function, Stmt, Var
+from s2s.ir.nodes import Apply, Assign, Atom, Const, Function, Stmt, Var
 from s2s.ir.walk import map_blocks, reads, variables
 from s2s.runtime.vector_type import Vector, element_type
 
@@ -35,15 +35,15 @@ def fuse_products(function: Function, decisions: Decisions) -> Function:
         alike = all(isinstance(arg, Const) or element_type(arg.type) is kind for arg in s.value.args)
         return alike and isinstance(kind, types.Float) and _may_round_otherwise(s, decisions)
 
-    def block(statements: Block) -> list[Stmt]:
+    def block(statements: Any) -> list[Stmt]:
         b, products = Builder(), dict[Var, tuple[Atom, Atom, bool]]()  # the factors, and whether it is negated
         for s in statements:
             value: Any = ops.applied(s)
-            if is_free(s, ops.MUL) and uses[s.target] == 1:  # type: ignore[union-attr]
-                products[s.target] = (*value.args, False)  # type: ignore[union-attr]
-            elif is_free(s, ops.NEG) and value.args[0] in products and uses[s.target] == 1:  # type: ignore[union-attr]
+            if is_free(s, ops.MUL) and uses[s.target] == 1:
+                products[s.target] = value.args[0], value.args[1], False
+            elif is_free(s, ops.NEG) and value.args[0] in products and uses[s.target] == 1:
                 x, y, negated = products[value.args[0]]
-                products[s.target] = x, y, not negated  # type: ignore[union-attr]
+                products[s.target] = x, y, not negated
             elif is_free(s, ops.ADD, ops.SUB) and (sides := [k for k in (0, 1) if value.args[k] in products]):
                 _fuse(b, s, sides[-1], *products[value.args[sides[-1]]])
                 continue

@@ -58,13 +58,14 @@ def _place(statement: Any, found: Variation, facts: Interleaving) -> tuple[Hasha
         return None, 0
     if isinstance(statement, Store) and statement.add and statement.value.type is not kind.dtype:
         return None, 0
-    terms = dict(facts.integers.polynomial(index[-1]))
-    offset = terms.pop(CONSTANT, 0)
-    if index[-1] in found.ramps and found.varying.isdisjoint(index[:-1]) and terms.get(frozenset([found.loop.index]), 1) < 2:
+    last, stores = index[-1], isinstance(statement, Store)
+    terms = dict(facts.integers.polynomial(last))
+    offset, step = terms.pop(CONSTANT, 0), terms.get(frozenset([found.loop.index]), 1)
+    if last in found.ramps and found.varying.isdisjoint(index[:-1]) and step < 2:
         return None, 0  # the lanes may be adjacent themselves
-    if isinstance(statement, Store) and index[-1] in found.varying - found.ramps:
+    if stores and last in found.varying - found.ramps:
         return None, 0  # such runs often overlap in part, and a load then waits until the store before it is done
-    if (isinstance(statement, Store) or index[-1] not in found.varying) and not facts.integers.never_negative(index[-1]):
+    if (stores or last not in found.varying) and not facts.integers.never_negative(last):
         return None, 0
     return (array, getattr(statement, "add", None), *index[:-1], frozenset(terms.items())), offset
 

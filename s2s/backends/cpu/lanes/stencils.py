@@ -45,7 +45,7 @@ class Stencil:
                 moved = b.apply(ops.pure(runtime.shifted), (self.pending[offset], carry), carry.type)
                 b.assign(self.pending[offset], carry)
                 carry = moved
-        widener.add_at(self.first, mask, carry)
+        widener.accesses.add_at(self.first, mask, carry)
 
     def finish(self, stop: Atom, ran: Atom) -> None:
         """After the loop, whose last iteration was the one before `stop`."""

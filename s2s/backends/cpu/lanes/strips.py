@@ -110,7 +110,7 @@ def widen_in_strips(widener: Widener, loop: For, mask: Var, leaving: list[Var]) 
         k = Var("k", INT)
         with b.nested() as inner:
             b.assign(loop.index, b.scalar(ops.ADD, first, k))
-            widener.tiles |= {statement: (tile, k) for statement, tile in tiles.items()}
+            widener.accesses.tiles |= {statement: (tile, k) for statement, tile in tiles.items()}
             widener.block(loop.body, mask, leaving)
         b.at = loop.at
         b.add(For(k, ZERO, count, ONE, tuple(inner), loop.at, backwards=backwards))

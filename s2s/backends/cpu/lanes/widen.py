@@ -17,9 +17,10 @@ from enum import Enum, auto
 
 from s2s import runtime
 from s2s.analysis.integers import Integers
+from s2s.backends.cpu.lanes.accesses import row_length
 from s2s.backends.cpu.lanes.stencils import Row, Stencil
 from s2s.backends.cpu.lanes.variation import Variation
-from s2s.backends.cpu.lanes.widener import Widener, row_length
+from s2s.backends.cpu.lanes.widener import Widener
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, integer, number
 from s2s.ir.nodes import Atom, For, If, Stmt, Var

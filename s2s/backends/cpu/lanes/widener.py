@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,29 +11,20 @@ from numba import types
 
 from s2s import runtime
 from s2s.analysis.integers import Integers
-from s2s.backends.cpu.lanes import strips
+from s2s.backends.cpu.lanes.accesses import Accesses
 from s2s.backends.cpu.lanes.divergence import Tapes, common_extent, trips, widen_uneven
-from s2s.backends.cpu.lanes.tables import Table
-from s2s.backends.cpu.lanes.variation import Variation, access
+from s2s.backends.cpu.lanes.strips import widen_in_strips
+from s2s.backends.cpu.lanes.variation import Variation
 from s2s.ir import ops
-from s2s.ir.builder import ONE, ZERO, Builder, constant, integer, number, type_constant
-from s2s.ir.nodes import Apply, Assign, Atom, Block, Const, For, Form, If, Op, Stmt, Store, Var, While
-from s2s.ir.types import BOOL, INT, NONE, array_type
-from s2s.ir.walk import COMPOUND, map_blocks, walk
+from s2s.ir.builder import ZERO, Builder, constant, integer, number, type_constant
+from s2s.ir.nodes import Apply, Assign, Atom, Block, Const, For, If, Stmt, Store, Var, While
+from s2s.ir.types import BOOL, INT, array_type
+from s2s.ir.walk import COMPOUND, map_blocks
 from s2s.runtime.vector_operations import OPERATORS
-from s2s.runtime.vector_rows import has_rows
-from s2s.runtime.vector_type import LANES, Beside, Ramp, Vector
+from s2s.runtime.vector_type import LANES, Ramp, Vector
 
-GATHER = Op(Form.CALL, runtime.gather, reads=True)
-SCATTERS = {add: Op(Form.CALL, f, writes=True) for add, f in ((False, runtime.scatter), (True, runtime.scatter_add))}
-GATHER_RUN = Op(Form.CALL, runtime.gather_run, reads=True)
-SCATTER_RUNS = [Op(Form.CALL, store, writes=True) for store in (runtime.scatter_run, runtime.scatter_add_run)]
-_EACH, _ANY, _SUM, _BESIDE = map(ops.pure, (runtime.each, runtime.any_lane, runtime.lane_sum, runtime.beside))
+_EACH, _ANY = map(ops.pure, (runtime.each, runtime.any_lane))
 _LONGEST_UNGUARDED = 12
-
-
-def row_length(b: Builder, table: Table) -> Atom:
-    return b.scalar(ops.MAX, b.scalar(ops.MIN, table.stop, b.extent(table.array, table.axis)), ZERO, name="n")
 
 
 class Widener:
@@ -44,9 +34,7 @@ class Widener:
         """`width` is the number of lanes in use, and `totals` has the vector for each of the loop's sums."""
         self.b, self.found, self.integers, self.lanes, self.width = b, found, integers, lanes, width
         self.ramps: dict[Var, tuple[Atom, Atom]] = {}
-        self.tiles: dict[Stmt, tuple[Var, Var]] = {}  # for an access, its tile and its place in the strip
-        self._tables: dict[Table, Var] = {}
-        self._tapes = Tapes(self)
+        self.accesses, self._tapes = Accesses(self), Tapes(self)
         self._wide: dict[Var, Var] = totals | {
             array: Var(array.name, array_type(array.type.dtype, array.type.ndim + 1), array.temporary)
             for array in found.arrays
@@ -83,44 +71,10 @@ class Widener:
         )
 
     def body(self, block: Block, mask: Var) -> None:
-        """A table is made just before its first use."""
-        tables = self.found.tables
         for statement in block:
-            for inner in (inner for inner in walk([statement]) if inner in tables) if tables else ():
-                self.b.at = inner.at
-                if tables[inner] not in self._tables:
-                    self._open(tables[inner], mask)
+            self.accesses.open_tables(statement, mask)
             self.block((statement,), mask, list(self.found.sums))
-        for table in (table for table in self._tables if table.adds):
-            self.b.at = next(inner.at for inner, used in tables.items() if used == table)
-            self._move(table, mask)
-
-    def _open(self, table: Table, mask: Var) -> None:
-        kind, shape = array_type(table.array.type.dtype, 2), (row_length(self.b, table), self.width)
-        self._tables[table] = self.b.allocate(
-            ops.ZEROS if table.adds else ops.EMPTY, kind, shape, f"{table.array.name}_rows"
-        )
-        if not table.adds:
-            self._move(table, mask)
-
-    def _move(self, table: Table, mask: Var) -> None:
-        """Between the table and those of its rows that exist: the loop may have had no use for the others."""
-        b = self.b
-        if has_rows(table.array.type) and table.index[-1] is None:
-            place = table.array, *map(self.operand, table.index[:-1]), ZERO
-            b.apply(strips.ADD if table.adds else strips.FILL, (mask, self._tables[table], table.stop, *place), NONE)
-            return
-        for axis, atom in ((axis, atom) for axis, atom in enumerate(table.index) if atom is not None):
-            extent, position = b.extent(table.array, axis), self.spread(self.operand(atom))
-            for sides in (position, extent), (b.scalar(ops.SUB, integer(-1), extent), position):
-                mask = self.each(operator.and_, (mask, self.each(operator.lt, sides, BOOL)), BOOL)
-        with b.loop(row_length(b, table), "k") as k:
-            at = b.apply(ops.pure(runtime.unsigned), (k,), types.uintp)
-            ends = [(table.array, [at if atom is None else self._position(atom) for atom in table.index])]
-            ends.insert(not table.adds, (self._tables[table], [at, self._own()]))
-            (source, where), (target, to) = ends
-            values = b.apply(GATHER, (mask, source, *where), Vector(table.array.type.dtype, self.lanes))
-            b.apply(SCATTERS[table.adds], (mask, target, values, *to), NONE)
+        self.accesses.close_tables(mask)
 
     def block(self, block: Block, mask: Var, leaving: list[Var]) -> Block:
         """The cells in `leaving` keep their values in the lanes that are not in the mask."""
@@ -132,16 +86,16 @@ class Widener:
             elif isinstance(statement, (For, While)) and self.found.varies(statement):
                 widen_uneven(self, statement, mask, leaving)
             elif isinstance(statement, For) and statement in self.found.strips:
-                strips.widen_in_strips(self, statement, mask, leaving)
+                widen_in_strips(self, statement, mask, leaving)
             elif isinstance(statement, Assign) and ops.is_op(statement.value, ops.NEW_TAPE, ops.PUSH, ops.REWIND):
                 self._tapes.widen(statement, mask)
             elif isinstance(statement, COMPOUND):
                 b.add(map_blocks(statement, lambda inner: self._nested(inner, mask, leaving)))
             elif self.lanes == LANES and (run := self.found.runs.get(statement)):
                 if statement is run.at:
-                    self._run(run.members, statement, mask)
+                    self.accesses.run(run.members, statement, mask)
             elif isinstance(statement, Store):
-                self._store(statement, mask)
+                self.accesses.store(statement, mask)
             elif isinstance(statement, Assign) and statement.target in self.found.arrays:
                 array, made = self.vector(statement.target), statement.value
                 shape = [common_extent(self, n, mask) if n in self.found.varying else n for n in made.args[1:]]
@@ -188,63 +142,6 @@ class Widener:
         firsts, steps = zip(*(self.ramps.get(arg, (arg, arg if op == ops.MUL else ZERO)) for arg in args), strict=True)
         self.ramps[statement.target] = self.b.scalar(op, *firsts), self.b.scalar(op, *steps)
 
-    def add_at(self, store: Store, mask: Var, value: Atom) -> None:
-        array, index = self._place(store)
-        self.b.apply(SCATTERS[True], (mask, array, value, *index), NONE)
-
-    def _place(self, statement: Stmt) -> tuple[Atom, list[Atom]]:
-        array, index = access(statement)  # type: ignore[misc]
-        if (table := self.found.tables.get(statement)) is not None:
-            return self._tables[table], [self._position(index[table.axis]), self._own()]
-        if statement in self.tiles:
-            tile, k = self.tiles[statement]
-            return tile, [self.b.apply(ops.pure(runtime.unsigned), (k,), types.uintp), self._own()]
-        return self.operand(array), [
-            *map(self._position, index),
-            *([self._own()] if array in self.found.arrays else []),
-        ]
-
-    def _own(self) -> Var:
-        return self.made(runtime.ramp, (ZERO, ONE), Ramp(self.lanes), "own")
-
-    def _position(self, atom: Any) -> Atom:
-        if atom in self.found.beside:
-            index, distance = self.found.beside[atom]
-            return self.b.apply(_BESIDE, (self.vector(index), integer(distance)), Beside(self.lanes))
-        if atom in self.found.varying or not (isinstance(atom, Var) and self.integers.never_negative(atom)):
-            return self.operand(atom)
-        return self.b.apply(ops.pure(runtime.unsigned), (atom,), types.uintp)
-
-    def _store(self, store: Store, mask: Var) -> None:
-        b, (array, index), value = self.b, self._place(store), self.operand(store.value)
-        if any(isinstance(atom.type, Vector) for atom in index):
-            b.apply(SCATTERS[store.add and store not in self.tiles], (mask, array, value, *index), NONE)
-        else:
-            kind = store.value.type
-            values = self.each(runtime.select, (mask, value, number(0, kind)), kind)
-            b.add(replace(store, value=b.apply(_SUM, (values,), kind)))
-
-    def _run(self, members: Sequence[Any], own: Any, mask: Var) -> None:
-        b, (array, (*row, last)) = self.b, access(own)  # type: ignore[misc]
-        kind, back = types.UniTuple(Vector(array.type.dtype), len(members)), integer(members.index(own))
-        if last in self.ramps:
-            first, step = self.ramps[last]
-            start: Atom = self.made(runtime.ramp, (b.scalar(ops.SUB, first, back), step), Ramp(), last.name)
-        elif last in self.found.varying:
-            base, distance = self.found.beside.get(last, (last, 0))
-            start = b.apply(_BESIDE, (self.vector(base), integer(distance - back.value)), Beside())
-        else:
-            start = b.apply(ops.pure(runtime.unsigned), (b.scalar(ops.SUB, last, back),), types.uintp)
-        index = *map(self._position, row), start
-        if isinstance(own, Store):
-            values = [self.spread(self.operand(store.value)) for store in members]
-            values = [v if v.type == kind.dtype else self.each(type_constant(array.type.dtype), (v,), array.type.dtype) for v in values]
-            b.apply(SCATTER_RUNS[own.add], (mask, array, b.apply(ops.TUPLE, values, kind), *index), NONE)
-            return
-        fields = b.apply(GATHER_RUN, (mask, array, integer(len(members)), *index), kind, "fields")
-        for k, load in enumerate(members):
-            b.assign(self.vector(load.target), Apply(ops.ITEM, (fields, integer(k))))
-
     def _value(self, statement: Assign, mask: Var) -> Atom:
         b, value, kind = self.b, statement.value, statement.target.type
         if not isinstance(value, Apply):
@@ -254,8 +151,7 @@ class Widener:
         if value.op is ops.TRIPS:
             return self.each(max, (trips(self, *value.args), ZERO), INT)
         if value.op is ops.LOAD:
-            array, index = self._place(statement)
-            return b.apply(GATHER, (mask, array, *index), Vector(kind, self.lanes))
+            return self.accesses.load(statement, mask)
         args = list(map(self.operand, value.args))
         if value.op is ops.CAST:
             return self.each(args[1], args[:1], kind)
