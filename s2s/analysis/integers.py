@@ -56,6 +56,12 @@ class Integers:
         least = self.least(atom)
         return least is not None and least >= 0
 
+    def differ(self, a: Any, b: Any) -> bool:
+        """Whether two indices are a constant apart, so that they never name the same element."""
+        ours, theirs = dict(self.polynomial(a)), dict(self.polynomial(b))
+        apart = ours.pop(CONSTANT, 0) != theirs.pop(CONSTANT, 0)
+        return apart and ours == theirs and self.never_negative(a) and self.never_negative(b)
+
     def _expand(self, value: Any) -> Polynomial | None:
         if not ops.is_op(value, ops.ADD, ops.SUB, ops.MUL) or not all(arg.type in (INT, BOOL) for arg in value.args):
             return None

@@ -15,7 +15,8 @@ from s2s.ir.nodes import Assign, For, Function, Stmt, While
 from s2s.ir.types import BOOL, INT
 from s2s.ir.walk import reads, rewrite_nests, targets
 
-_CHEAP = (ops.EXTENT, ops.TRIPS, ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.MIN, ops.MAX, ops.FLOORDIV, ops.EQ, ops.CAST)
+_ARITHMETIC = (ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.MIN, ops.MAX, ops.FLOORDIV)
+_CHEAP = (*_ARITHMETIC, ops.EXTENT, ops.TRIPS, ops.EQ, ops.NE, ops.CAST)
 
 
 def _is_cheap(statement: Assign) -> bool:

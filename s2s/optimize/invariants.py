@@ -13,9 +13,31 @@ from typing import Any
 from s2s.analysis.effects import Effects
 from s2s.ir import ops
 from s2s.ir.builder import ZERO, Builder
-from s2s.ir.nodes import Assign, For, Function, If, Stmt, While
+from s2s.ir.nodes import Assign, For, Function, If, Raise, Stmt, While
 from s2s.ir.types import INT, is_reference
-from s2s.ir.walk import assignments, reads, rewrite, walk
+from s2s.ir.walk import assignments, reads, rewrite, rewrite_nests, walk
+
+
+def hoist_checks(function: Function, effects: Effects) -> Function:
+    """A check with which every iteration starts, such as that of `x, y = points[i]`, is made once."""
+
+    def change(loop: Any) -> list[Stmt] | None:
+        if not isinstance(loop, For) or not any(map(_is_check, loop.body)):
+            return None
+        b, inside, body = Builder(loop.at), {loop.index, *loop.assigned}, list(loop.body)
+        for s in loop.body:
+            if _is_check(s) and inside.isdisjoint(var for inner in walk([s]) for var in reads(inner)):
+                b.add(If(b.scalar(ops.LT, ZERO, b.trips(loop)), (s,), (), loop.at))
+                body.remove(s)
+            elif any(effect.writes or effect.raises or effect.external for effect in map(effects.of, walk([s]))):
+                break
+        return [*b.statements, replace(loop, body=tuple(body))] if b.statements else None
+
+    return function.with_body(rewrite_nests(function.body, change))
+
+
+def _is_check(statement: Stmt) -> bool:
+    return isinstance(statement, If) and [type(s) for s in statement.nested] == [Raise]
 
 
 def hoist_loads(function: Function, effects: Effects) -> Function:

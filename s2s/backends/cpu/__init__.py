@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Literal
 
 from s2s.analysis.decisions import Decisions
@@ -21,6 +22,7 @@ from s2s.backends.cpu.prefetches import prefetch_rows
 from s2s.backends.cpu.products import fuse_products
 from s2s.backends.cpu.promotion import promote_array_loops
 from s2s.backends.cpu.recurrences import carry_recurrences
+from s2s.backends.cpu.registers import sum_in_registers
 from s2s.backends.cpu.rows import save_in_rows
 from s2s.backends.cpu.scatters import delay_scatters
 from s2s.backends.cpu.short_loops import unroll_short_loops
@@ -36,7 +38,7 @@ from s2s.ir.walk import reachable, walk
 from s2s.optimize.contraction import contract_arrays
 from s2s.optimize.counters import widen_counters
 from s2s.optimize.fusion import fuse_loops
-from s2s.optimize.invariants import hoist_loads
+from s2s.optimize.invariants import hoist_checks, hoist_loads
 from s2s.optimize.margins import zero_only_margins
 from s2s.optimize.simplify import is_long, normalized, simplify, simplify_function, tidy
 from s2s.optimize.skips import skip_idle_loops, skip_zero_adjoints
@@ -74,7 +76,10 @@ def schedule(
     outlined = reachable(outline_parallel_loops(program), roots)
     program = simplify(outlined) if outlined.keys() != program.keys() else outlined
 
-    effects, unsplit = Effects(program), program
+    effects = Effects(program)
+    for step in (hoist_checks, sum_in_registers):
+        program = _simplified(program, _each(program, partial(step, effects=effects)), effects)
+    unsplit = program
     if vectors != "never":
         program = _each(program, lambda function: _straightened(function, effects))
         program = _simplified(program, _each(program, split_at_bounds), effects)

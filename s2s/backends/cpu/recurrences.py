@@ -34,7 +34,7 @@ def carry_recurrences(function: Function, effects: Effects) -> Function:
     def leaves_alone(block: Any, array: Var, index: Any) -> bool:
         def misses(statement: Stmt) -> bool:
             if isinstance(statement, Store) and statement.array is array and array.type.layout != "A":
-                return any(_differ(a, b, integers) for a, b in zip(statement.index, index, strict=True))
+                return any(map(integers.differ, statement.index, index))
             return not any(aliases.may_alias(array, var) for var in effects.of(statement).writes)
 
         return all(map(misses, walk(block)))
@@ -70,11 +70,6 @@ def _pairs(loop: For) -> list[tuple[Any, Store]]:
 def _parts(atom: Any, integers: Integers) -> tuple[dict[Any, int], int]:
     terms = dict(integers.polynomial(atom))
     return terms, terms.pop(CONSTANT, 0)
-
-
-def _differ(a: Any, b: Any, integers: Integers) -> bool:
-    (ours, here), (theirs, there) = _parts(a, integers), _parts(b, integers)
-    return ours == theirs and here != there and integers.never_negative(a) and integers.never_negative(b)
 
 
 def _first_index(loaded: Any, stored: Any, loop: For, integers: Integers) -> list[Any] | None:
