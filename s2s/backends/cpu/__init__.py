@@ -43,6 +43,7 @@ from s2s.optimize.margins import zero_only_margins
 from s2s.optimize.simplify import is_long, normalized, simplify, simplify_function, tidy
 from s2s.optimize.skips import skip_idle_loops, skip_zero_adjoints
 from s2s.optimize.tables import unroll_over_tables
+from s2s.optimize.twin_sums import merge_twin_sums
 from s2s.optimize.unroll import unroll_for_scalars
 from s2s.optimize.views import dissolve_views
 from s2s.optimize.zeroing import spell_out_zeros
@@ -79,7 +80,7 @@ def schedule(
     effects = Effects(program)
     for step in (hoist_checks, sum_in_registers):
         program = _simplified(program, _each(program, partial(step, effects=effects)), effects)
-    unsplit = program
+    unsplit = program = _simplified(program, _each(program, merge_twin_sums), effects)
     if vectors != "never":
         program = _each(program, lambda function: _straightened(function, effects))
         program = _simplified(program, _each(program, split_at_bounds), effects)
