@@ -123,5 +123,6 @@ def _floats(exprs: Iterable[object]) -> list[Var]:
 
 
 def _line(statement: Stmt) -> tuple[Span | None, Hashable]:
+    """The same for all copies of an operation, but not for its line's adjoint."""
     applied = ops.applied(statement)
-    return statement.at.span, applied and applied.op
+    return statement.at.span, (applied and applied.op, statement.at.is_adjoint)

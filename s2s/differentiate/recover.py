@@ -137,8 +137,8 @@ class Recovery:
             yield s if first is None or first is s.target else Assign(s.target, first, s.at)  # type: ignore[union-attr]
 
     def _again(self, statement: Any) -> Stmt:
-        is_partial = statement.at.derived and statement.at.loose
-        statement = replace(without_check(statement), at=Site(statement.at.span, derived=True, loose=is_partial))
+        at = Site(statement.at.span, derived=True, loose=statement.at.is_adjoint)
+        statement = replace(without_check(statement), at=at)
         facts = self.facts
         if ops.is_op(ops.applied(statement), ops.EXTENT):
             array, axis = statement.value.args

@@ -116,6 +116,11 @@ class Site:
     loose: bool = False  # it may round otherwise than as written: an adjoint, a partial, or the user's `fastmath`
     contracts: bool = False  # the user's `fastmath` lets a product and a sum round as one
 
+    @property
+    def is_adjoint(self) -> bool:
+        """Or a tangent or a partial, but no value of the primal's that is computed again."""
+        return self.derived and self.loose
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Symbol:

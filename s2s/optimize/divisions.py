@@ -24,7 +24,7 @@ def share_reciprocals(function: Function, decisions: Decisions) -> Function:
     """Leaves equal reciprocals for the simplifier to merge, and invariant ones for LLVM to hoist."""
     quotients = (s.value for s in walk(function.body) if isinstance(s, Assign) and ops.is_op(s.value, ops.DIV))
     inverted = {value.args[1] for value in quotients if ops.is_literal(value.args[0], 1)}
-    exact = {var for s in function.nested if not (s.at.derived and s.at.loose) for var in reads(s)}
+    exact = {var for s in function.nested if not s.at.is_adjoint for var in reads(s)}
     exact.update(variables(function.results))
     chosen: set[Stmt] = set()
 

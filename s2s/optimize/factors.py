@@ -32,7 +32,7 @@ def gather_factors(function: Function) -> Function:
         if value is None or value.op not in (ops.MUL, ops.NEG, ops.PRODUCT, *ops.SCALES) or statement.target in mutable:
             return None
         target, at, kind = statement.target, statement.at, statement.target.type
-        if not (at.derived and at.loose and isinstance(kind, types.Float) and all(a.type is kind for a in value.args)):
+        if not (at.is_adjoint and isinstance(kind, types.Float) and all(a.type is kind for a in value.args)):
             return None
         (first, left), (second, right) = (
             form(value.args[0]),

@@ -65,7 +65,7 @@ def skip_idle_loops(function: Function) -> Function:
 
 
 def _may_choose_zero(s: Assign) -> bool:
-    adjoint = s.at.derived and s.at.loose and is_float(s.target.type)
+    adjoint = s.at.is_adjoint and is_float(s.target.type)
     return adjoint and ops.is_op(s.value, ops.SELECT) and any(ops.is_literal(side, 0) for side in s.value.args[1:])
 
 
@@ -116,7 +116,7 @@ def _given_zeros(block: Block, zeros: set[Any], own: Counter[Var], outer: list[V
         value = statement.value
         if not isinstance(value, Apply):
             return value in zeros
-        if not (statement.at.derived and statement.at.loose):
+        if not statement.at.is_adjoint:
             return False
         each = [arg in zeros for arg in value.args]
         if value.op in (ops.ADD, ops.SUB):

@@ -66,7 +66,7 @@ def _read(function: Function) -> Function:
                 return [Assign(s.target, number(value, s.target.type), s.at)]
         elif applied.op is ops.CAST and applied.args[0] in zeros:
             zeros.add(s.target)
-        elif applied.op is ops.MUL and s.at.derived and s.at.loose and is_float(s.target.type):
+        elif applied.op is ops.MUL and s.at.is_adjoint and is_float(s.target.type):
             return [Assign(s.target, number(0, s.target.type), s.at)] if zeros.intersection(applied.args) else None
         return None
 

@@ -51,7 +51,7 @@ def _merged(loop: For, zeros: set[Var], counts: Counter[Var]) -> list[Stmt]:
     b, changes = Builder(), dict[Stmt, Stmt]()
     for cell, step in sorted(plain.items(), key=lambda pair: pair[1].at.derived):
         before, term = step.value.args
-        if term in leaders and step.at.derived and step.at.loose:
+        if term in leaders and step.at.is_adjoint:
             b.at, changes[step] = step.at, replace(step, value=before)
             alike = plain[leaders[term]].value.op is step.value.op
             b.assign(cell, b.scalar(ops.ADD if alike else ops.SUB, cell, leaders[term]))

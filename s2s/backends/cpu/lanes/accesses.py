@@ -53,9 +53,10 @@ class Accesses:
             values = widener.each(runtime.select, (mask, value, number(0, kind)), kind)
             b.add(replace(store, value=b.apply(_SUM, (values,), kind)))
 
-    def add_at(self, store: Store, mask: Var, value: Atom) -> None:
+    def put(self, store: Store, mask: Var, value: Atom) -> None:
+        """The store, with another value."""
         array, index = self._place(store)
-        self.b.apply(SCATTERS[True], (mask, array, value, *index), NONE)
+        self.b.apply(SCATTERS[store.add], (mask, array, value, *index), NONE)
 
     def run(self, members: Sequence[Any], own: Any, mask: Var) -> None:
         """All the members, in the place of one."""

@@ -39,8 +39,10 @@ def owned_part(group: list[Access], loop: For, footprint: Footprint) -> tuple[li
     if not ahead or not only_adds(ahead):
         return None
     row: Any = {access.statement: offsets[access] for access in ahead}
-    nothing = replace(next(iter(row)), index=first.index, value=number(0, first.root.type.dtype))
-    return own, {nothing: low, **row}
+    last = own[-1].statement
+    if not (isinstance(last, Store) and last in loop.body and last.at.derived):  # else they join that store
+        last = replace(next(iter(row)), index=first.index, value=number(0, first.root.type.dtype))
+    return own, {last: low, **row}
 
 
 def _offsets(group: list[Access], loop: For, footprint: Footprint) -> dict[Access, int] | None:

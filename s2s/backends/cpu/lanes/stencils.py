@@ -16,7 +16,7 @@ from s2s.ir.builder import Builder, integer, number, type_constant
 from s2s.ir.nodes import Atom, If, Store, Var
 
 Row = dict[Store, int]
-"""Additions, each with the offset of its element from the counter."""
+"""Additions, each with the offset of its element from the counter. The lowest may be a plain store."""
 
 
 class Stencil:
@@ -45,7 +45,7 @@ class Stencil:
                 moved = b.apply(ops.pure(runtime.shifted), (self.pending[offset], carry), carry.type)
                 b.assign(self.pending[offset], carry)
                 carry = moved
-        widener.accesses.add_at(self.first, mask, carry)
+        widener.accesses.put(self.first, mask, carry)
 
     def finish(self, stop: Atom, ran: Atom) -> None:
         """After the loop, whose last iteration was the one before `stop`."""
@@ -54,5 +54,5 @@ class Stencil:
             for offset, cell in self.pending.items():
                 index = [b.scalar(ops.ADD, stop, integer(offset - 1)) if i in varying else i for i in self.first.index]
                 value = b.apply(ops.pure(runtime.last_lane), (cell,), self.dtype)
-                b.add(replace(self.first, index=tuple(index), value=value))
+                b.add(replace(self.first, index=tuple(index), value=value, add=True))
         b.add(If(ran, tuple(body), (), b.at))
