@@ -21,6 +21,7 @@ from s2s.analysis.aliases import references
 from s2s.analysis.effects import Effects
 from s2s.backends.cpu.mirrors import changed, step_number, time_loops
 from s2s.backends.cpu.steps import Steps, steps_of
+from s2s.backends.cpu.sums import sum_steps
 from s2s.backends.cpu.traffic import Traffic, Unknown
 from s2s.ir import ops
 from s2s.ir.builder import ONE, TRUE, ZERO, Builder, integer, type_constant
@@ -36,6 +37,7 @@ LEAST_TOTAL = 1 << 24
 USUAL_STRETCH = 1 << 21
 LARGEST_STRETCH = 1 << 23
 STATES_IN_A_STRETCH = 4  # it saves at least this many times what is copied at its start
+_LARGEST_COPIED = 200  # statements in a step
 _REMADE = (ops.ADD, ops.SUB, ops.MUL, ops.TRIPS)
 
 
@@ -110,7 +112,7 @@ def _length(b: Builder, steps: Steps, trips: Atom, saved: Atom) -> Atom:
 
 
 def _outlined(function: Function, steps: Steps, tape: Var) -> tuple[Function, list[Var]]:
-    """The function that runs some of the steps, and what else it takes. Both runs are the same machine code."""
+    """The function that runs some of the steps, and what else it takes."""
     loop, first, stop, keeps = steps.forward, Var("first", INT), Var("stop", INT), Var("keeps", BOOL)
     b = Builder(Site(loop.at.span))
     with b.nested() as forget:
@@ -121,6 +123,8 @@ def _outlined(function: Function, steps: Steps, tape: Var) -> tuple[Function, li
         b.assign(loop.index, b.scalar(ops.ADD, loop.start, b.scalar(ops.MUL, b.scalar(ops.ADD, first, k), loop.step)))
         b.add(If(keeps, (), tuple(forget), b.at))
         b.statements += _in_row(loop.body, b.apply(ops.SELECT, (keeps, k, ZERO), INT, "row"), steps, tape)
+    if (quiet := _without_saves(b.statements[-1], steps, tape, function)) is not None:
+        b.statements[-1] = If(keeps, (b.statements[-1],), (quiet,), b.at)
     defined = definitions(function.body).items()
     body = with_definitions(b.statements, {v: e for v, e in defined if v.type is INT and ops.is_op(e, *_REMADE)}, b.at)
     inputs = [var for var in dict.fromkeys((*free_variables(body), *steps.starts)) if var not in (first, stop, keeps)]
@@ -130,6 +134,18 @@ def _outlined(function: Function, steps: Steps, tape: Var) -> tuple[Function, li
     )
     params, results = (first, stop, keeps, *own.values()), tuple(own[cell] for cell in steps.starts)
     return Function(params, rename(body, own), results, function.at, (shared,)), inputs
+
+
+def _without_saves(loop: Any, steps: Steps, tape: Var, function: Function) -> Stmt | None:
+    """For the steps whose values are not kept. None if that gains nothing, or if a copied sum might lose its lanes."""
+    read = {s.value.args[0] for s in loop.nested if ops.is_op(ops.applied(s), ops.LOAD)}
+    stores = {s for s in loop.nested if isinstance(s, Store) and s.array in steps.rows and s.array not in read}
+    pushes = (s for s in loop.nested if ops.is_op(ops.applied(s), ops.PUSH) and s.value.args[0] is tape)
+    saves = stores | {s for s in pushes if is_number(s.value.args[2].type)}
+    has_sums = not set(sum_steps(function, innermost=False)).isdisjoint(steps.forward.nested)
+    if not saves or has_sums or len(loop.nested) > _LARGEST_COPIED:
+        return None
+    return rewrite([loop], lambda s: [] if s in saves else None)[0]
 
 
 def _first_run(b: Builder, steps: Steps, plan: _Plan) -> None:
