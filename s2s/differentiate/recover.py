@@ -137,7 +137,7 @@ class Recovery:
             yield s if first is None or first is s.target else Assign(s.target, first, s.at)  # type: ignore[union-attr]
 
     def _again(self, statement: Any) -> Stmt:
-        at = Site(statement.at.span, derived=True, loose=statement.at.is_adjoint)
+        at = Site(statement.at.span, derived=True, loose=statement.at.is_adjoint, fastmath=statement.at.fastmath)
         statement = replace(without_check(statement), at=at)
         facts = self.facts
         if ops.is_op(ops.applied(statement), ops.EXTENT):

@@ -73,7 +73,7 @@ class Weaver:
         self.remade: set[Var] = set()  # shadows, and parts of them, that only the reverse sweep may compute
 
     def weave(self, statement: Stmt) -> Woven:
-        at = Site(statement.at.span, derived=True, loose=True)
+        at = Site(statement.at.span, derived=True, loose=True, fastmath=statement.at.fastmath)
         forward, reverse = Builder(at), Builder(at)
         if isinstance(statement, Call) and self.facts.differentiates(statement):
             self._call(statement, forward, reverse)

@@ -99,7 +99,7 @@ class _Carrier:
     def _block(self, block: Block) -> Block:
         b = Builder()
         for statement in block:
-            b.at = Site(statement.at.span, derived=True, loose=True)
+            b.at = Site(statement.at.span, derived=True, loose=True, fastmath=statement.at.fastmath)
             if isinstance(statement, COMPOUND):
                 b.add(map_blocks(statement, self._block))
             elif isinstance(statement, Call):

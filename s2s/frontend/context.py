@@ -68,8 +68,7 @@ class Options:
     parallel: bool = False
     threaded: bool = False  # runs inside a parallel loop, where any `prange` is serial
     boundscheck: bool = False
-    reciprocals: bool = False  # its own `fastmath` allows `a * (1 / b)` for `a / b`
-    contracts: bool = False  # and `a * b + c` with one rounding
+    fastmath: frozenset[str] = frozenset()  # of its own flags, "arcp" for `a * (1 / b)` and "contract" for `fma`
     lenient: bool = (
         False  # Numba compiles the body of a parallel loop, though not its callees, with NumPy's error model
     )
@@ -161,7 +160,7 @@ class Lowerer(Builder):
                 options, is_loop = self.options, isinstance(node, (gast.For, gast.While))
                 threads = options.parallel and not (options.threaded or is_loop)
                 span = Span(self.frame.file, node.lineno, threads)
-                self.at = Site(span, loose=options.reciprocals, contracts=options.contracts)
+                self.at = Site(span, loose="arcp" in options.fastmath, fastmath=options.fastmath)
             self.lazy(node)
 
     def new_array(self, op: Any, kind: Type, shape: Sequence[Atom]) -> Var:

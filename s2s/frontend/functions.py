@@ -87,8 +87,8 @@ def inherited(caller: Options, given: Mapping[str, Any]) -> Options:
     parallel = parallel.get("prange", True) if isinstance(parallel, dict) else bool(parallel)
     fast = given.get("fastmath")
     flags = {"fast"} if fast is True else fast if isinstance(fast, set) else set()
-    reciprocals, contracts = (not flags.isdisjoint(("fast", flag)) for flag in ("arcp", "contract"))
-    return Options(checked, parallel, caller.threaded, bool(given.get("boundscheck")), reciprocals, contracts)
+    allowed = frozenset(flag for flag in ("arcp", "contract") if flag in flags or "fast" in flags)
+    return Options(checked, parallel, caller.threaded, bool(given.get("boundscheck")), allowed)
 
 
 def library_options(caller: Options) -> Options:

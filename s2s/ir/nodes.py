@@ -114,7 +114,7 @@ class Site:
     derived: bool = False
     note: str = ""
     loose: bool = False  # it may round otherwise than as written: an adjoint, a partial, or the user's `fastmath`
-    contracts: bool = False  # the user's `fastmath` lets a product and a sum round as one
+    fastmath: frozenset[str] = frozenset()  # which of "arcp" and "contract" the user allows on this line
 
     @property
     def is_adjoint(self) -> bool:

@@ -2,7 +2,7 @@
 
     p = 1.0 / r; q = 0.5 / r    =>    p = 1.0 / r; q = 0.5 * p
 
-A division of the user's is touched only where `fastmath` allows it, or where it is done again for adjoints alone.
+A division of the user's is touched only where `fastmath` allows it.
 """
 
 from __future__ import annotations
@@ -17,26 +17,20 @@ from s2s.analysis.decisions import Decisions
 from s2s.ir import ops
 from s2s.ir.builder import Builder, number
 from s2s.ir.nodes import Apply, Assign, Block, Const, For, Function, Stmt, Var, While
-from s2s.ir.walk import assignments, blocks, reads, rewrite, variables, walk
+from s2s.ir.walk import assignments, blocks, rewrite, walk
 
 
 def share_reciprocals(function: Function, decisions: Decisions) -> Function:
     """Leaves equal reciprocals for the simplifier to merge, and invariant ones for LLVM to hoist."""
     quotients = (s.value for s in walk(function.body) if isinstance(s, Assign) and ops.is_op(s.value, ops.DIV))
     inverted = {value.args[1] for value in quotients if ops.is_literal(value.args[0], 1)}
-    exact = {var for s in function.nested if not s.at.is_adjoint for var in reads(s)}
-    exact.update(variables(function.results))
     chosen: set[Stmt] = set()
 
     def choose(block: Block, changing: Collection[Var] | None) -> None:
         for s in block:
             for inner in blocks(s):
                 choose(inner, assignments([s]) if isinstance(s, (For, While)) else changing)
-            if (
-                isinstance(s, Assign)
-                and ops.is_op(s.value, ops.DIV)
-                and (s.at.loose or (s.at.derived and s.target not in exact))
-            ):
+            if isinstance(s, Assign) and ops.is_op(s.value, ops.DIV) and (s.at.loose or "arcp" in s.at.fastmath):
                 above, below = s.value.args
                 if isinstance(below, Const):
                     gains = 1e-30 < abs(below.value) < 1e30

@@ -20,7 +20,7 @@ def to_integers(builder: ir.IRBuilder, floats: ir.Value) -> ir.Value:
     x = Real(builder, floats, fused=False)
     x = x if x.width == 64 else x.like(builder.fpext(floats, x.shaped(ir.DoubleType())))
     small = builder.sub((x.intrinsic("trunc") + _ROUNDER).bits, x.like(_ROUNDER).bits)
-    large = abs(x) > 2.0**50
+    large = builder.not_(abs(x) < 2.0**50)  # or NaN, which must give what it gives as a scalar
     return x.from_bits(small).unless_ever(large, lambda: x.from_bits(builder.fptosi(x.value, small.type))).bits
 
 

@@ -17,6 +17,27 @@ FIELD = """
                 out[i, {}] += {}
         return np.sum(out * out)
 """
+PARTIAL_SUM = """
+    def f(x, out):
+        for j in range(x.size):
+            out[0] += 1.0 / x[j]
+        return out[0]
+"""
+DRY_CELLS = """
+    def f(h, u):
+        total = 0.0
+        for i in range(h.size):
+            c = math.sqrt(h[i])
+            total += 0.3 * ((u[i] + c) * 0.1 + (u[i] - c) * 0.1) + h[i]
+        return total
+"""
+SHARES = """
+    def f(w, p):
+        total, s = p.sum(), 0.0
+        for i in range(p.size):
+            s += w[i] * (p[i] / total)
+        return s * s
+"""
 EXACT_PRODUCT = """
     def f(x, y):
         total = 0.0
@@ -89,3 +110,21 @@ def test_a_product_that_decides_a_branch_is_never_fused():
         "fastmath=True",
     )
     assert "fma" not in tuned(f, np.ones(3), np.ones(3))
+
+
+def test_an_element_has_its_terms_so_far_when_the_loop_raises():
+    f, out = jitted(PARTIAL_SUM), np.zeros(1)
+    with pytest.raises(ZeroDivisionError):
+        s2s.grad(f)(np.array([1.0, 2.0, 0.0]), out)
+    assert out[0] == 1.5
+
+
+def test_adjoints_that_cancel_stay_zero_before_an_infinite_partial():
+    f, h = jitted(DRY_CELLS), np.zeros(11)
+    assert "fma" not in tuned(f, h, h + 0.1)
+    assert s2s.grad(f)(h, h + 0.1).tolist() == [1.0] * 11
+
+
+def test_a_quotient_is_computed_again_though_the_reciprocal_would_overflow():
+    f, p = jitted(SHARES), np.array([1e-310, 3e-310])
+    np.testing.assert_allclose(s2s.grad(f, (0, 1))(np.ones(2), p)[0], [0.5, 1.5])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numba import njit
 
 from s2s import runtime
 from s2s.runtime import beside, each, first_lanes, gather, gather_run, ramp, scatter, scatter_add
@@ -98,3 +99,13 @@ def test_conversions_hold_over_the_whole_range(jit):
         convert(given, integers, to_integers, to_floats)
         assert to_integers.tolist() == [int(x) for x in given]
         assert to_floats.tolist() == [float(k) for k in integers.tolist()]
+
+
+def test_a_nan_becomes_the_integer_that_scalar_code_gives():
+    @njit
+    def convert(floats, out):
+        scatter(first_lanes(8), out, each(np.int64, gather(first_lanes(8), floats, ramp(0, 1))), ramp(0, 1))
+        return int(floats[0]), int(floats[1])
+
+    out = np.empty(8, np.int64)
+    assert convert(np.array([np.nan, -np.inf] * 4), out) == tuple(out[:2])

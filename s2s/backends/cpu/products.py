@@ -1,8 +1,9 @@
-"""Fuses a product with the sum that takes it, where either may round otherwise than as written.
+"""Fuses a product with the sum that takes it, where the user's `fastmath` allows.
 
     d_x = d_a * p + d_b * q    =>    d_x = fma(d_b, q, d_a * p)
 
-That is adjoint code, and the user's under `fastmath`. A line that goes on to decide something is left as it is.
+A line that goes on to decide something is left as it is. So is the adjoint of a line without `fastmath`: two equal
+products would no longer cancel, and an infinite partial would make much of what is left.
 """
 
 from __future__ import annotations
@@ -54,9 +55,10 @@ def fuse_products(function: Function, decisions: Decisions) -> Function:
 
 
 def _may_round_otherwise(statement: Assign, decisions: Decisions) -> bool:
-    if statement.at.derived:
-        return statement.at.loose and not decisions.compared(statement)
-    return statement.at.contracts and not decisions.compares_any(statement.at.span)
+    at = statement.at
+    return "contract" in at.fastmath and not (
+        decisions.compared(statement) if at.is_adjoint else decisions.compares_any(at.span)
+    )
 
 
 def _fuse(b: Builder, total: Any, side: int, x: Atom, y: Atom, negated: bool) -> None:

@@ -12,6 +12,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from s2s.analysis.aliases import references
 from s2s.analysis.effects import Effects
 from s2s.analysis.integers import Integers
 from s2s.ir import ops
@@ -35,6 +36,9 @@ def sum_in_registers(function: Function, effects: Effects) -> Function:
             effect = effects.of(other)
             return not any(aliases.may_alias(store.array, var) for var in (*effect.reads, *effect.writes))
 
+        seen = any(aliases.may_alias(store.array, param) for param in references(function.params))
+        if seen and any(effects.of(other).raises for other in loop.nested):  # the caller may catch that
+            return False
         return all(misses(other) for other in loop.nested if other is not store)
 
     def change(loop: Any) -> list[Stmt] | None:

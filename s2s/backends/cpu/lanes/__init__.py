@@ -26,6 +26,7 @@ from s2s.ir.types import BOOL
 from s2s.ir.walk import blocks, map_blocks, walk
 
 _WORTHWHILE = 0.8  # of the time that it would take otherwise
+_MODEST = 0.45
 _RECURRENCE = 2.0  # how much slower an innermost loop is when each iteration waits for the last
 _LLVM_SPEED_UP = 3.0
 _LARGEST = 1500  # statements in a loop
@@ -38,6 +39,7 @@ class Lanes:
     def __init__(self, function: Function, effects: Effects, elementary: Elementary, sums: Sums, eager: bool) -> None:
         self.facts, self.elementary, self.sums, self.eager = Interleaving(function, effects), elementary, sums, eager
         self.chosen: dict[Var, Variation] = {}  # by their counters
+        self._modest: set[Var] = set()  # those that gain so little that a vector half full would lose
         for loop in _outermost(function.body) if not function.boundscheck else ():
             self._price(loop, loop)
 
@@ -49,7 +51,8 @@ class Lanes:
             out: list[Stmt] = []
             for s in block:
                 if isinstance(s, For) and s.index in self.chosen and (way := plan(s, facts)):
-                    out += way.statements(nested, nested and self._may_be_short(way.found))
+                    scalar_rest = s.index in self._modest or (nested and self._may_be_short(way.found))
+                    out += way.statements(nested, scalar_rest)
                 else:
                     out.append(map_blocks(s, lambda inner, s=s: visit(inner, nested or not isinstance(s, If))))  # type: ignore[misc]
             return out
@@ -87,8 +90,9 @@ class Lanes:
         wide = costs.VectorPrices(found, lanes, steps, self.elementary.can_inline).total()
         if wide > _WORTHWHILE * price and not self.eager:
             return price
-        for inner in (s for s in inside if isinstance(s, For)):
-            self.chosen.pop(inner.index, None)
+        displaced = [self.chosen.pop(inner.index, None) for inner in inside if isinstance(inner, For)]
+        if wide > _MODEST * price and not (self.eager or any(displaced) or found.has_scratch):
+            self._modest.add(statement.index)
         self.chosen[statement.index] = found
         return wide
 

@@ -14,14 +14,14 @@ from s2s.backends.cpu.lanes.separation import Separation
 from s2s.backends.cpu.lanes.stencils import Row
 from s2s.backends.cpu.lanes.strips import strips
 from s2s.backends.cpu.lanes.tables import tables
-from s2s.backends.cpu.lanes.variation import Variation, variation
+from s2s.backends.cpu.lanes.variation import Variation, trips, variation
 from s2s.backends.cpu.lanes.widen import Remainder, widen
 from s2s.backends.cpu.lanes.widths import is_innermost, widths
 from s2s.backends.cpu.scatters import additions
 from s2s.backends.cpu.splitting import NO_LANES, WHOLE_VECTORS
 from s2s.ir import ops
 from s2s.ir.builder import Builder, integer
-from s2s.ir.nodes import Atom, Block, For, If, Stmt
+from s2s.ir.nodes import Atom, Block, Const, For, If, Stmt
 from s2s.ir.types import INT
 from s2s.ir.walk import assignments, rename
 from s2s.runtime.vector_type import LANES
@@ -39,7 +39,7 @@ class Plan:
     separation: Separation | None = None
     waiting: tuple[Row, ...] = ()
 
-    def statements(self, nested: bool, may_be_short: bool) -> list[Stmt]:
+    def statements(self, nested: bool, scalar_rest: bool) -> list[Stmt]:
         found, b = self.found, Builder(self.loop.at)
         rows = additions(found.loop, self.facts, stencils=True) if is_innermost(self.loop) and not found.arrays else []
         if nested:  # its rows are likely to be short, and in the cache
@@ -55,14 +55,14 @@ class Plan:
             found = replace(found, loop=replace(found.loop, start=middle))
         # Where memory has no known bound, a few iterations must not pay for all lanes.
         unbounded = (found.tapes or found.ragged) and not found.has_scratch
-        remainder = Remainder.SCALAR if rows or may_be_short or unbounded else Remainder.MASKED
+        remainder = Remainder.SCALAR if rows or scalar_rest or unbounded else Remainder.MASKED
         if remainder is Remainder.MASKED and not wider and len(found.loop.nested) <= _LARGEST_PEELED:
             remainder = Remainder.PEELED
         if self.waiting:  # the iterations that come first in a backward loop are those left over from whole vectors
             middle = _after_whole_vectors(b, self.loop, LANES)
             b.statements += self._scalar(replace(self.loop, start=middle))
             found = replace(found, loop=replace(found.loop, stop=middle, label=WHOLE_VECTORS))
-        if found.loop.label is WHOLE_VECTORS and lanes == LANES and not found.has_scratch:
+        if _fills_vectors(found.loop, lanes) and not found.has_scratch:
             remainder = Remainder.NONE
         b.statements += widen(found, self.facts.integers, remainder, [*rows, *self.waiting], lanes)
         if self.separation is None or not self.separation.tests:
@@ -99,6 +99,11 @@ def plan(loop: For, facts: Interleaving) -> Plan | None:
     presuming.presumed = {forwards: groups}
     found = variation(forwards, presuming) if separation.tests <= _MOST_TESTS else None
     return Plan(loop, found, presuming, separation, tuple(waiting)) if found and not found.arrays else None
+
+
+def _fills_vectors(loop: For, lanes: int) -> bool:
+    known = all(isinstance(bound, Const) for bound in (loop.start, loop.stop, loop.step))
+    return trips(loop) % lanes == 0 if known else loop.label is WHOLE_VECTORS and lanes == LANES
 
 
 def _in_rows(statements: Iterable[Stmt], rows: list[Row]) -> bool:
