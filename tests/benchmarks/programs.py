@@ -16,6 +16,7 @@ from tests.support.modules import imported
 
 CASES = Path(__file__).parents[1] / "conformance" / "cases" / "programs"
 TARGET = 5
+DEEP_TREE = "binomial_tree_of_2000_steps"  # the loss of `binomial_american_put` fixes the number of steps at 15
 
 
 def acoustic_waveform_misfit(rng, small):
@@ -25,7 +26,7 @@ def acoustic_waveform_misfit(rng, small):
 
 
 def binomial_american_put(rng, small):
-    return small[0], 50.0, 1.0, 2000
+    return small[0], rng.uniform(45, 56, 5000), rng.uniform(0.5, 2, 5000)
 
 
 def bundle_adjustment_residual(rng, small):
@@ -105,9 +106,11 @@ def soft_dtw_barycentre(rng, small):
 
 def loaded(name):
     """The function, its arguments and those to differentiate."""
-    case, rng = imported(CASES / f"{name}.py"), np.random.default_rng(0)
-    if name == "binomial_american_put":  # its loss fixes the number of steps
-        return case.american_put, binomial_american_put(rng, case.inputs(rng)), (0, 1)
+    rng = np.random.default_rng(0)
+    if name == DEEP_TREE:
+        case = imported(CASES / "binomial_american_put.py")
+        return case.american_put, (case.inputs(rng)[0], 50.0, 1.0, 2000), (0, 1)
+    case = imported(CASES / f"{name}.py")
     return case.loss, globals()[name](rng, case.inputs(rng)), getattr(case, "ARGNUMS", (0,))
 
 
@@ -120,7 +123,7 @@ def main(names, clock):
 
     print(f"{'milliseconds':36}{'primal':>9}{'gradient':>9}{'ratio':>7}{'first call, s':>15}")
     ratios = []
-    for name in names or sorted(path.stem for path in CASES.glob("*.py")):
+    for name in names or sorted([DEEP_TREE, *(path.stem for path in CASES.glob("*.py"))]):
         loss, args, argnums = loaded(name)
         gradient = s2s.value_and_grad(loss, argnums)
         first = seconds(loss, args), seconds(gradient, args)
