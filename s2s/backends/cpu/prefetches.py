@@ -19,9 +19,9 @@ from s2s.analysis.integers import Integers
 from s2s.backends.cpu.lanes.accesses import GATHER, SCATTERS
 from s2s.ir import ops
 from s2s.ir.builder import ONE, Builder, integer
-from s2s.ir.nodes import Assign, Const, For, Form, Function, Op, Stmt, Store, Var
+from s2s.ir.nodes import Assign, Const, For, Form, Function, Op, Stmt, Store, Var, While
 from s2s.ir.types import INT, NONE, is_integer, is_numeric_array
-from s2s.ir.walk import rename, rewrite_nests, variables
+from s2s.ir.walk import rename, rewrite, rewrite_nests, variables
 
 _AHEAD = 8  # iterations
 _MOST = 8
@@ -30,8 +30,8 @@ _ARITHMETIC = (ops.ADD, ops.SUB, ops.MUL, ops.CAST, ops.pure(runtime.unsigned))
 
 
 def prefetch_rows(function: Function) -> Function:
-    loops = {s for s in function.nested if isinstance(s, For) and _is_outer(s) and any(_looks_up(t, s) for t in s.body)}
-    if function.boundscheck or not loops:
+    loops = (s for s in function.nested if isinstance(s, For) and _is_outer(s))
+    if function.boundscheck or not any(map(_looks, loops)):
         return function
     integers = Integers(function.body)
 
@@ -41,18 +41,19 @@ def prefetch_rows(function: Function) -> Function:
         wanted = _wanted(loop, integers)
         if not 0 < sum(map(len, wanted.values())) <= _MOST:
             return None
-        b = Builder()
-        for statement in loop.body:
-            b.add(statement)
-            if statement in wanted:
-                _ask(b, statement, wanted[statement], loop)
-        return [replace(loop, body=tuple(b.statements))]
+        return [replace(loop, body=rewrite(loop.body, lambda s: _asking(s, wanted[s], loop) if s in wanted else None))]
 
     return function.with_body(rewrite_nests(function.body, change))
 
 
 def _is_outer(loop: For) -> bool:
     return loop.step == ONE and loop.proceed is None and any(isinstance(s, For) for s in loop.nested)
+
+
+def _looks(loop: For) -> set[Stmt]:
+    """The loads from a table, by the loop's counter, that no inner loop repeats."""
+    repeated = {s for inner in loop.nested if isinstance(inner, (For, While)) for s in inner.nested}
+    return {s for s in loop.nested if s not in repeated and _looks_up(s, loop)}
 
 
 def _looks_up(statement: Any, loop: For) -> bool:
@@ -64,9 +65,9 @@ def _looks_up(statement: Any, loop: For) -> bool:
 
 def _wanted(loop: For, integers: Integers) -> dict[Stmt, dict[Var, list[Stmt]]]:
     """For each look into a table: the arrays that it leads into, each with the statements that give the row."""
-    inside, routes = {loop.index, *loop.assigned}, dict[Var, list[Stmt]]()
+    inside, looks, routes = {loop.index, *loop.assigned}, _looks(loop), dict[Var, list[Stmt]]()
     for s in loop.nested:
-        if s in loop.body and _looks_up(s, loop):
+        if s in looks:
             routes[s.target] = [s]  # type: ignore[union-attr]
         elif isinstance(s, Assign) and ops.is_op(integers.defined.get(s.target), *_ARITHMETIC):
             used = variables([s.value])
@@ -93,9 +94,9 @@ def _row(statement: Stmt) -> tuple[Any, Any] | None:
     return (array, index[0]) if len(index) > 1 and not isinstance(array, Const) else None
 
 
-def _ask(b: Builder, look: Any, routes: dict[Var, list[Stmt]], loop: For) -> None:
+def _asking(look: Any, routes: dict[Var, list[Stmt]], loop: For) -> list[Stmt]:
     """It reads the table only within its bounds, even where the loop would end early."""
-    b.at = look.at
+    b = Builder(look.at)
     if loop.backwards:
         ahead = b.scalar(ops.MAX, b.scalar(ops.SUB, loop.index, integer(_AHEAD)), integer(0), name="ahead")
     else:
@@ -107,3 +108,4 @@ def _ask(b: Builder, look: Any, routes: dict[Var, list[Stmt]], loop: For) -> Non
         own |= {s.target: Var("", s.target.type, True) for s in new}
         b.statements += rename(new, own)
         b.apply(_PREFETCH, (array, own[route[-1].target]), NONE)  # type: ignore[union-attr]
+    return [look, *b.statements]
