@@ -10,8 +10,8 @@ from numba import types
 
 from s2s.numba_internals import Signature
 from s2s.runtime.lowering import BYTES, INT, VOID, WORD, call_symbol, is_integer, lowers
+from s2s.runtime.tape_storage import LINE
 
-LINE = 64  # bytes
 _CACHED = 1 << 19  # a smaller array is taken to be in the cache already
 _FIRST = 3 * LINE  # beyond these bytes, the processor sees for itself where a row goes
 

@@ -16,7 +16,7 @@ from numba import types
 
 from s2s.analysis.integers import CONSTANT
 from s2s.analysis.interleaving import Interleaving
-from s2s.backends.cpu.lanes.variation import Variation, access
+from s2s.backends.cpu.lanes.variation import Variation, access, notices
 from s2s.ir.nodes import Block, Nest, Stmt, Store
 from s2s.ir.types import INT, size_in_bytes
 from s2s.runtime.vector_runs import RUN_BYTES
@@ -71,14 +71,8 @@ def _place(statement: Any, found: Variation, facts: Interleaving) -> tuple[Hasha
 
 
 def _disturbs(statement: Stmt, member: Any, facts: Interleaving) -> bool:
-    array: Any = access(member)[0]  # type: ignore[index]
-    if isinstance(statement, Nest):  # a check of the user's may be what makes a later index valid
-        return True
-    if all(isinstance(s, Store) and s.add and s.at.derived for s in (statement, member)):
-        return False
-    effect = facts.effects.of(statement)
-    used = (*effect.writes, *effect.reads) if isinstance(member, Store) else effect.writes
-    return any(facts.aliases.may_alias(array, var) for var in used)
+    """A nest does, since a check of the user's may be what makes a later index valid."""
+    return isinstance(statement, Nest) or notices(statement, member, facts)
 
 
 def _cut(group: dict[int, Stmt]) -> Iterator[Run]:

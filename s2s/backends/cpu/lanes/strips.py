@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from s2s import runtime
 from s2s.analysis.integers import CONSTANT
 from s2s.analysis.interleaving import Interleaving
-from s2s.backends.cpu.lanes.variation import Variation, access, trips
+from s2s.backends.cpu.lanes.variation import Variation, access, notices, trips
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, integer
 from s2s.ir.nodes import Block, For, Form, If, Op, Stmt, Store, Var
@@ -72,20 +72,7 @@ def _offset(statement: Any, loop: For, found: Variation, facts: Interleaving) ->
 
 def _may_move(statement: Stmt, loop: For, facts: Interleaving) -> bool:
     """Whether nothing else in the loop would notice that a load comes early, or a store late."""
-    array: Any = access(statement)[0]  # type: ignore[index]
-
-    def clashes(other: Stmt) -> bool:
-        effect = facts.effects.of(other)
-        if isinstance(statement, Store) and isinstance(other, Store) and _commute(statement, other):
-            return False
-        used = (*effect.writes, *effect.reads) if isinstance(statement, Store) else effect.writes
-        return any(facts.aliases.may_alias(array, var) for var in used)
-
-    return not any(clashes(other) for other in loop.nested if other is not statement)
-
-
-def _commute(*stores: Store) -> bool:
-    return all(store.add and store.at.derived for store in stores)
+    return not any(notices(other, statement, facts) for other in loop.nested if other is not statement)
 
 
 def widen_in_strips(widener: Widener, loop: For, mask: Var, leaving: list[Var]) -> None:

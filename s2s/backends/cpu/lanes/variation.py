@@ -112,6 +112,15 @@ def access(statement: Stmt) -> tuple[Any, tuple[Any, ...]] | None:
     return (applied.args[0], applied.args[1:]) if applied and applied.op is ops.LOAD else None
 
 
+def notices(other: Stmt, moved: Stmt, facts: Interleaving) -> bool:
+    """Whether a statement could tell that a load or a store has moved past it."""
+    if all(isinstance(s, Store) and s.add and s.at.derived for s in (other, moved)):
+        return False
+    array, effect = access(moved)[0], facts.effects.of(other)  # type: ignore[index]
+    used = (*effect.writes, *effect.reads) if isinstance(moved, Store) else effect.writes
+    return any(facts.aliases.may_alias(array, var) for var in used)
+
+
 def _has_lanes(statement: Stmt) -> bool:
     applied = ops.applied(statement)
     if applied is None:
