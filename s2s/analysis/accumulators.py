@@ -33,10 +33,15 @@ _STEPS: dict[Any, tuple[Any, bool]] = {
 class Accumulator:
     combine: Any
     steps: tuple[Assign, ...]
+    chain: frozenset[Var]  # the variables that hold it on the way
 
     @property
     def is_sum(self) -> bool:
         return self.combine is operator.add
+
+    @staticmethod
+    def subtracts(step: Assign) -> bool:
+        return step.value.op.target in (operator.sub, np.subtract)
 
 
 def carried(loop: Loop, counts: Counter[Var]) -> dict[Var, Accumulator | None]:
@@ -75,4 +80,5 @@ def _accumulator(
         if len(args) != 2 or sum(arg in chain for arg in args) != 1 or (first and args[0] not in chain):
             return None
         combines.add(combine)
-    return Accumulator(combines.pop(), steps) if len(combines) == 1 and None not in combines else None
+    alike = len(combines) == 1 and None not in combines
+    return Accumulator(combines.pop(), steps, frozenset(chain)) if alike else None

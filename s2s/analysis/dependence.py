@@ -118,8 +118,8 @@ class Footprint:
         for access in accesses:
             if (atom := access.index[axis]) is None or not self.integers.never_negative(atom):
                 return [accesses]
-            terms = dict(self.integers.polynomial(atom))
-            rows[terms.pop(CONSTANT, 0)].append(access)
+            terms, offset = self.integers.split(atom)
+            rows[offset].append(access)
             bases.add(frozenset(terms.items()))
         steady = len(bases) == 1 and all(self.inside.isdisjoint(term) for term, _ in bases.pop())
         return rows.values() if steady else [accesses]

@@ -39,6 +39,16 @@ class Integers:
             self._polynomials[atom] = {frozenset([atom]): 1} if found is None or len(found) > _MOST_TERMS else found
         return self._polynomials[atom]
 
+    def split(self, atom: Any) -> tuple[Polynomial, int]:
+        """The terms that vary, and the constant."""
+        terms = dict(self.polynomial(atom))
+        return terms, terms.pop(CONSTANT, 0)
+
+    def offset(self, atom: Any, counter: Var) -> int | None:
+        """The constant `c`, if the value is `counter + c`."""
+        terms, constant = self.split(atom)
+        return constant if terms == {frozenset([counter]): 1} else None
+
     def least(self, atom: Any) -> int | None:
         """A number that the value is never below, if one is known."""
         if isinstance(atom, Const):
@@ -58,9 +68,8 @@ class Integers:
 
     def differ(self, a: Any, b: Any) -> bool:
         """Whether two indices are a constant apart, so that they never name the same element."""
-        ours, theirs = dict(self.polynomial(a)), dict(self.polynomial(b))
-        apart = ours.pop(CONSTANT, 0) != theirs.pop(CONSTANT, 0)
-        return apart and ours == theirs and self.never_negative(a) and self.never_negative(b)
+        (ours, first), (theirs, second) = self.split(a), self.split(b)
+        return first != second and ours == theirs and self.never_negative(a) and self.never_negative(b)
 
     def _expand(self, value: Any) -> Polynomial | None:
         if not ops.is_op(value, ops.ADD, ops.SUB, ops.MUL) or not all(arg.type in (INT, BOOL) for arg in value.args):

@@ -13,7 +13,7 @@ from typing import Any
 from s2s.analysis.aliases import Aliases
 from s2s.analysis.dependence import Access, Footprint
 from s2s.analysis.effects import Effects
-from s2s.analysis.integers import CONSTANT, Integers
+from s2s.analysis.integers import Integers
 from s2s.errors import Error
 from s2s.ir import kernels, ops
 from s2s.ir.builder import ONE, ZERO
@@ -74,8 +74,8 @@ def _form(atom: Any, integers: Integers) -> tuple[frozenset[Axis], int, int] | N
     """For `stride * place + offset`: the indices of the thread that the place tells, the stride, and the offset."""
     if atom is None:
         return None
-    terms = dict(integers.polynomial(atom))
-    offset, strides = terms.pop(CONSTANT, 0), set(terms.values())
+    terms, offset = integers.split(atom)
+    strides = set(terms.values())
     if len(strides) != 1 or offset < 0 or min(strides) < 0:
         return None
     stride = strides.pop()

@@ -91,5 +91,5 @@ def _period(remainder: Any, integers: Integers) -> Any:
 
 def _reaches(atom: Any, stop: Any, margin: int, integers: Integers) -> bool:
     """Whether `atom` is `stop` plus a constant that is at least the margin."""
-    ours, theirs = dict(integers.polynomial(atom)), dict(integers.polynomial(stop))
-    return ours.pop(CONSTANT, 0) - theirs.pop(CONSTANT, 0) >= margin and ours == theirs
+    (ours, first), (theirs, second) = integers.split(atom), integers.split(stop)
+    return first - second >= margin and ours == theirs

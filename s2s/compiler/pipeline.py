@@ -34,6 +34,7 @@ from s2s.optimize.equal_extents import is_broadcast, presume_equal_extents
 from s2s.optimize.inline import inline
 from s2s.optimize.localise import localise_arrays
 from s2s.optimize.outline import outline_swapping_loops
+from s2s.optimize.pairs import halve_pairs
 from s2s.optimize.replacements import replace_in_place
 from s2s.optimize.signatures import prune_signatures
 from s2s.optimize.simplify import resimplify, simplify
@@ -150,6 +151,7 @@ def for_adjoint(primal: Primal, mode: Mode, overlaps: Overlaps = (), overwritten
     if not mode.tuned:
         return primal.program
     program = localise_arrays(primal.program, primal.root, overlaps, overwritten)
+    program = _simplified_if_changed(program, halve_pairs(program))
     return _simplified_if_changed(program, copy_what_is_reread(program, primal.root, overlaps, overwritten))
 
 

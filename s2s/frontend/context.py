@@ -68,7 +68,7 @@ class Options:
     parallel: bool = False
     threaded: bool = False  # runs inside a parallel loop, where any `prange` is serial
     boundscheck: bool = False
-    fastmath: frozenset[str] = frozenset()  # of its own flags, "arcp" for `a * (1 / b)` and "contract" for `fma`
+    fastmath: frozenset[str] = frozenset()  # those of its own flags that s2s makes use of
     lenient: bool = (
         False  # Numba compiles the body of a parallel loop, though not its callees, with NumPy's error model
     )

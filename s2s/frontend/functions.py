@@ -87,7 +87,7 @@ def inherited(caller: Options, given: Mapping[str, Any]) -> Options:
     parallel = parallel.get("prange", True) if isinstance(parallel, dict) else bool(parallel)
     fast = given.get("fastmath")
     flags = {"fast"} if fast is True else fast if isinstance(fast, set) else set()
-    allowed = frozenset(flag for flag in ("arcp", "contract") if flag in flags or "fast" in flags)
+    allowed = frozenset(flag for flag in ("arcp", "contract", "nsz", "reassoc") if flag in flags or "fast" in flags)
     return Options(checked, parallel, caller.threaded, bool(given.get("boundscheck")), allowed)
 
 

@@ -114,7 +114,7 @@ class Site:
     derived: bool = False
     note: str = ""
     loose: bool = False  # it may round otherwise than as written: an adjoint, a partial, or the user's `fastmath`
-    fastmath: frozenset[str] = frozenset()  # which of "arcp" and "contract" the user allows on this line
+    fastmath: frozenset[str] = frozenset()  # which of "arcp", "contract", "nsz" and "reassoc" the line allows
 
     @property
     def is_adjoint(self) -> bool:

@@ -56,6 +56,12 @@ def walk(block: Iterable[Stmt]) -> Iterator[Stmt]:
     return iter(flattened(block))
 
 
+def outermost_loops(block: Block) -> list[For | While]:
+    """Those of the block itself, then those within its branches."""
+    nested = (loop for s in block if isinstance(s, If) for arm in s.blocks for loop in outermost_loops(arm))
+    return [*(s for s in block if isinstance(s, (For, While))), *nested]
+
+
 def rewrite(block: Iterable[Stmt], change: Callable[[Any], Iterable[Stmt] | None]) -> Block:
     """Replace statements from the inside out. Where `change` gives None, the statement stays."""
     out: list[Stmt] = []

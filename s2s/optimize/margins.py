@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from s2s.analysis.integers import CONSTANT, Integers
+from s2s.analysis.integers import Integers
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, integer
 from s2s.ir.nodes import Apply, Assign, Block, Const, For, Function, Site, Stmt, Store, Var
@@ -69,9 +69,8 @@ def _offset(loop: For, array: Var, integers: Integers) -> int | None:
         return None
     for store in loop.body:
         if isinstance(store, Store) and store.array is array:
-            terms = dict(integers.polynomial(store.index[0]))
-            offset = terms.pop(CONSTANT, 0)
-            if loop.start.value + offset >= 0 and terms == {frozenset([loop.index]): 1}:
+            offset = integers.offset(store.index[0], loop.index)
+            if offset is not None and loop.start.value + offset >= 0:
                 return offset
     return None
 

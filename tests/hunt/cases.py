@@ -8,7 +8,20 @@ from dataclasses import dataclass
 import numpy as np
 from hypothesis import strategies as st
 
-from tests.hunt import batches, edges, kernels, launches, losses, meshes, nests, programs, sweeps, wholes, wrappers
+from tests.hunt import (
+    batches,
+    edges,
+    kernels,
+    launches,
+    losses,
+    meshes,
+    nests,
+    pairs,
+    programs,
+    sweeps,
+    wholes,
+    wrappers,
+)
 
 
 def _unjitted(write):
@@ -26,6 +39,7 @@ GRAMMARS = {
     "mesh": (meshes.program, meshes.SIZE),
     "sweep": (sweeps.program, sweeps.SIZE),
     "batch": (batches.program, batches.SIZE),
+    "pair": (pairs.program, pairs.SIZE),
     "edge": (edges.program, edges.SIZE),
     "loss": (losses.program, losses.SIZE),
     "whole": (wholes.program, wholes.SIZE),
@@ -48,6 +62,7 @@ WAYS = {
     "mesh": (*JITTED * 2, *SECOND_ORDER[:2]),
     "sweep": (*JITTED, *["tuned"] * 6, "hvp"),
     "batch": (*JITTED, *["tuned"] * 12, "hvp"),
+    "pair": (*JITTED, *["tuned", "usual"] * 6, "hvp"),
     "edge": (*JITTED, *["tuned", "usual"] * 4, "hvp"),
     "loss": (*JITTED, *["tuned", "usual"] * 4, *SECOND_ORDER[:2]),
     "whole": (*JITTED * 2, *SECOND_ORDER[:2]),

@@ -32,6 +32,7 @@ COUNTS = {
     "mesh": 15,
     "sweep": 15,
     "batch": 10,
+    "pair": 15,
     "edge": 15,
     "loss": 15,
     "whole": 15,

@@ -21,6 +21,7 @@ from s2s.analysis.dependence import Footprint
 from s2s.analysis.effects import Effects
 from s2s.analysis.integers import Integers
 from s2s.backends.cpu.sharing import Relaxer, Strategy
+from s2s.backends.cpu.triangles import leaning, triangle_start
 from s2s.backends.cpu.work import chunk_count
 from s2s.ir import ops
 from s2s.ir.builder import ONE, TRUE, ZERO, Builder, constant, integer, number
@@ -75,9 +76,7 @@ class _Launch:
             with b.nested() as others:
                 b.assign(own[array], self._copy(b, array, b.scalar(ops.SUB, chunk, ONE)))
             b.add(If(b.scalar(ops.EQ, chunk, ZERO), (Assign(own[array], array, b.at),), tuple(others), b.at))
-        ends = (
-            b.apply(ops.CHUNK_START, (k, self.blocks, self.trips), INT) for k in (block, b.scalar(ops.ADD, block, ONE))
-        )
+        ends = (self._start(b, k) for k in (block, b.scalar(ops.ADD, block, ONE)))
         start, stop = (b.scalar(ops.ADD, loop.start, b.scalar(ops.MUL, end, loop.step)) for end in ends)
         b.add(
             replace(loop, start=start, stop=stop, body=rename(self.strategy.body, own), parallel=False, backwards=False)
@@ -91,6 +90,12 @@ class _Launch:
             groups.setdefault(aliases.find(var), set()).add(var)
         overlaps = tuple(frozenset(group) for group in groups.values() if len(group) > 1)
         return Function((chunk, *self.inputs), tuple(body), (), loop.at, overlaps)
+
+    def _start(self, b: Builder, block: Atom) -> Atom:
+        """Blocks that take turns need a least length, so they stay equal."""
+        if not self.strategy.reach and (sign := leaning(self.loop, self.integers)):
+            return triangle_start(b, block, self.blocks, self.trips, sign)
+        return b.apply(ops.CHUNK_START, (block, self.blocks, self.trips), INT)
 
     def _with_cheap_inputs(self, body: list[Stmt]) -> list[Stmt]:
         """Compute extents again inside the chunk, where LLVM can then see what they are."""

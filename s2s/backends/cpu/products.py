@@ -26,6 +26,8 @@ _FMA, _EACH = ops.pure(runtime.fma), ops.pure(runtime.each)
 
 def fuse_products(function: Function, decisions: Decisions) -> Function:
     """The products are left for the removal of dead code."""
+    if not any("contract" in statement.at.fastmath for statement in function.nested):
+        return function
     uses = Counter(var for statement in function.nested for var in reads(statement))
     uses.update(variables(function.results))
 

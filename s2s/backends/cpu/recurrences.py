@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any
 
 from s2s.analysis.effects import Effects
-from s2s.analysis.integers import CONSTANT, Integers
+from s2s.analysis.integers import Integers
 from s2s.backends.cpu.splitting import LEFT_OVER
 from s2s.ir import ops
 from s2s.ir.builder import ONE, Builder, integer
@@ -67,16 +67,11 @@ def _pairs(loop: For) -> list[tuple[Any, Store]]:
     return [(a, b) for a, b in pairs if a.value.args[1:] != b.index and b.array not in loop.assigned]
 
 
-def _parts(atom: Any, integers: Integers) -> tuple[dict[Any, int], int]:
-    terms = dict(integers.polynomial(atom))
-    return terms, terms.pop(CONSTANT, 0)
-
-
 def _first_index(loaded: Any, stored: Any, loop: For, integers: Integers) -> list[Any] | None:
     """If an iteration loads what the last one stored: its index, with an offset from the counter where that moves."""
     first, moves = list[Any](), False
     for ours, theirs in zip(loaded, stored, strict=True):
-        (terms, offset), written = _parts(ours, integers), _parts(theirs, integers)
+        (terms, offset), written = integers.split(ours), integers.split(theirs)
         if terms == {frozenset([loop.index]): 1} and written == (terms, offset + (-1 if loop.backwards else 1)):
             first, moves = [*first, offset], True
         elif ours == theirs and ours is not loop.index and ours not in loop.assigned:

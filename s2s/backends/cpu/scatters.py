@@ -17,7 +17,7 @@ from dataclasses import replace
 from typing import Any
 
 from s2s.analysis.effects import Effects
-from s2s.analysis.integers import CONSTANT, Integers
+from s2s.analysis.integers import Integers
 from s2s.analysis.interleaving import Interleaving, only_adds
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, Builder, integer, number
@@ -67,10 +67,8 @@ def additions(loop: For, facts: Interleaving, stencils: bool) -> list[dict[Store
 
 def _offset(loop: For, moving: list[Var], integers: Integers) -> int | None:
     """The constant `c`, where the one index that changes is `counter + c`."""
-    terms = dict(integers.polynomial(moving[0]))
-    offset = terms.pop(CONSTANT, 0)
-    simple = len(moving) == 1 and terms == {frozenset([loop.index]): 1} and loop.step == ONE and not loop.backwards
-    return offset if simple else None
+    simple = len(moving) == 1 and loop.step == ONE and not loop.backwards
+    return integers.offset(moving[0], loop.index) if simple else None
 
 
 def _delayed(loop: For, groups: list[dict[Store, int]], inside: Any) -> list[Stmt]:

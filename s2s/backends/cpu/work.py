@@ -6,6 +6,7 @@ from typing import Any
 
 from s2s.analysis.integers import Integers
 from s2s.backends.cpu.sharing import Strategy
+from s2s.backends.cpu.triangles import slope
 from s2s.ir import ops
 from s2s.ir.builder import ONE, Builder, integer, number
 from s2s.ir.nodes import Atom, Block, Call, For, Form, If, Program, Symbol, While
@@ -30,6 +31,8 @@ def chunk_count(b: Builder, loop: For, trips: Atom, strategy: Strategy, integers
         if isinstance(inner, For) and (bounds := (inner.start, inner.stop, inner.step)):
             if not variables(bounds) or (known and inside.isdisjoint(variables(bounds))):
                 return real(b.apply(ops.TRIPS, bounds, INT))
+        if known and slope(loop, inner, integers):
+            return b.scalar(ops.MUL, number(0.5, FLOAT), real(trips))
         return number(_UNKNOWN_TRIPS, FLOAT)
 
     def cost(block: Block, callers: frozenset[Symbol]) -> Atom:

@@ -23,7 +23,7 @@ from s2s.ir import ops
 from s2s.ir.builder import ONE
 from s2s.ir.nodes import Assign, Block, For, Function, If, Stmt, Store, Var, While
 from s2s.ir.types import BOOL
-from s2s.ir.walk import blocks, map_blocks, walk
+from s2s.ir.walk import map_blocks, outermost_loops, walk
 
 _WORTHWHILE = 0.8  # of the time that it would take otherwise
 _MODEST = 0.45
@@ -40,7 +40,7 @@ class Lanes:
         self.facts, self.elementary, self.sums, self.eager = Interleaving(function, effects), elementary, sums, eager
         self.chosen: dict[Var, Variation] = {}  # by their counters
         self._modest: set[Var] = set()  # those that gain so little that a vector half full would lose
-        for loop in _outermost(function.body) if not function.boundscheck else ():
+        for loop in outermost_loops(function.body) if not function.boundscheck else ():
             self._price(loop, loop)
 
     def apply(self, function: Function, effects: Effects) -> Function:
@@ -119,8 +119,3 @@ class Lanes:
             elif costs.scalar_price(statement) >= costs.LIBRARY_CALL:
                 return False
         return True
-
-
-def _outermost(block: Block) -> list[For | While]:
-    nested = (loop for s in block if isinstance(s, If) for arm in blocks(s) for loop in _outermost(arm))
-    return [*(s for s in block if isinstance(s, (For, While))), *nested]

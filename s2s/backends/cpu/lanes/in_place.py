@@ -14,7 +14,6 @@ from dataclasses import replace
 from typing import Any
 
 from s2s.analysis.dependence import Access, Footprint
-from s2s.analysis.integers import CONSTANT
 from s2s.analysis.interleaving import only_adds
 from s2s.backends.cpu.lanes.stencils import Row
 from s2s.ir import ops
@@ -55,9 +54,9 @@ def _offsets(group: list[Access], loop: For, footprint: Footprint) -> dict[Acces
         moving = [atom for atom in access.index if atom in footprint.inside]
         if not plain or access.var is not access.root or len(moving) != 1:
             return None
-        terms = dict(footprint.integers.polynomial(moving[0]))
-        offsets[access] = terms.pop(CONSTANT, 0)
-        if terms != {frozenset([loop.index]): 1} or not footprint.integers.never_negative(moving[0]):
+        offset = footprint.integers.offset(moving[0], loop.index)
+        if offset is None or not footprint.integers.never_negative(moving[0]):
             return None
+        offsets[access] = offset
         rows.add(tuple(None if atom is moving[0] else atom for atom in access.index))
     return offsets if len(rows) == 1 else None

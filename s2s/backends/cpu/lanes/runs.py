@@ -14,7 +14,6 @@ from typing import Any
 
 from numba import types
 
-from s2s.analysis.integers import CONSTANT
 from s2s.analysis.interleaving import Interleaving
 from s2s.backends.cpu.lanes.variation import Variation, access, notices
 from s2s.ir.nodes import Block, Nest, Stmt, Store
@@ -59,8 +58,8 @@ def _place(statement: Any, found: Variation, facts: Interleaving) -> tuple[Hasha
     if isinstance(statement, Store) and statement.add and statement.value.type is not kind.dtype:
         return None, 0
     last, stores = index[-1], isinstance(statement, Store)
-    terms = dict(facts.integers.polynomial(last))
-    offset, step = terms.pop(CONSTANT, 0), terms.get(frozenset([found.loop.index]), 1)
+    terms, offset = facts.integers.split(last)
+    step = terms.get(frozenset([found.loop.index]), 1)
     if last in found.ramps and found.varying.isdisjoint(index[:-1]) and step < 2:
         return None, 0  # the lanes may be adjacent themselves
     if stores and last in found.varying - found.ramps:

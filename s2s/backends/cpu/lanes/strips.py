@@ -7,17 +7,16 @@ for k in range(m):                  for first in range(0, m, STRIP):
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from s2s import runtime
-from s2s.analysis.integers import CONSTANT
 from s2s.analysis.interleaving import Interleaving
 from s2s.backends.cpu.lanes.variation import Variation, access, notices, trips
 from s2s.ir import ops
 from s2s.ir.builder import ONE, ZERO, integer
-from s2s.ir.nodes import Block, For, Form, If, Op, Stmt, Store, Var
+from s2s.ir.nodes import For, Form, Op, Stmt, Store, Var
 from s2s.ir.types import INT, NONE, array_type
+from s2s.ir.walk import outermost_loops
 from s2s.runtime.vector_rows import has_rows
 
 if TYPE_CHECKING:
@@ -37,21 +36,13 @@ Strips = dict[Stmt, dict[Stmt, int]]
 
 def strips(found: Variation, facts: Interleaving) -> Strips:
     chosen: Strips = {}
-    for loop in _inner_loops(found.loop.body):
+    for loop in (s for s in outermost_loops(found.loop.body) if isinstance(s, For)):
         if loop.proceed is None and not found.varies(loop) and _is_steady(loop) and trips(loop) >= _SHORTEST:
             offsets = {s: _offset(s, loop, found, facts) for s in loop.body if access(s) and s not in found.tables}
             own = {s: offset for s, offset in offsets.items() if offset is not None and _may_move(s, loop, facts)}
             if 0 < len(own) <= _MOST_TILES:
                 chosen[loop] = own
     return chosen
-
-
-def _inner_loops(block: Block) -> Iterator[For]:
-    for statement in block:
-        if isinstance(statement, For):
-            yield statement
-        elif isinstance(statement, If):
-            yield from _inner_loops((*statement.then, *statement.orelse))
 
 
 def _is_steady(loop: For) -> bool:
@@ -65,9 +56,7 @@ def _offset(statement: Any, loop: For, found: Variation, facts: Interleaving) ->
     (*row, column), inside = index, {loop.index, *loop.assigned}
     if found.varying.isdisjoint(row) or not inside.isdisjoint(row) or not facts.integers.never_negative(column):
         return None
-    terms = dict(facts.integers.polynomial(column))
-    offset = terms.pop(CONSTANT, 0)
-    return offset if terms == {frozenset([loop.index]): 1} else None
+    return facts.integers.offset(column, loop.index)
 
 
 def _may_move(statement: Stmt, loop: For, facts: Interleaving) -> bool:
