@@ -52,6 +52,8 @@ def test_newton_steps_for_each_element():
     ("bounds", "leaves"),
     [
         ("ends[i]", "False"),
+        ("i + 1, 12", "False"),
+        ("i - 2, 12", "k > ends[i] + 4"),
         ("9", "y > 0.7"),
         ("ends[i], 1, -2", "k == i"),
         ("i - 7, ends[i], 3", "y < -0.9"),
@@ -68,6 +70,26 @@ def test_bounds_and_exits_that_differ(bounds, leaves):
         u, v = rng.normal(size=size), rng.normal(size=5)
         expected = (f(x + 1e-6 * u, w + 1e-6 * v, ends) - f(x - 1e-6 * u, w - 1e-6 * v, ends)) / 2e-6
         assert d_x @ u + d_w @ v == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize(("bounds", "test"), [("i", "True"), ("i + 1, n", "True"), ("i + 1, n", "wanted[i]")])
+def test_each_pair_once_in_any_dimension(bounds, test):
+    f = jitted(f"""
+        def f(x, wanted):
+            total, n = 0.0, x.shape[0]
+            for i in range(n):
+                if {test}:
+                    for j in range({bounds}):
+                        total += np.exp(-np.sum((x[i] - x[j]) ** 2))
+            return total
+    """)
+    gradient = Gradients(f, 0, False, Mode(vectors="wherever possible"))
+    for n in (0, 1, 8, 21):
+        x, wanted = np.random.default_rng(n).normal(size=(n, 3)), (np.arange(n) % 5 > 1) | (test == "True")
+        gaps, below = x[:, None] - x, np.tri(n, k=-1)
+        terms = np.exp(-np.sum(gaps**2, -1)) * (below if bounds == "i" else below.T) * wanted[:, None]
+        np.testing.assert_allclose(gradient((x, wanted))[1], -2 * np.einsum("ij,ijk->ik", terms + terms.T, gaps))
+    assert test != "True" or "lane_max" in s2s.source(f, x, wanted, tuned=True)
 
 
 def test_a_lane_that_has_left_raises_nothing():

@@ -1,4 +1,4 @@
-"""Random sums over all pairs, whose terms are symmetric in the two counters or just fail to be."""
+"""Random sums over all pairs, whose terms are symmetric in the two counters or just fail to be, and triangles."""
 
 from tests.hunt.meshes import indented
 from tests.hunt.programs import HEADER
@@ -52,7 +52,8 @@ def program(rng):
         kept = [f"t = total + {scaled}", "if w > 0:", "    total = t"]
         after += seldom([f"total {pick('+=', '-=')} {scaled}"], kept, ["if w > 0:", f"    total += {scaled}"])
     span = pick("n", "n", "1, n", "1, n - 1")
-    body = ["w = y[i]", f"row, other = {pick('0.0', 'x[i]')}, 0.0", f"for j in range({seldom(span, '2, n', 'n - 1')}):"]
+    inner_span = pick(*[seldom(span, "2, n", "n - 1")] * 3, pick("i", "i + 1, n", "i, n", "i + 3, n - 1", "2, i + 1"))
+    body = ["w = y[i]", f"row, other = {pick('0.0', 'x[i]')}, 0.0", f"for j in range({inner_span}):"]
     threads = rng.random() < 0.3 and not any("total = t" in line for line in after)
     outer = [f"for i in {'prange' if threads else 'range'}({span}):", *indented([*body, *indented(inner), *after])]
     lines = ["n, total = m.shape[0], 0.0", *outer, f"return {pick('0.1 * total', 'np.sin(0.05 * total)')}"]

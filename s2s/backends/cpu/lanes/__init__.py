@@ -28,6 +28,7 @@ from s2s.ir.walk import map_blocks, outermost_loops, walk
 _WORTHWHILE = 0.8  # of the time that it would take otherwise
 _MODEST = 0.45
 _RECURRENCE = 2.0  # how much slower an innermost loop is when each iteration waits for the last
+_FEW_COORDINATES = 2.5  # a loop within one over pairs is mostly too short to gain what its price supposes
 _LLVM_SPEED_UP = 3.0
 _LARGEST = 1500  # statements in a loop
 _LARGEST_COPIED = 80
@@ -88,7 +89,8 @@ class Lanes:
         lanes = widths(found, nested=statement is not loop)[-1]
         steps = partial(self._step, loop=statement)
         wide = costs.VectorPrices(found, lanes, steps, self.elementary.can_inline).total()
-        if wide > _WORTHWHILE * price and not self.eager:
+        doubt = 1 if all(map(is_innermost, found.triangles)) else _FEW_COORDINATES
+        if wide > _WORTHWHILE * doubt * price and not self.eager:
             return price
         displaced = [self.chosen.pop(inner.index, None) for inner in inside if isinstance(inner, For)]
         if wide > _MODEST * price and not (self.eager or any(displaced) or found.has_scratch):

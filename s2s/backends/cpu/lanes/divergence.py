@@ -42,6 +42,8 @@ def widen_uneven(widener: Widener, loop: For | While, mask: Var, leaving: list[V
 
     if loop.proceed is not None:
         go_on(proceeding(mask) if isinstance(loop, While) else mask)
+    if isinstance(loop, For) and loop in found.triangles and loop.start in found.varying:
+        return _from_earliest_start(widener, loop, mask, leaving)
     if isinstance(loop, For) and counted:
         turns, turn = trips(widener, loop.start, loop.stop, loop.step), Var("turn", INT)
         shape: Any = replace(loop, index=turn, start=ZERO, stop=largest(widener, turns, mask), step=ONE)
@@ -64,6 +66,17 @@ def widen_uneven(widener: Widener, loop: For | While, mask: Var, leaving: list[V
         else:
             b.statements += inner
     b.add(replace(shape, body=tuple(body), proceed=None if loop.proceed is None else going, **_unlabelled(loop)))
+
+
+def _from_earliest_start(widener: Widener, loop: For, mask: Var, leaving: list[Var]) -> None:
+    """All lanes have the same stop. Each waits for the counter to reach its own start."""
+    b, starts = widener.b, widener.spread(widener.operand(loop.start))
+    first = b.scalar(ops.SUB, loop.stop, largest(widener, trips(widener, loop.start, loop.stop, ONE), mask))
+    with b.nested() as body:
+        begun = widener.each(operator.le, (starts, loop.index), BOOL)
+        widener.block(loop.body, widener.each(operator.and_, (mask, begun), BOOL), leaving)
+    b.at = loop.at
+    b.add(replace(loop, start=first, body=tuple(body), label=None))
 
 
 def _unlabelled(loop: For | While) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from numba import types
 from s2s.analysis.accumulators import Accumulator, carried
 from s2s.analysis.interleaving import Interleaving
 from s2s.ir import ops
-from s2s.ir.builder import scalar_result
+from s2s.ir.builder import ONE, scalar_result
 from s2s.ir.nodes import Apply, Assign, Call, Const, For, Form, If, Raise, Stmt, Store, Var, While
 from s2s.ir.types import BOOL, INT, type_of
 from s2s.ir.walk import assignments, blocks, reads, walk
@@ -39,6 +39,7 @@ class Variation:
     joins: dict[Stmt, list[Var]]  # for each branch and loop, the cells that carry values out of it
     tapes: set[Var]  # those that each iteration makes
     beside: dict[Var, tuple[Var, int]]  # the other integers that lie a small constant from one of `varying`
+    triangles: frozenset[For]  # the inner loops whose lanes begin or end one turn apart, and so share a counter
     tables: dict[Stmt, Any] = field(default_factory=dict)  # the accesses that go to a copy of their row
     strips: dict[Stmt, Any] = field(default_factory=dict)  # the inner loops that move rows through tiles
     runs: dict[Stmt, Any] = field(default_factory=dict)  # the accesses that move together with their neighbours
@@ -74,12 +75,13 @@ def variation(loop: For, facts: Interleaving) -> Variation | None:
     tapes = {s.target for s in inside if isinstance(s, Assign) and ops.is_op(s.value, ops.NEW_TAPE)}
     assigned = assignments([loop]).keys()
     ragged = {array for array, made in arrays.items() if not assigned.isdisjoint(made.args)}
-    found = Variation(loop, {loop.index, *sums}, {loop.index}, arrays, ragged, sums, joins, tapes, {})
+    triangles = frozenset(s for s in joins if isinstance(s, For) and _is_triangle(s, loop, facts))
+    found = Variation(loop, {loop.index, *sums}, {loop.index}, arrays, ragged, sums, joins, tapes, {}, triangles)
     known = 0
     while known < len(found.varying):
         known = len(found.varying)
         for statement in filter(found.varies, inside):
-            if isinstance(statement, For) and statement.start in found.varying:
+            if isinstance(statement, For) and statement.start in found.varying and statement not in triangles:
                 found.varying.add(statement.index)
             if not isinstance(statement, Assign):
                 found.varying.update(joins.get(statement, ()))
@@ -132,6 +134,16 @@ def _has_lanes(statement: Stmt) -> bool:
 def _joined(nest: If | For | While, facts: Interleaving) -> list[Var]:
     arms = map(assignments, blocks(nest))
     return list({var: None for own in arms for var, count in own.items() if facts.counts[var] > count})
+
+
+def _is_triangle(inner: For, outer: For, facts: Interleaving) -> bool:
+    if not (inner.step == outer.step == ONE and inner.proceed is None and inner.start.type is inner.stop.type is INT):
+        return False
+    ends = inner.start, inner.stop
+    return any(
+        facts.integers.offset(moving, outer.index) is not None and fixed not in (outer.index, *outer.assigned)
+        for moving, fixed in (ends, ends[::-1])
+    )
 
 
 def _is_ramp(statement: Assign, found: Variation) -> bool:
