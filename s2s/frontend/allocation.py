@@ -14,7 +14,7 @@ from s2s.frontend.context import Lowerer
 from s2s.frontend.values import Tuple, Value, is_array_like, is_none, is_scalar, numba_type
 from s2s.ir import ops
 from s2s.ir.builder import NOTHING, constant, number, scalar_result
-from s2s.ir.nodes import Atom
+from s2s.ir.nodes import Atom, Const
 from s2s.ir.types import FLOAT, INT, NONE, Type, array_type, is_integer, unify
 from s2s.rules.arrays import statics
 
@@ -61,6 +61,7 @@ handles(np.full)(
 )
 handles(np.full_like)(lambda cx, a, fill_value, dtype=NOTHING: _like(cx, a, dtype, fill_value))
 handles(statics.fortran)(lambda cx, *arrays: constant(all(getattr(a.type, "layout", "") == "F" for a in arrays)))
+handles(statics.is_constant)(lambda cx, value: constant(isinstance(value, Const)))
 handles(statics.unrolled)(
     lambda cx, items: (
         Tuple(items.items, statics.Unrolled) if isinstance(items, Tuple) else cx.refuse("it needs a tuple")

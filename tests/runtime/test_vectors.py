@@ -71,7 +71,7 @@ def test_loads_and_stores_touch_only_the_lanes_of_the_mask(jit, layout):
 @pytest.mark.parametrize(("ours", "numpy"), [(runtime.first_largest, np.argmax), (runtime.first_smallest, np.argmin)])
 def test_the_first_extreme_is_numpy_s(ours, numpy):
     search, rng = njit(lambda x: ours(x)), np.random.default_rng(0)
-    for size in (1, 7, 8, 9, 100):
+    for size in (1, 7, 8, 9, 31, 32, 33, 100, 259):
         for choices in (SPECIAL, SPECIAL[:-1], [0.0] * 30 + [1.0, -1.0, np.nan], rng.normal(size=200)):
             x = rng.choice(choices, size)
             assert search(x) == numpy(x)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from s2s.rules.arrays.registry import implements, inlined
-from s2s.rules.arrays.statics import unrolled
+from s2s.rules.arrays.statics import fortran, is_constant, unrolled
 from s2s.rules.arrays.tuples import element, without
 
 
@@ -37,9 +37,23 @@ def sum_of(a: Any, axis: Any = None, dtype: Any = None) -> Any:
         for x in a.flat:
             total += dtype.type(x)
         return dtype.type(total)  # a sum of narrow integers has grown wide
+    if is_constant(axis) and axis % a.ndim == a.ndim - 1 and not fortran(a):
+        return _row_totals(a, dtype)
     out = np.zeros(without(a.shape, axis), dtype)
     for index in np.ndindex(a.shape):
         out[without(index, axis)] += a[index]
+    return out
+
+
+@inlined
+def _row_totals(a: Any, dtype: Any) -> Any:
+    """Each in a variable, so that its loop can fuse with the one that makes the row."""
+    out = np.empty(a.shape[:-1], dtype)
+    for index in np.ndindex(out.shape):
+        total = dtype.type(0)
+        for k in range(a.shape[-1]):
+            total = dtype.type(total + a[(*index, k)])
+        out[index] = total
     return out
 
 

@@ -17,6 +17,10 @@ def fortran(*arrays: Any) -> Any:
     """Whether the type of every array says Fortran order."""
 
 
+def is_constant(value: Any) -> Any:
+    """Whether it is known while compiling."""
+
+
 def empty_in_order(shape: Any, dtype: Any, is_fortran: bool) -> Any:
     """`np.empty`, in C or in Fortran order."""
 
