@@ -16,6 +16,7 @@ from s2s.backends.cpu.fractions import round_as_floats
 from s2s.backends.cpu.hints import help_vectoriser
 from s2s.backends.cpu.interiors import split_interiors
 from s2s.backends.cpu.lanes import Lanes
+from s2s.backends.cpu.lanes.fission import set_elementary_apart
 from s2s.backends.cpu.late_shadows import make_shadows_late
 from s2s.backends.cpu.lending import lend_arenas
 from s2s.backends.cpu.prefetches import prefetch_rows
@@ -40,6 +41,7 @@ from s2s.optimize.counters import widen_counters
 from s2s.optimize.fusion import fuse_loops
 from s2s.optimize.invariants import hoist_checks, hoist_loads
 from s2s.optimize.margins import zero_only_margins
+from s2s.optimize.normalize import normalize
 from s2s.optimize.simplify import is_long, normalized, simplify, simplify_function, tidy
 from s2s.optimize.skips import skip_idle_loops, skip_zero_adjoints
 from s2s.optimize.tables import unroll_over_tables
@@ -94,6 +96,10 @@ def schedule(
     elementary, sums = Elementary(decisions), Sums(program, decisions, unsplit)
     eager = vectors == "wherever possible"
     lanes = {s: Lanes(f, effects, elementary, sums, eager) for s, f in program.items() if vectors != "never"}
+    for symbol, choice in lanes.items():
+        if (parted := set_elementary_apart(choice)) is not program[symbol]:
+            program[symbol] = normalize(parted)
+            lanes[symbol] = Lanes(program[symbol], effects, elementary, sums, eager)
     for found in (found for choice in lanes.values() for found in choice.chosen.values()):
         elementary.will_be_vectors(filter(found.varies, walk(found.loop.body)))
     program = _each(program, elementary.inline)
