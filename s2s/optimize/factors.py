@@ -2,6 +2,8 @@
 
 t = -d * (0.5 * p); d_x = t * (2.0 * x)    =>    t = d * p; d_x = -(t * x)
 d_x = t * (2.0 * x); d_y = t * (2.0 * y)   =>    u = 2.0 * t; d_x = u * x; d_y = u * y
+
+The second needs the user's `fastmath`, since `u` may overflow where no result does.
 """
 
 from __future__ import annotations
@@ -63,7 +65,8 @@ def gather_factors(function: Function) -> Function:
 
 def _fans(function: Function) -> Counter[tuple[Var, float]]:
     """How many multiples of different values, by one constant, each adjoint is multiplied by."""
-    products = [s for s in function.nested if isinstance(s, Assign) and s.at.is_adjoint and ops.applied(s)]
+    loose = (s for s in function.nested if "reassoc" in s.at.fastmath and s.at.is_adjoint)
+    products = [s for s in loose if isinstance(s, Assign) and ops.applied(s)]
     multiples = {
         s.target: float(constant.value)
         for s in products

@@ -11,6 +11,7 @@ That only reorders a plain sum, unless it takes a regrouped product to see the s
 
 from __future__ import annotations
 
+import cmath
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
@@ -22,8 +23,8 @@ from s2s.analysis.effects import Effects
 from s2s.analysis.numbering import CHECKS, Known, Number, Numbering
 from s2s.ir import ops
 from s2s.ir.builder import ONE, Builder, number
-from s2s.ir.nodes import Assign, Atom, Block, For, Function, Program, Stmt, Symbol, Var
-from s2s.ir.types import INT, is_float
+from s2s.ir.nodes import Assign, Atom, Block, Const, For, Function, Program, Stmt, Symbol, Var
+from s2s.ir.types import INT, is_float, is_integer
 from s2s.ir.walk import assignments, reads, rename, rewrite_nests, targets, walk
 
 _REGROUPING = frozenset({"reassoc", "nsz", "arcp"})
@@ -40,6 +41,8 @@ def halve_pairs(program: Program) -> dict[Symbol, Function]:
 
     def change(outer: Any, function: Function) -> list[Stmt] | None:
         if function.boundscheck or not (loops := _squares(outer)) or not _only_computes(outer, effects):
+            return None
+        if outer not in function.nested:  # a loop within it has just been halved, and is not in normal form
             return None
         counts = assignments(function.body)
         totals: dict[Var, Any] = carried(outer, counts)
@@ -118,23 +121,31 @@ def _is_symmetric(
 
     numbering = Numbering(may_regroup)
     counters = numbering.opaque(outer.index), numbering.opaque(inner.index)
-    orders: list[Known] = []
+    orders, squares = list[Known](), _squares(outer)
     for i, j in (counters, counters[::-1]):
-        known, place = {outer.index: i, inner.index: j}, outer.body.index(inner)
-        numbering.run(outer.body[:place], known, {})
-        known |= {row: numbering.opaque(row, i) for row in rows}
-        numbering.run(outer.body[place + 1 :], known, {})
+        known = {outer.index: i, inner.index: j}
+        for statement in outer.body:
+            if statement in squares:  # once it is halved, even a row that was the same for each i is so no longer
+                known |= {var: numbering.opaque(var, i) for var in statement.assigned if var in known}
+            else:
+                numbering.run((statement,), known, {})
         orders.append(known | {cell: numbering.opaque(cell) for cell in (*rows, CHECKS)})
     uneven = {
         row: [(s, atom) for s, atom in factors if len({numbering.of(atom, known).exact for known in orders}) > 1]
         for row, factors in ways.items()
     }
-    if not all(may_regroup(s) for factors in uneven.values() for s, _ in factors):
-        return False
+    for row, factors in ways.items():
+        if not all(may_regroup(s) or (_is_finite(atom) and (s, atom) not in uneven[row]) for s, atom in factors):
+            return False
     for known in orders:
         steps = ((step, kind, uneven[row]) for row, kind in rows.items() for step in kind.steps)
         numbering.run(inner.body, known, {step: _weighted(numbering, known, step, *rest) for step, *rest in steps})
     return all(len({numbering.of(cell, known).value for known in orders}) == 1 for cell in (*rows, CHECKS))
+
+
+def _is_finite(factor: Atom) -> bool:
+    """An infinite one would make a NaN of a row that has become empty."""
+    return is_integer(factor.type) or (isinstance(factor, Const) and cmath.isfinite(factor.value))
 
 
 def _weighted(numbering: Numbering, known: Known, step: Assign, kind: Any, factors: Any) -> Callable[..., Number]:

@@ -96,6 +96,15 @@ class TestInterpreted:
         f, x = pairs("row += math.atan2(dx * dy, -1.0) * m[i] * m[j]", "total += row"), np.array([[1.0, 0], [1, 2]])
         assert s2s.value_and_grad(f)(x, np.ones(2))[0] == f.py_func(x, np.ones(2)) == 2 * np.pi
 
+    @pytest.mark.parametrize(("term", "weight"), [("m[0]", "1"), ("m[j]", "m[i]")])
+    def test_rows_that_multiply_each_other(self, term, weight):
+        second = f"other = 0.0{AFTER}for j in range(n): other += {term}{AFTER}total += {weight} * row * other"
+        check(pairs(f"row += {term}", second, "fastmath=True"), *points())
+
+    def test_an_infinite_factor(self):
+        f, (x, m) = pairs("row += r2", "total += m[0] * row"), points()
+        assert s2s.value_and_grad(f)(x, m * np.inf)[0] == np.inf
+
     def test_a_divisor_that_only_one_order_tests(self):
         f, (x, m) = pairs(f"row += r2{NEXT}if j > i: unused = 1 / m[j]", "total += row"), points()
         m[5] = 0

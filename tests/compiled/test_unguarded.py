@@ -57,3 +57,8 @@ def test_a_guard_may_matter_from_the_first_call():
 def test_a_function_with_effects_makes_no_attempt(unguarded, effect):
     assert np.allclose(s2s.grad(jitted(LENGTHS.replace("EFFECT", effect)))(AT_ORIGIN, WEIGHTS.copy()), RIGHT)
     assert unguarded == [False]
+
+
+def test_a_huge_adjoint_is_not_doubled_before_it_meets_its_partials():
+    f = jitted("def f(x):\n    return x[0] * (x[1] ** 2 + x[2] ** 2)")
+    np.testing.assert_array_equal(s2s.grad(f)(np.array([1e308, 0.25, 0.0])), [0.0625, 5e307, 0.0])

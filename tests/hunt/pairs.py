@@ -51,6 +51,9 @@ def program(rng):
         scaled = seldom(scaled, "x[i] * {}", "np.sin({})", "{0} * {0}", "1 / (9 + np.cos({}))").format(row)
         kept = [f"t = total + {scaled}", "if w > 0:", "    total = t"]
         after += seldom([f"total {pick('+=', '-=')} {scaled}"], kept, ["if w > 0:", f"    total += {scaled}"])
+    if rng.random() < 0.15:
+        again = ["for j in range(n):", f"    more += {pick('y[j]', 'a', 'w * y[j]', '(x[i] - x[j]) ** 2')}"]
+        after = ["more = 0.0", *again, *(line.replace("row", pick("row * more", "(row + more)")) for line in after)]
     span = pick("n", "n", "1, n", "1, n - 1")
     inner_span = pick(*[seldom(span, "2, n", "n - 1")] * 3, pick("i", "i + 1, n", "i, n", "i + 3, n - 1", "2, i + 1"))
     body = ["w = y[i]", f"row, other = {pick('0.0', 'x[i]')}, 0.0", f"for j in range({inner_span}):"]

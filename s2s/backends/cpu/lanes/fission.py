@@ -22,12 +22,13 @@ from s2s.backends.cpu.lanes.variation import trips
 from s2s.backends.cpu.splitting import LEFT_OVER
 from s2s.ir import ops
 from s2s.ir.builder import ONE, Builder, integer
-from s2s.ir.nodes import Assign, Block, Call, For, Function, Stmt, Var, While
+from s2s.ir.nodes import Assign, Atom, Block, Call, For, Function, Stmt, Var, While
 from s2s.ir.types import INT, array_type
 from s2s.ir.walk import assignments, free_variables, map_blocks, outermost_loops, reads, walk
 from s2s.runtime.vector_type import fits_a_lane
 
 _STRIP = 32
+_IN_THE_CACHE = 1 << 13  # elements
 _MOST_TILES = 6
 _LARGEST = 250  # statements in a loop
 
@@ -144,8 +145,9 @@ def _in_strips(loop: For, bodies: list[list[Stmt]]) -> list[Stmt] | None:
     tiles = {
         v: b.allocate(ops.EMPTY, array_type(v.type, 1), [integer(_STRIP)], f"{v.name or 'value'}_tile") for v in passed
     }
+    length = _strip_length(b, loop, bodies)
     with b.nested() as whole:
-        end = b.scalar(ops.MIN, b.scalar(ops.ADD, strip, integer(_STRIP)), loop.stop, name="end")
+        end = b.scalar(ops.MIN, b.scalar(ops.ADD, strip, length), loop.stop, name="end")
         for body, own, wanted in zip(bodies, made, taken, strict=True):
             with b.nested() as inner:
                 place = b.scalar(ops.SUB, loop.index, strip)
@@ -155,5 +157,15 @@ def _in_strips(loop: For, bodies: list[list[Stmt]]) -> list[Stmt] | None:
                 for var in (var for var in passed if var in own):
                     b.store(tiles[var], [place], var)
             b.add(replace(loop, start=strip, stop=end, body=tuple(inner), label=None))
-    b.add(For(strip, loop.start, loop.stop, integer(_STRIP), tuple(whole), loop.at, backwards=loop.backwards))
+    b.add(For(strip, loop.start, loop.stop, length, tuple(whole), loop.at, backwards=loop.backwards))
     return b.statements
+
+
+def _strip_length(b: Builder, loop: For, bodies: list[list[Stmt]]) -> Atom:
+    """Shorter where the last loop goes through long rows again, which should then still be in the cache."""
+    first, last = (outermost_loops(tuple(body)) for body in (bodies[0], bodies[-1]))
+    steady = [s for s in first if isinstance(s, For) and {loop.index, *loop.assigned}.isdisjoint(reads(s))]
+    if not steady or not last or steady[0].step != ONE:
+        return integer(_STRIP)
+    fitting = b.scalar(ops.FLOORDIV, integer(_IN_THE_CACHE), b.scalar(ops.MAX, b.trips(steady[0]), ONE))
+    return b.scalar(ops.MAX, b.scalar(ops.MIN, fitting, integer(_STRIP)), ONE, name="length")
