@@ -1,14 +1,10 @@
 """Gathers the signs and constant factors in a chain of products in derivative code.
 
 t = -d * (0.5 * p); d_x = t * (2.0 * x)    =>    t = d * p; d_x = -(t * x)
-d_x = t * (2.0 * x); d_y = t * (2.0 * y)   =>    u = 2.0 * t; d_x = u * x; d_y = u * y
-
-The second needs the user's `fastmath`, since `u` may overflow where no result does.
 """
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +12,7 @@ from numba import types
 
 from s2s.ir import ops
 from s2s.ir.builder import Builder, number
-from s2s.ir.nodes import Apply, Assign, Const, Function, Stmt, Var
+from s2s.ir.nodes import Apply, Assign, Const, Function, Stmt
 from s2s.ir.walk import cells, rewrite
 
 _MODERATE = 1e15  # a factor and its reciprocal stay below this, far from overflow
@@ -26,8 +22,6 @@ def gather_factors(function: Function) -> Function:
     mutable = cells(function.body)
     forms: dict[Any, tuple[float, Any]] = {}  # a value as a constant times a variable
     offers: dict[Any, tuple[float, Any]] = {}  # the same, where that pays only if the constant then cancels
-
-    fans = _fans(function)
 
     def form(atom: Any) -> tuple[float, Any]:
         literal = isinstance(atom, Const) and not atom.name and 1 / _MODERATE < abs(atom.value) < _MODERATE
@@ -49,9 +43,6 @@ def gather_factors(function: Function) -> Function:
         factor, b = first * second, Builder(at)
         if (left is None and right is None) or first == second == 1 or not 1 / _MODERATE < abs(factor) < _MODERATE:
             return None
-        if abs(factor) != 1 and None not in (left, right) and fans[value.args[0], second] > 1:
-            scaled_left = b.apply(ops.MUL, (number(factor, kind), left), kind)
-            return [*b.statements, Assign(target, Apply(value.op, (scaled_left, right)), at)]
         rest = left or right if None in (left, right) else b.apply(value.op, filter(None, (left, right)), kind)
         if None not in (left, right) and 1 in (first, second) and factor != -1:
             offers[target] = factor, rest
@@ -61,18 +52,3 @@ def gather_factors(function: Function) -> Function:
         return [*b.statements, Assign(target, rest if factor == 1 else scaled, at)]
 
     return replace(function, body=rewrite(function.body, change))
-
-
-def _fans(function: Function) -> Counter[tuple[Var, float]]:
-    """How many multiples of different values, by one constant, each adjoint is multiplied by."""
-    loose = (s for s in function.nested if "reassoc" in s.at.fastmath and s.at.is_adjoint)
-    products = [s for s in loose if isinstance(s, Assign) and ops.applied(s)]
-    multiples = {
-        s.target: float(constant.value)
-        for s in products
-        if s.value.op is ops.MUL and isinstance(s.target.type, types.Float)
-        for constant in s.value.args
-        if isinstance(constant, Const)
-    }
-    pairs = {s.value.args for s in products if s.value.op in (ops.MUL, *ops.SCALES)}
-    return Counter((adjoint, multiples[partial]) for adjoint, partial in pairs if partial in multiples)
