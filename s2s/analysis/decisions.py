@@ -32,6 +32,7 @@ _ROUNDINGS = {
     np.remainder, np.fmod, math.fmod,
 }  # fmt: skip
 _HARMLESS = {math.isnan, math.isinf, math.isfinite, np.isnan, np.isinf, np.isfinite}
+_KEEPING = {*ops.ON_TAPES, ops.PUSH_SLAB, ops.POP_SLAB, ops.CARVE, ops.COPY_INTO, ops.HOLD}  # these only move values
 
 
 class Decisions:
@@ -90,6 +91,8 @@ class _Lines:
                 self._link(memory, operands)
         if op.target in (runtime.has_nan, runtime.run_chunks):  # the one only checks, and the other only adds copies
             return None
+        if op in _KEEPING:
+            return self._link(target, operands)
         tie = statement.at.derived or any(ops.is_literal(a, 0) for a in value.args)  # ours ask what `max` chose
         if op.target in _COMPARISONS or (op in (ops.EQ, ops.NE) and tie):
             self._comparing += operands

@@ -114,6 +114,18 @@ def test_a_logarithm_that_is_rounded_is_the_library_s():
     assert s2s.value_and_grad(f)(*args)[0] == pytest.approx(f(*args), rel=1e-14)
 
 
+@pytest.mark.parametrize(("last", "inlined"), [("", True), (" * int(4 * h[0])", False)])
+def test_an_integer_on_the_tape_rounds_none_of_the_floats_there(last, inlined):
+    f = jitted(f"""
+        def f(w, x):
+            h = np.zeros(x.shape[1])
+            for s in range(x.shape[0]):
+                h = np.tanh(w * h + x[s])
+            return h.sum(){last}
+    """)
+    assert ("each(tanh" in tuned(f, np.ones(3), np.ones((2, 3)))) is inlined
+
+
 @pytest.mark.slow
 def test_lanes_keep_zero_adjoints_and_errors():
     f = jitted("""

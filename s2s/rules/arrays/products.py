@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from s2s.rules.arrays.registry import adjoint_of, implements, inlined, primitive, tangent_of
-from s2s.rules.arrays.statics import native
+from s2s.rules.arrays.statics import fortran, native
 from s2s.runtime import scale, scaled_dot
 
 
@@ -39,6 +39,14 @@ def subtract(out: Any, amount: Any) -> None:
 @inlined
 def add_outer(out: Any, left: Any, right: Any, by_left: bool) -> None:
     """Add an outer product, in which the zeros of one side give zero whatever the other holds."""
+    if fortran(out):
+        _add_rows(out.T, right, left, not by_left)
+    else:
+        _add_rows(out, left, right, by_left)
+
+
+@inlined
+def _add_rows(out: Any, left: Any, right: Any, by_left: bool) -> None:
     for i in range(left.size):
         x = left[i]
         for j in range(right.size):
