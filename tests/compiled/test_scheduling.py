@@ -1,5 +1,7 @@
 """That each pass for speed applies where it should, and that the promises hold in the code that it makes."""
 
+import re
+
 import numba
 import numpy as np
 import pytest
@@ -327,3 +329,17 @@ def test_powers_run_as_lanes_whatever_the_base():
     value, gradient = s2s.value_and_grad(f)(x, 4.0)
     assert value == pytest.approx(np.log1p(x**4).sum(), rel=1e-14)
     np.testing.assert_allclose(gradient, 4 * x**3 / (1 + x**4), rtol=1e-14)
+
+
+def test_a_special_function_of_the_parameters_is_called_once():
+    f = jitted("""
+        def f(p, x):
+            total = 0.0
+            for v in x:
+                total += (p[0] - 1) * math.log(v) - math.lgamma(p[0])
+            return total
+    """)
+    p, x = np.array([1.0]), np.linspace(1, 2, 19)
+    assert not re.search(r"^ {12}.*gamma\(", re.sub("#.*", "", tuned(f, p, x)), re.MULTILINE)
+    np.testing.assert_allclose(s2s.grad(f)(p, x), [np.log(x).sum() + 19 * np.euler_gamma])
+    assert s2s.value_and_grad(f)(p[:0], x[:0])[0] == 0

@@ -20,6 +20,7 @@ from s2s.analysis.interleaving import Interleaving
 from s2s.backends.cpu.lanes import Lanes
 from s2s.backends.cpu.lanes.variation import trips
 from s2s.backends.cpu.splitting import LEFT_OVER
+from s2s.backends.cpu.sums import Sums
 from s2s.ir import ops
 from s2s.ir.builder import ONE, Builder, integer
 from s2s.ir.nodes import Assign, Atom, Block, Call, For, Function, Stmt, Var, While
@@ -74,13 +75,14 @@ def _may_run_ahead(loop: For, facts: Interleaving) -> bool:
 class _Graph:
     """What each statement of a loop's body needs and feeds. Those that share a cell or written memory do both."""
 
-    def __init__(self, loop: For, facts: Interleaving) -> None:
+    def __init__(self, loop: For, facts: Interleaving, sums: Sums) -> None:
         self.needs: dict[Stmt, list[Stmt]] = defaultdict(list)
         self.feeds: dict[Stmt, list[Stmt]] = defaultdict(list)
         self.scalar: set[Stmt] = set()  # those that would keep a loop from running as lanes
         self.repeatable: set[Stmt] = set()  # those that may run again in each loop that needs them
         written = set(map(facts.aliases.find, facts.effects.written(loop.body)))
-        ordered = {cell for cell, kind in carried(loop, facts.counts).items() if not (kind and kind.is_sum)}
+        kinds = carried(loop, facts.counts).items()
+        ordered = {cell for cell, k in kinds if not (k and k.is_sum and all(map(sums.may_reorder, k.steps)))}
         maker: dict[Var, Stmt] = {}
         sharing: dict[Hashable, list[Stmt]] = defaultdict(list)
         for statement in loop.body:
@@ -119,7 +121,7 @@ def _is_scalar(statement: Stmt) -> bool:
 def _split(loop: For, choice: Lanes) -> list[Stmt] | None:
     if not _may_run_ahead(loop, choice.facts):
         return None
-    graph = _Graph(loop, choice.facts)
+    graph = _Graph(loop, choice.facts, choice.sums)
     calls = [s for s in loop.body if any(map(choice.elementary.can_inline, walk([s])))]
     varying = closure((s for s in loop.body if loop.index in free_variables([s]) or s in graph.scalar), graph.feeds)
     onwards = closure((s for s in calls if s in varying and not graph.is_in_a_recurrence(s)), graph.feeds)
