@@ -1,7 +1,7 @@
 """The lines whose floats go on to decide something, so that their last bit matters.
 
 r = sqrt(s); if r < cut: ...        compared: a replay of these lines must give the same bits as the first run
-k = int(log(x) / log(2.0))          rounded: they must give the same bits as the plain call
+k = int(log(x) / log(2.0))          rounded: they must also call the same functions as the plain call
 """
 
 from __future__ import annotations

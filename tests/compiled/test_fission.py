@@ -80,3 +80,29 @@ def test_nothing_is_written_past_an_iteration_that_raises():
     with pytest.raises(ZeroDivisionError):
         s2s.grad(f)(x, out)
     np.testing.assert_array_equal(out, [2, 2, 0, 0])
+
+
+def test_an_index_is_not_followed_past_a_check_that_fails():
+    f = jitted("""
+        def f(x, counts, where):
+            h, total = 0.0, 0.0
+            for i in range(counts.size):
+                total += h / np.log(counts[i])
+                h = 0.5 * h + x[where[i]]
+            return total
+    """)
+    with pytest.raises(ZeroDivisionError):
+        s2s.grad(f)(np.ones(1), np.array([2.0, 1.0, 2.0]), np.array([0, 2**40, 0]))
+
+
+def test_a_range_that_ends_near_the_largest_integer():
+    f = jitted("""
+        def f(p, start):
+            h, total = 1.0, 0.0
+            for i in range(start, start + 70):
+                h = p * h + i % 3
+                total += np.log(h)
+            return total
+    """)
+    start = 2**63 - 72
+    assert s2s.grad(f)(0.5, start) == pytest.approx(f.py_func(0.5 + 1e-30j, start).imag * 1e30)

@@ -18,7 +18,7 @@ from s2s.analysis.accumulators import carried
 from s2s.analysis.activity import closure
 from s2s.analysis.interleaving import Interleaving
 from s2s.backends.cpu.lanes import Lanes
-from s2s.backends.cpu.lanes.variation import trips
+from s2s.backends.cpu.lanes.variation import access, trips
 from s2s.backends.cpu.splitting import LEFT_OVER
 from s2s.backends.cpu.sums import Sums
 from s2s.ir import ops
@@ -133,7 +133,19 @@ def _split(loop: For, choice: Lanes) -> list[Stmt] | None:
         first, last = set(), first | last
     parts = [closure(part, repeated) for part in (first, middle, last) if part]
     bodies = [[s for s in loop.body if s in part] for part in parts]
-    return _in_strips(loop, bodies) if middle and len(parts) > 1 else None
+    if not middle or len(parts) < 2:
+        return None
+    checked = [k for k, body in enumerate(bodies) if choice.facts.failures(body)]
+    ahead = (s for body in bodies[: max(checked, default=0)] for s in walk(body))
+    return _in_strips(loop, bodies) if all(_is_predictable(s, loop, choice.facts) for s in ahead) else None
+
+
+def _is_predictable(statement: Stmt, loop: For, facts: Interleaving) -> bool:
+    """Whether it may run before an earlier check: no data can send it out of bounds, or round and round."""
+    atoms = reads(statement) if isinstance(statement, For) else (access(statement) or (None, ()))[1]
+    used = (var for atom in atoms for term in facts.integers.polynomial(atom) for var in term)
+    counted = all(var in facts.integers.loops or var not in loop.assigned for var in used)
+    return counted and not isinstance(statement, (While, Call))
 
 
 def _in_strips(loop: For, bodies: list[list[Stmt]]) -> list[Stmt] | None:
@@ -149,7 +161,7 @@ def _in_strips(loop: For, bodies: list[list[Stmt]]) -> list[Stmt] | None:
     }
     length = _strip_length(b, loop, bodies)
     with b.nested() as whole:
-        end = b.scalar(ops.MIN, b.scalar(ops.ADD, strip, length), loop.stop, name="end")
+        end = b.scalar(ops.ADD, strip, b.scalar(ops.MIN, b.scalar(ops.SUB, loop.stop, strip), length), name="end")
         for body, own, wanted in zip(bodies, made, taken, strict=True):
             with b.nested() as inner:
                 place = b.scalar(ops.SUB, loop.index, strip)
