@@ -39,9 +39,10 @@ class Accumulator:
     def is_sum(self) -> bool:
         return self.combine is operator.add
 
-    @staticmethod
-    def subtracts(step: Assign) -> bool:
-        return step.value.op.target in (operator.sub, np.subtract)
+
+def subtracts(step: Assign) -> bool:
+    """Whether a step of a sum takes its term away."""
+    return step.value.op.target in (operator.sub, np.subtract)
 
 
 def carried(loop: Loop, counts: Counter[Var]) -> dict[Var, Accumulator | None]:

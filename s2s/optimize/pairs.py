@@ -17,7 +17,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from s2s.analysis.accumulators import Accumulator, carried
+from s2s.analysis.accumulators import Accumulator, carried, subtracts
 from s2s.analysis.decisions import Decisions
 from s2s.analysis.effects import Effects
 from s2s.analysis.numbering import CHECKS, Known, Number, Numbering
@@ -138,8 +138,8 @@ def _is_symmetric(
         if not all(may_regroup(s) or (_is_finite(atom) and (s, atom) not in uneven[row]) for s, atom in factors):
             return False
     for known in orders:
-        steps = ((step, kind, uneven[row]) for row, kind in rows.items() for step in kind.steps)
-        numbering.run(inner.body, known, {step: _weighted(numbering, known, step, *rest) for step, *rest in steps})
+        rules = {s: _weighted(numbering, known, s, kind, uneven[row]) for row, kind in rows.items() for s in kind.steps}
+        numbering.run(inner.body, known, rules)
     return all(len({numbering.of(cell, known).value for known in orders}) == 1 for cell in (*rows, CHECKS))
 
 
@@ -148,14 +148,16 @@ def _is_finite(factor: Atom) -> bool:
     return is_integer(factor.type) or (isinstance(factor, Const) and cmath.isfinite(factor.value))
 
 
-def _weighted(numbering: Numbering, known: Known, step: Assign, kind: Any, factors: Any) -> Callable[..., Number]:
+def _weighted(
+    numbering: Numbering, known: Known, step: Assign, kind: Accumulator, factors: Factors
+) -> Callable[..., Number]:
     """The step of a row, with its term as it reaches the total."""
 
     def added(*args: Number) -> Number:
         before, term = args if step.value.args[0] in kind.chain else args[::-1]
         for statement, atom in factors:
             term = numbering.product(term, numbering.of(atom, known), 1 if statement.value.op is ops.MUL else -1)
-        return numbering.sum(before, term, -1 if kind.subtracts(step) else 1)
+        return numbering.sum(before, term, -1 if subtracts(step) else 1)
 
     return added
 

@@ -8,7 +8,6 @@ Numba would have to compile become helpers that it need not, and `%` becomes one
 
 from __future__ import annotations
 
-import operator
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +15,7 @@ import numpy as np
 from numba import types
 
 from s2s import runtime
+from s2s.analysis.accumulators import subtracts
 from s2s.analysis.integers import Integers
 from s2s.backends.cpu.sums import Sums, sum_steps
 from s2s.ir import ops
@@ -29,7 +29,6 @@ _SEARCHES = {
     numpy: Op(Form.CALL, ours, reads=True, raises=True)
     for numpy, ours in ((np.argmax, runtime.first_largest), (np.argmin, runtime.first_smallest))
 }
-_MINUS = (operator.sub, np.subtract)
 _ANY_ORDER, _UNSIGNED = ops.pure(runtime.add_any_order), ops.pure(runtime.unsigned)
 _REMAINDER = ops.pure(runtime.remainder)
 
@@ -74,7 +73,7 @@ def help_vectoriser(function: Function, sums: Sums) -> Function:
             left, right = (b.cast(arg, statement.target.type) for arg in applied.args)
             b.assign(
                 statement.target,
-                Apply(_ANY_ORDER, (left, b.scalar(ops.NEG, right) if applied.op.target in _MINUS else right)),
+                Apply(_ANY_ORDER, (left, b.scalar(ops.NEG, right) if subtracts(statement) else right)),
             )
         else:
             return None

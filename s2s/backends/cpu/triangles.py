@@ -34,14 +34,13 @@ def slope(outer: For, inner: Stmt, integers: Integers) -> int:
 
 def leaning(loop: For, integers: Integers) -> int:
     """The slope that all its long inner loops have, or 0."""
-    inner = [s for s in outermost_loops(loop.body) if isinstance(s, While) or not _is_minor(s, loop, integers)]
-    slopes = {slope(loop, s, integers) for s in inner}
+    slopes = {k for s in outermost_loops(loop.body) if (k := slope(loop, s, integers)) or not _is_minor(s, loop)}
     return slopes.pop() if len(slopes) == 1 else 0
 
 
-def _is_minor(inner: For, outer: For, integers: Integers) -> bool:
+def _is_minor(inner: For | While, outer: For) -> bool:
     """A single loop over something else, such as the coordinates of one point."""
-    return not (slope(outer, inner, integers) or inner.stop == outer.stop or outermost_loops(inner.body))
+    return isinstance(inner, For) and inner.stop != outer.stop and not outermost_loops(inner.body)
 
 
 def triangle_start(b: Builder, k: Atom, count: Atom, trips: Atom, sign: int) -> Atom:
